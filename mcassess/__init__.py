@@ -1,0 +1,61 @@
+"""How well will a regression model predict, and which one should you choose?
+
+import mcassess as mca
+mca.assess(X, y, procedure=mca.BestSubset("bic"))
+"""
+
+from ._api.all_subsets import all_subsets
+from ._api.assess import assess, cp, oob
+from ._api.best_subsets import best_subsets
+from ._api.f_test import f_test
+from ._api.fit import fit
+from ._api.optimism import optimism
+from ._api.simulate import simulate
+from ._api.stability import stability
+from ._data.truth import Truth
+from ._engine.settings import options
+from ._procedures.best_subset import BestSubset
+from ._procedures.custom import Custom
+from ._procedures.lasso import Lasso
+from ._procedures.nested import Nested
+from ._procedures.ols import OLS
+from ._procedures.ridge import Ridge
+from ._procedures.stepwise import Backward, Forward
+from ._results.assessment import Assessment, Estimate
+from ._results.fit import Fit, FitPath, FTest
+from ._results.simulation import Simulation
+from ._results.stability import Stability
+from ._results.subsets import Subsets
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "OLS",
+    "Assessment",
+    "Backward",
+    "BestSubset",
+    "Custom",
+    "Estimate",
+    "FTest",
+    "Fit",
+    "FitPath",
+    "Forward",
+    "Lasso",
+    "Nested",
+    "Ridge",
+    "Simulation",
+    "Stability",
+    "Subsets",
+    "Truth",
+    "all_subsets",
+    "assess",
+    "best_subsets",
+    "cp",
+    "f_test",
+    "fit",
+    "oob",
+    "optimism",
+    "options",
+    "simulate",
+    "stability",
+]

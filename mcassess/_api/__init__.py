@@ -1,0 +1,1 @@
+"""The public functions: each checks its input, runs, and wraps the result."""

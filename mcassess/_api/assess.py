@@ -1,0 +1,103 @@
+"""`assess`, and the calls for one of its methods."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from .._data.block import Setting
+from .._data.design import prepare
+from .._data.plans import Resamples
+from .._engine.keys import choose_seed, root_key
+from .._engine.run import job
+from .._methods import catalogue
+from .._procedures.base import Procedure
+from .._results.assessment import Assessment, Estimate
+from . import common
+
+
+def assess(
+    X: Any,
+    y: Any,
+    procedure: Procedure | None = None,
+    *,
+    methods: Any = None,
+    n_resamples: int = 1000,
+    folds: Any = 10,
+    repeats: int = 1,
+    resamples: Any = None,
+    groups: Any = None,
+    sigma2: float | None = None,
+    loss: Any = "squared",
+    level: float = 0.95,
+    intercept: bool = True,
+    weights: Any = None,
+    seed: int | None = None,
+) -> Assessment:
+    """Estimate how well a procedure will predict. Whatever it selects or tunes, it does again in each refit.
+
+    Args:
+        X, y, procedure, intercept, weights: As for `fit`.
+        methods: Any of train, cp, gcv, covariance, loocv, kfold, nested_cv, oob, loo_boot,
+            boot_optimism, boot632 and boot632plus. By default those that suit the procedure and
+            data, less nested_cv and less a loocv that needs more than `n_resamples` refits.
+        n_resamples: For the bootstrap methods, the parametric bootstrap and nested_cv's outer folds.
+        folds: A count, a label for each row, or a scikit-learn splitter.
+        repeats: Rounds of random folds.
+        resamples: (B, n) 0-based row numbers to use instead of random resamples.
+        groups: Labels, or a column name: the unit of every resample and fold.
+        sigma2: The noise variance. By default the full model's estimate.
+        loss: "squared", "absolute", or a JAX function of (y, prediction).
+        level: Of nested_cv's interval.
+        seed: By default one is drawn, and recorded in the result.
+    """
+    design, seed = prepare(X, y, intercept, weights, groups, sigma2), choose_seed(seed)
+    procedure = common.prepared(procedure, design)
+    plan = common.planned(
+        design,
+        n_resamples=n_resamples,
+        resamples=resamples,
+        folds=folds,
+        repeats=repeats,
+        loss=loss,
+        level=level,
+    )
+    names = catalogue.wanted(methods, procedure, plan)
+    if not names:
+        raise ValueError(f"methods={methods!r} names none. Give at least one, or None for the usual ones.")
+    refits = catalogue.refits(names, procedure, plan)
+    with job(
+        procedure.alone_seconds + refits * procedure.seconds, procedure.needs_jax or callable(plan.loss)
+    ):
+        common.require_feasible(procedure, refits)
+        trial = common.start_trial(design, procedure, plan, names, methods is not None, seed)
+        outcomes = {name: catalogue.METHODS[name].compute(trial) for name in trial.methods}
+        estimates = common.estimates(trial, outcomes, design, seed)
+    return Assessment(
+        estimates=estimates,
+        procedure=repr(procedure),
+        response=design.response,
+        loss=str(plan.loss),
+        n=design.setting.n,
+        n_resamples=plan.resamples.count,
+        seed=seed,
+        n_dropped=design.n_dropped,
+        n_rank_deficient=trial.lost_rank.get("bootstrap", 0),
+        n_rank_deficient_folds=sum(trial.lost_rank.values()) - trial.lost_rank.get("bootstrap", 0),
+        n_failed=trial.n_failed,
+        _resample=functools.partial(_resample, plan.resamples, design.setting, design.rows, seed),
+    )
+
+
+def _resample(resamples: Resamples, setting: Setting, rows: np.ndarray, seed: int, index: int) -> np.ndarray:
+    return rows[resamples.rows(setting, root_key(seed), index)]
+
+
+def cp(X: Any, y: Any, procedure: Procedure | None = None, **options: Any) -> Estimate:
+    """(RSS + 2 k s2)/n. Takes the options of `assess`."""
+    return assess(X, y, procedure, methods="cp", **options)["cp"]
+
+
+def oob(X: Any, y: Any, procedure: Procedure | None = None, **options: Any) -> Estimate:
+    """The mean over bootstrap resamples of the loss on the rows left out. Takes the options of `assess`."""
+    return assess(X, y, procedure, methods="oob", **options)["oob"]

@@ -1,0 +1,96 @@
+"""Steps that the calls on a user's data share."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._data.design import Design
+from .._engine import checks
+from .._engine.budget import require_memory, require_time
+from .._engine.keys import root_key
+from .._methods import catalogue
+from .._methods.trial import Outcome, Plan, Trial
+from .._procedures.base import Procedure, checked
+from .._procedures.ols import OLS
+from .._results.assessment import Estimate
+
+COMPILED_SPEEDUP = 5  # over the NumPy costs that procedures state
+
+
+def prepared(procedure: Procedure | None, design: Design) -> Procedure:
+    procedure = OLS() if procedure is None else checked(procedure)
+    if procedure.needs_validation:
+        raise ValueError(
+            'select="validation" needs the validation set that simulate draws. On data, give "cv".'
+        )
+    return procedure.prepared(design.setting, design.rows, design.n_given)
+
+
+def planned(design: Design, **options: Any) -> Plan:
+    return Plan.of(design.setting, design.rows, design.n_given, design.y, **options)
+
+
+def start_trial(
+    design: Design, procedure: Procedure, plan: Plan, names: tuple[str, ...], named: bool, seed: int
+) -> Trial:
+    trial = Trial(design.block(root_key(seed)), procedure, plan, names, detailed=True)
+    trial.methods = catalogue.valid(trial, named)
+    return trial
+
+
+def require_feasible(procedure: Procedure, refits: int, kept_each: int = 1) -> None:
+    job, remedy = (
+        f"{refits:,} refits of {procedure!r}",
+        "Lower n_resamples or repeats, or use kfold rather than loocv.",
+    )
+    require_memory(
+        8 * refits * kept_each * (1 if procedure.steps is None else len(procedure.steps)), job, remedy
+    )
+    require_time(refits * procedure.seconds / COMPILED_SPEEDUP, job, remedy)
+
+
+def warn_of_failures(count: int) -> None:
+    if count:
+        checks.warn(
+            f"{count:,} fits gave NaN or did not converge. They are left out, so the results may be biased."
+        )
+
+
+def estimates(trial: Trial, outcomes: dict[str, Outcome], design: Design, seed: int) -> dict[str, Estimate]:
+    """Wrap the outcomes of a trial on one data set, and warn of what went wrong in it."""
+    steps = trial.procedure.steps
+
+    def unwrapped(values: Any) -> Any:
+        values = np.broadcast_to(values, trial.train.shape)[:, 0] if np.ndim(values) < 3 else values[:, 0]
+        if steps is None:
+            return values[0] if values.ndim > 1 else values[0].item()
+        return values if values.ndim > 1 else pd.Series(values, pd.Index(steps, name="step"))
+
+    warn_of_failures(trial.n_failed)
+    if heavy := [name for name, outcome in outcomes.items() if not np.all(outcome.reliable)]:
+        checks.warn(
+            f"One draw supplies over a tenth of the sum in {', '.join(heavy)}. The errors are heavy-tailed, "
+            "so the estimate and its MCSE are not reliable. Prefer kfold, or a less flexible model."
+        )
+    found = {}
+    for name, outcome in outcomes.items():
+        if not trial.n_failed and name in catalogue.BOOTSTRAP and np.isnan(outcome.value).any():
+            raise ValueError(
+                f"None of the {trial.plan.resamples.count} resamples leaves a row out, so {name} is undefined. Give more."
+            )
+        lower, upper = map(unwrapped, outcome.interval) if outcome.interval else (None, None)
+        found[name] = Estimate(
+            method=name,
+            value=unwrapped(outcome.value),
+            mcse=unwrapped(outcome.mcse),
+            reliable=unwrapped(np.logical_and(outcome.reliable, not trial.n_failed)),
+            draws=None if outcome.draws is None else unwrapped(outcome.draws),
+            lower=lower,
+            upper=upper,
+            parts={key: unwrapped(part) for key, part in outcome.parts.items()},
+            seed=seed,
+            n_dropped=design.n_dropped,
+            n_failed=trial.n_failed,
+        )
+    return found

@@ -1,0 +1,173 @@
+"""`fit`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._data import least_squares
+from .._data.block import Block
+from .._data.criteria import CRITERIA, Criteria, response_squares
+from .._data.design import Design, new_rows, prepare
+from .._engine.keys import choose_seed, root_key
+from .._engine.run import job
+from .._kernels.backend import compiling
+from .._procedures.base import Fits, Procedure
+from .._procedures.custom import CustomFits
+from .._procedures.ols import OLS
+from .._results.fit import Fit, FitPath
+from .._search.rules import f_pvalue, step_test
+from .common import prepared, warn_of_failures
+
+
+def fit(
+    X: Any,
+    y: Any,
+    procedure: Procedure | None = None,
+    *,
+    intercept: bool = True,
+    weights: Any = None,
+    groups: Any = None,
+    sigma2: float | None = None,
+    seed: int | None = None,
+) -> Any:
+    """Fit a model, and return it as a `Fit`; or a `FitPath` for `select=None`.
+
+    Args:
+        X, y: Arrays or frames; a frame and the name of its response; or a formula and a frame.
+        procedure: How the model is obtained. By default, `OLS()`.
+        weights: Precision weights as in R's `lm`, or the name of their column.
+        groups: Labels, or a column name: rows that inner cross-validation keeps together.
+        sigma2: The noise variance for Cp. By default the full model's estimate.
+        seed: For inner cross-validation.
+    """
+    design = prepare(X, y, intercept, weights, groups, sigma2)
+    return fit_design(design, prepared(procedure, design), choose_seed(seed))
+
+
+def fit_design(
+    design: Design, procedure: Procedure, seed: int | None = None, block: Block | None = None
+) -> Any:
+    block = block or design.block(root_key(seed or 0) if procedure.random else None)
+    with job(procedure.alone_seconds, procedure.needs_jax):
+        procedure.check(block)
+        fits = procedure.solve(block)
+        fitted = None if procedure.linear else np.asarray(fits.predict(block))[0, 0, :, 0]
+    with compiling(False):
+        if procedure.steps is None:
+            return _one_fit(design, block, procedure, fits, seed, fitted)
+        each = {int(label): fits.pick(np.array([step])) for step, label in enumerate(procedure.steps)}
+        return FitPath(
+            {label: _one_fit(design, block, procedure, one, seed, None) for label, one in each.items()}
+        )
+
+
+def fit_subset(design: Design, terms: np.ndarray) -> Fit:
+    """The winner of a search, which is reported as a selected model."""
+    block, procedure = design.block(), prepared(OLS(np.flatnonzero(terms)), design)
+    with compiling(False):
+        fits = procedure.solve(block)
+        found = _one_fit(design, block, procedure, Fits(fits.coef, fits.k, terms[None, None]), None, None)
+    found.procedure = "Best subset"
+    return found
+
+
+@dataclass(frozen=True)
+class _Predictor:
+    coder: Any
+    origin: np.ndarray
+    fits: Fits
+
+    def __call__(self, X: Any) -> np.ndarray:
+        X, predicted = new_rows(self.coder, X), None
+        if isinstance(self.fits, CustomFits):
+            complete, predicted = ~np.isnan(X).any(1), np.full(len(X), np.nan)
+            predicted[complete] = self.fits.at(X[complete])
+            return predicted
+        coef = self.fits.coef[0, :, 0]
+        used = np.flatnonzero(coef[1:])
+        return (X[:, used] - self.origin[used]) @ coef[1 + used] + coef[0] + self.origin[-1]
+
+
+def _one_fit(
+    design: Design,
+    block: Block,
+    procedure: Procedure,
+    fits: Fits,
+    seed: int | None,
+    fitted: np.ndarray | None,
+) -> Fit:
+    setting, terms, trace, unit_se = design.setting, design.setting.terms, fits.trace, None
+    chosen = (
+        getattr(procedure, "chosen", np.ones(len(terms), bool))
+        if fits.selected is None
+        else fits.selected[0, 0]
+    )
+    if procedure.least_squares:
+        columns = chosen[terms.owner]
+        inferable, fits = (
+            fits.selected is None,
+            Fits(*least_squares.fit_columns(block, columns), chosen[None, None]),
+        )
+        if inferable:
+            norms = np.linalg.norm(
+                block.rows.original(least_squares.basis(block, columns).transform.T, 0), axis=0
+            )
+            unit_se = np.where(norms > 0, norms, np.nan)
+    fits = fits.on_host() if isinstance(fits, CustomFits) else fits
+    fitted = fits.predict(block)[0, 0, :, 0] if fitted is None else fitted
+    residuals = np.asarray(block.y)[0, :, 0] - fitted
+    rss = float(setting.weights @ residuals**2)
+    if procedure.least_squares:
+        rss = block.factor(np.zeros(1, int)).triangle(np.flatnonzero(columns)).rss
+    warn_of_failures(int(np.isnan(rss)))
+    criteria, origin = (
+        block.remember("criteria", lambda: Criteria.of(block, required=False)),
+        block.rows.origin[0],
+    )
+    return Fit(
+        procedure=repr(procedure),
+        response=design.response,
+        selected=terms.named(chosen),
+        fitted=fitted + origin[-1],
+        residuals=residuals,
+        leverage=procedure.leverage(block, fits)[0],
+        weights=setting.weights,
+        rows=design.rows,
+        rss=0.0 if rss <= response_squares(block)[1][0] else rss,
+        rank=fits.k[0, 0].item(),
+        n_dropped=design.n_dropped,
+        seed=seed,
+        steps=None if trace is None else _steps(trace, criteria, procedure),
+        tuning={name: float(value[0, 0]) for name, value in fits.tuning.items()},
+        params=fits.first_params() if isinstance(fits, CustomFits) else None,
+        _columns=terms.columns,
+        _coef=block.rows.original(fits.coef[0, :, 0]),
+        _unit_se=unit_se,
+        _least_squares=procedure.least_squares,
+        _criteria=criteria,
+        _predict=_Predictor(design.coder, origin, fits),
+        _only_predictor=design.only_predictor(),
+    )
+
+
+def _steps(walk: Any, criteria: Criteria, procedure: Any) -> pd.DataFrame:
+    """The first row is the model that the search starts from."""
+    space, count = walk.space, walk.length[0]
+    first = space.min_size + walk.backward * len(space.free)
+    if isinstance(procedure.select, int):
+        count = abs(first - procedure.select)
+    rss, rank = walk.rss[: count + 1, 0], walk.rank[: count + 1, 0]
+    test = step_test(criteria.n, rss[:-1], rank[:-1], rss[1:], rank[1:])
+    columns = {
+        "action": ["start", *["drop" if walk.backward else "add"] * count],
+        "term": ["", *(space.terms.names[term] for term in space.free[walk.moved[:count, 0]])],
+        "size": first + np.arange(count + 1) * (-1 if walk.backward else 1),
+        "rss": rss,
+        "f": np.append(np.nan, test[0]),
+        "pvalue": np.append(np.nan, f_pvalue(*test)),
+    }
+    if procedure.select in CRITERIA:
+        columns[procedure.select] = criteria.value(procedure.select, rss, rank)
+    return pd.DataFrame(columns)

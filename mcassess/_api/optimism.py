@@ -1,0 +1,76 @@
+"""`optimism`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._data.design import Design, prepare
+from .._data.truth import Truth
+from .._engine import checks
+from .._engine.keys import choose_seed
+from .._engine.run import job
+from .._methods import catalogue
+from .._methods import new_responses as on_new_responses
+from .._procedures.base import Procedure
+from .._results.assessment import Estimate
+from . import common
+
+
+def optimism(
+    X: Any,
+    y: Any,
+    procedure: Procedure | None = None,
+    *,
+    truth: Truth | None = None,
+    new_responses: Any = None,
+    groups: Any = None,
+    sigma2: float | None = None,
+    intercept: bool = True,
+    weights: Any = None,
+    seed: int | None = None,
+    **options: Any,
+) -> Estimate:
+    """How far the training error falls short of the error on new responses at the same X.
+
+    By default this is the expected optimism, the covariance penalty: 2 k s2/n for least squares,
+    and from a parametric bootstrap for a procedure that selects. Takes the options of `assess`.
+
+    Args:
+        truth: Instead, give this fit's own optimism, on `n_resamples` responses from a fixed-X truth.
+        new_responses: Or on these, of shape (B, n).
+    """
+    design, seed = prepare(X, y, intercept, weights, groups, sigma2), choose_seed(seed)
+    procedure, plan = common.prepared(procedure, design), common.planned(design, **options)
+    source = _source(design, truth, new_responses)
+    names = ("covariance",) if source is None else ()
+    refits, draws = catalogue.refits(names, procedure, plan), 0 if source is None else plan.resamples.count
+    needs_jax = procedure.needs_jax or callable(plan.loss) or (truth is not None and callable(truth._noise))
+    with job(
+        procedure.alone_seconds + refits * procedure.seconds + 3e-8 * draws * design.setting.n, needs_jax
+    ):
+        common.require_feasible(procedure, refits + draws)
+        trial = common.start_trial(design, procedure, plan, names, True, seed)
+        if source is None:
+            outcome = catalogue.METHODS["covariance"].compute(trial)
+            differences = None if outcome.draws is None else outcome.draws - trial.train[..., None]
+            outcome = replace(outcome, value=outcome.value - trial.train, draws=differences)
+        else:
+            outcome = on_new_responses.optimism(trial, source, design.rows)
+        return common.estimates(
+            trial, {"optimism": replace(outcome, parts={"train": trial.train})}, design, seed
+        )["optimism"]
+
+
+def _source(design: Design, truth: Any, new_responses: Any) -> Truth | np.ndarray | None:
+    if truth is None:
+        return None if new_responses is None else design.new_responses("new_responses", new_responses)
+    if new_responses is not None:
+        raise ValueError("truth and new_responses are both given. Give one of them.")
+    if not isinstance(truth, Truth):
+        raise ValueError(f"truth={checks.brief(truth)} is not allowed: give an mca.Truth.")
+    if len(truth.fixed_mean()) != design.n_given:
+        raise ValueError(
+            f"truth has {truth.n} rows, but the data have {design.n_given}. Build it on the same X."
+        )
+    return truth

@@ -1,0 +1,87 @@
+"""`simulate`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._data.truth import Truth
+from .._engine import checks
+from .._engine.budget import Blocks, require_memory, require_time
+from .._engine.keys import choose_seed, root_key
+from .._engine.run import job, run
+from .._methods.experiment import Experiment, Summary, absorb
+from .._procedures.base import Procedure
+from .._results.simulation import Simulation
+from . import common
+
+
+def simulate(
+    truth: Truth,
+    procedures: Procedure | Mapping[str, Procedure] | None = None,
+    *,
+    methods: Any = (),
+    n_replicates: int = 10_000,
+    n_validation: int | None = None,
+    intercept: bool = True,
+    keep: bool = False,
+    seed: int | None = None,
+    **options: Any,
+) -> Simulation:
+    """Draw data sets from a truth, and measure procedures and methods against it.
+
+    Args:
+        procedures: One, or {name: procedure}. All see the same data sets. By default, `OLS()`.
+        methods: Those of `assess` to run inside every replicate.
+        n_validation: Rows of the validation set for `select="validation"`. By default, n.
+        keep: Whether to keep each replicate's quantities and coefficients.
+        options: For the methods, as in `assess`: n_resamples, folds, repeats, resamples, groups,
+            sigma2, loss and level.
+    """
+    seed, count = choose_seed(seed), checks.whole_number("n_replicates", n_replicates)
+    experiment = Experiment.of(
+        truth,
+        root_key(seed),
+        procedures,
+        methods=methods,
+        n_validation=n_validation,
+        intercept=intercept,
+        keep=keep,
+        **options,
+    )
+    summaries: dict[str, Summary] = {}
+    with job(count * experiment.seconds, experiment.needs_jax):
+        what = f"{count:,} replicates"
+        require_time(
+            count * experiment.seconds / common.COMPILED_SPEEDUP,
+            what,
+            "Lower n_replicates, or run a study, which can be resumed.",
+        )
+        layouts = experiment.check()
+        if keep:
+            each = sum(
+                (len(layout.quantities) + len(layout.columns)) * len(layout.steps or [0])
+                for layout in layouts.values()
+            )
+            require_memory(
+                8 * count * each,
+                f"Keeping {what}",
+                "Give keep=False, or run a study with out=, which writes them to disk.",
+            )
+        size = experiment.block_size()
+        run(
+            experiment,
+            Blocks(count, size),
+            lambda _, part: absorb(summaries, part),
+            label="Simulating",
+            values=size * experiment.values,
+            remote=True,
+        )
+    simulation = Simulation(
+        truth=repr(truth),
+        n_replicates=count,
+        seed=seed,
+        _layouts=layouts,
+        _summaries=summaries,
+        _dataset=experiment.data,
+    )
+    common.warn_of_failures(simulation.n_failed)
+    return simulation

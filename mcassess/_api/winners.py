@@ -1,0 +1,37 @@
+"""How a `Subsets` result turns a winner into a `Fit`, when it is asked to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._data.design import Design
+from .._data.terms import Space
+from .._procedures.best_subset import BestSubset
+from .._results.fit import Fit
+from .common import prepared
+from .fit import fit_design, fit_subset
+
+
+@dataclass(frozen=True)
+class Winners:
+    designs: Design | Callable[[int], Design]
+    space: Space
+
+    def _design(self, dataset: int) -> Design:
+        return self.designs if isinstance(self.designs, Design) else self.designs(dataset)
+
+    def refit(self, terms: np.ndarray, dataset: int) -> Fit:
+        return fit_subset(self._design(dataset), terms)
+
+    def search(self, criterion: str, dataset: int) -> Fit:
+        """For when the best of each size need not hold the winner, as with terms of unequal width."""
+        space, design = self.space, self._design(dataset)
+        barred = np.setdiff1d(np.flatnonzero(~space.forced), space.free)
+        procedure = BestSubset(
+            criterion,
+            include=np.flatnonzero(space.forced).tolist(),
+            exclude=barred.tolist(),
+            max_size=space.max_size,
+        )
+        return fit_design(design, prepared(procedure, design))

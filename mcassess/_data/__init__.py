@@ -1,0 +1,1 @@
+"""From users' input to checked designs, truths, and blocks of problems."""

@@ -1,0 +1,128 @@
+"""Least squares on a block: by moments where they are safe, else from each problem's rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._engine.budget import chunks
+from .._kernels import linear
+from .._kernels.backend import Array, Constant
+from .block import Block, Rows, Setting
+
+HIGH_LEVERAGE = 1 - 1e-5  # beyond it, a row is left out by refitting
+
+
+@dataclass(eq=False)
+class Basis:
+    """An orthonormal basis of some columns of one design, in which resamples are near the identity."""
+
+    rows: Rows
+    setting: Setting
+    transform: np.ndarray  # (q, k): the basis is rows.centred @ transform
+
+    def _vectors(self, rows: slice = slice(None)) -> np.ndarray:
+        return np.asarray(self.rows.centred)[0, rows] @ self.transform
+
+    @cached_property
+    def operator(self) -> Constant:
+        """(q, n), from a response to its coefficients."""
+        vectors = self._vectors()
+        weighted = vectors.T * self.setting.weights
+        return Constant(self.transform @ np.linalg.solve(weighted @ vectors, weighted))
+
+    @cached_property
+    def leverage(self) -> np.ndarray:
+        parts = map(self._vectors, chunks(self.setting.n, len(self.transform)))
+        return self.setting.weights * np.concatenate([np.einsum("nk,nk->n", z, z) for z in parts])
+
+
+def basis(block: Block, columns: np.ndarray) -> Basis:
+    """For a block with one design, and (p,) flags."""
+    rows, setting = block.rows, block.setting
+
+    def compute() -> Basis:
+        plain = block if block.shares_moments else Block.of_data(setting, rows, np.zeros((1, setting.n)))
+        factor = rows.remember("factor", lambda: plain.factor(np.zeros(1, int)))
+        found = factor.triangle(np.flatnonzero(columns))
+        transform = np.zeros((setting.p + 1, 1 + len(found.columns)))
+        transform[0] = [setting.total**-0.5, *(-factor.centre[0, found.columns] @ found.inverse)]
+        transform[1 + found.columns, 1:] = found.inverse
+        return Basis(rows, setting, transform[:, int(not setting.intercept) :])
+
+    return rows.remember(("basis", columns.tobytes()), compute)
+
+
+def predict(block: Block, coef: np.ndarray, rows: Rows | None = None) -> Array:
+    return linear.predict((rows or block.rows).centred, coef, designs=block.designs)
+
+
+def _with_intercept(block: Block, columns: np.ndarray) -> np.ndarray:
+    return np.concatenate([np.full((*columns.shape[:-1], 1), block.setting.intercept), columns], -1)
+
+
+def _refit(block: Block, masks: np.ndarray, unsafe: np.ndarray, coef: np.ndarray, rank: np.ndarray) -> None:
+    """Replace the (S, N) `unsafe` entries of (S, q, N) `coef` and of `rank`."""
+    problems = np.flatnonzero(unsafe.any(0) & block.live)
+    for part in chunks(len(problems), (block.setting.p + 1) ** 2 // 4):
+        chosen = problems[part]
+        step, index = np.nonzero(unsafe[:, chosen])
+        found = block.factor(chosen).solve_masks(index, masks[step, chosen[index]])
+        coef[step, :, chosen[index]], rank[step, chosen[index]] = found.coef, found.rank
+
+
+def fit_columns(block: Block, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Coefficients (1, q, N) and ranks (1, N), with the same (p,) columns in every problem."""
+    return block.remember(("fit", columns.tobytes()), lambda: _fit_columns(block, columns))
+
+
+def _fit_columns(block: Block, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    setting = block.setting
+    if block.designs == 1:
+        found = basis(block, columns)
+        transform, floor = found.transform, np.ones(found.transform.shape[1])
+    else:
+        used = _with_intercept(block, columns)
+        transform, floor = np.eye(setting.p + 1)[:, used], block.floor[:-1][used]
+    rank = np.full((1, block.size), transform.shape[1])
+    if block.shares_moments and block.size == 1:
+        factor, coef = block.factor(np.zeros(1, int)), np.zeros(setting.p + 1)
+        solved = factor.triangle(np.flatnonzero(columns))
+        coef[1 + solved.columns] = solved.slopes
+        coef[0] = factor.centre[0, -1] - factor.centre[0, :-1] @ coef[1:]
+        return coef[None, :, None], rank
+    if block.shares_moments:
+        return linear.apply(found.operator, block.y)[None], rank
+    coef, safe = linear.solve_in_basis(
+        block.rows.centred, transform, block.y, block.counts, setting.row_weights, floor
+    )
+    coef = coef[None]
+    if not safe.all():
+        coef = coef.copy()
+        _refit(block, np.broadcast_to(columns, (1, block.size, setting.p)), ~safe[None], coef, rank)
+    return coef, rank
+
+
+def fit_subsets(block: Block, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Coefficients (S, q, N) and ranks (S, N), with (S, N, p) columns of each problem's own."""
+    used = _with_intercept(block, masks)
+    coef, rank = np.zeros((len(masks), block.setting.p + 1, block.size)), used.sum(2)
+    unsafe = np.ones(rank.shape, bool)
+    if block.size > 1 and block.setting.p < 4 * max(
+        8, rank.max()
+    ):  # else the few columns are cheaper by rows
+        for step, flags in enumerate(used):
+            coef[step], safe = linear.solve_subset(block.moments, block.floor[:, None], flags.T)
+            unsafe[step] = ~safe
+    _refit(block, masks, unsafe, coef, rank)
+    return coef, rank
+
+
+def leverage(block: Block, columns: np.ndarray) -> np.ndarray:
+    """(G, n) hat values of a block without counts; 1 wherever only a refit can tell."""
+    if block.designs == 1:
+        return basis(block, columns).leverage[None]
+    used = _with_intercept(block, columns)
+    return linear.leverage(
+        block.rows.centred, np.flatnonzero(used), block.setting.row_weights, block.floor[:-1][used]
+    )

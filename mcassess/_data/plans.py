@@ -1,0 +1,181 @@
+"""Resamples and folds, as row counts for a block."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from .._engine import checks
+from .._engine.budget import Blocks, Draws, block_size
+from .._engine.keys import for_draws, for_purpose
+from .._engine.run import run
+from .._kernels import losses, random
+from .._kernels.backend import Array, compiling
+from .arrays import label_codes
+from .block import Block, Setting
+
+_RESAMPLE = "resample"
+
+
+@dataclass(frozen=True)
+class Resamples:
+    """Bootstrap resamples: random, given, or subsamples of `kept` units."""
+
+    count: int
+    given: np.ndarray | None = None  # (B, any) rows in use; n stands for a dropped row
+    kept: int | None = None
+
+    @classmethod
+    def of(cls, count: Any, given: Any, rows: np.ndarray, n_given: int) -> Self:
+        if given is None:
+            return cls(checks.whole_number("n_resamples", count))
+        try:
+            array = np.asarray(given)
+        except ValueError:
+            array = np.empty(0)
+        if array.ndim != 2 or not len(array) or array.shape[1] not in (n_given, len(rows)):
+            raise ValueError(
+                f"resamples has shape {array.shape}. Give (B, {n_given}) row numbers, a resample a row."
+            )
+        if array.dtype.kind not in "iuf" or (array != array // 1).any():
+            raise ValueError(
+                f"resamples holds {array.dtype} values that are not row numbers. Give whole numbers."
+            )
+        if array.min() < 0 or array.max() >= n_given:
+            raise ValueError(
+                f"resamples runs from {array.min():g} to {array.max():g}. Give row numbers from 0 to "
+                f"{n_given - 1}; subtract 1 from R's."
+            )
+        place = np.full(n_given, len(rows), np.int32)
+        place[rows] = np.arange(len(rows))
+        placed = place[array.astype(np.intp)]
+        dropped = placed == len(rows)
+        if dropped.all(1).any() or (dropped.any() and array.shape[1] != n_given):
+            raise ValueError(
+                f"resamples names row {array[dropped][0]:g}, which was dropped. Number the rows as given, "
+                "or drop incomplete rows before drawing the resamples."
+            )
+        return cls(len(array), placed)
+
+    def _counts(self, setting: Setting, keys: np.ndarray, draws: Draws) -> Array:
+        if self.given is not None:
+            width = setting.n + 1
+            cells = self.given[draws.ids] + width * np.arange(draws.padded)[:, None]
+            counts = np.bincount(cells.ravel(), minlength=width * draws.padded).astype(np.int32)
+            return np.tile(counts.reshape(-1, width).T[:-1], (len(keys), 1, keys.shape[1] // draws.padded))
+        if self.kept is None:
+            return random.bootstrap_counts(keys, setting.units, n_units=setting.n_units)
+        return _by_row(setting, random.shuffled_ranks(keys, setting.n_units) < self.kept)
+
+    def of_block(self, block: Block, draws: Draws) -> Block:
+        copies = block.draws(_RESAMPLE, draws)
+        return copies.reweighted(self._counts(block.setting, copies.keys, draws))
+
+    def rows(self, setting: Setting, keys: np.ndarray, index: int) -> np.ndarray:
+        if self.given is not None:
+            return self.given[index][self.given[index] < setting.n]
+        draws = Draws(index, 1, 1)
+        with compiling(False):
+            counts = self._counts(setting, for_draws(keys, _RESAMPLE, draws.ids), draws)
+        return np.repeat(np.arange(setting.n), counts[0, :, 0])
+
+
+def _by_row(setting: Setting, by_unit: np.ndarray) -> np.ndarray:
+    return by_unit if setting.units is None else by_unit[:, setting.units]
+
+
+def _splitter_labels(splitter: Any, setting: Setting, y: np.ndarray | None) -> np.ndarray:
+    labels, times = np.zeros(setting.n, int), np.zeros(setting.n, int)
+    for fold, (train, test) in enumerate(splitter.split(np.zeros((setting.n, 1)), y, setting.units)):
+        labels[test] = fold
+        times[test] += 1 if len(train) + len(test) == setting.n else 2
+    if (times != 1).any():
+        raise ValueError(
+            f"folds={type(splitter).__name__} does not partition the rows. Give a splitter that tests each "
+            "row once and trains on all the rest, such as KFold; for several rounds, use repeats."
+        )
+    return labels
+
+
+@dataclass(frozen=True)
+class Folds:
+    count: int
+    given: np.ndarray | None = None  # (n,) labels from 0
+
+    @classmethod
+    def of(
+        cls, folds: Any, setting: Setting, rows: np.ndarray, n_given: int, y: np.ndarray | None = None
+    ) -> Self:
+        """From a count, a label for each row as given, or a scikit-learn splitter."""
+        if hasattr(folds, "get_n_splits"):
+            labels = _splitter_labels(folds, setting, y)
+        elif np.ndim(folds) == 0:
+            return cls(checks.whole_number("folds", folds, 2))
+        else:
+            labels = label_codes("folds", folds, n_given, rows)
+        if not labels.any():
+            raise ValueError(
+                "folds has one label only. Give at least two, so that each fold has rows to fit to."
+            )
+        if (
+            setting.units is not None
+            and len(np.unique(setting.units * len(labels) + labels)) > setting.n_units
+        ):
+            raise ValueError(
+                "folds splits one of the groups. Give a group's rows one label, or give a count."
+            )
+        return cls(int(labels.max()) + 1, labels)
+
+    def require_enough(self, setting: Setting) -> None:
+        if self.count > setting.n_units:
+            unit = "rows" if setting.units is None else "groups"
+            raise ValueError(
+                f"folds={self.count} exceeds the {setting.n_units} {unit}. Give from 2 to {setting.n_units}."
+            )
+
+    def is_random(self, setting: Setting) -> bool:
+        return self.given is None and self.count < setting.n_units
+
+    def labels(self, block: Block) -> np.ndarray:
+        """(G, n, C). Only the units that a problem has are dealt out, so copies share a fold."""
+        setting, (G, C) = block.setting, block.keys.shape
+        if self.given is not None:
+            return np.broadcast_to(self.given[:, None], (G, setting.n, C))
+        present = None if block.counts is None else np.asarray(block.counts) > 0
+        if present is not None and setting.units is not None:
+            by_unit = np.zeros((G, setting.n_units, C), bool)
+            np.logical_or.at(by_unit, (slice(None), setting.units), present)
+            present = by_unit
+        ranks = random.shuffled_ranks(for_purpose(block.keys, "folds"), setting.n_units, present)
+        return _by_row(setting, ranks % self.count)
+
+
+def held_out(
+    block: Block,
+    predict: Callable[[Block, int], Array],
+    labels: np.ndarray,
+    count: int,
+    values: int,
+    seconds: float,
+) -> np.ndarray:
+    """Predict each row without the rows that share its label; 0 for a label outside the `count`.
+
+    `predict` takes a block, and how many of its problems stem from each of this block's.
+    """
+    total: Any = 0
+
+    def work(folds: Draws) -> np.ndarray:
+        held = (labels[..., None] == folds.ids).reshape(*labels.shape[:2], -1)
+        predicted = predict(block.draws("fold", folds).reweighted(~held), folds.padded)
+        return losses.pick_held_out(
+            predicted, held & np.tile(folds.live, labels.shape[2]), folds=folds.padded
+        )
+
+    def collect(_: Draws, part: np.ndarray) -> None:
+        nonlocal total
+        total = total + part
+
+    size = block_size(values, seconds, block.size, most=count)
+    run(work, Blocks(count, size), collect, label="Folds", values=values * size * block.size)
+    return total

@@ -1,0 +1,84 @@
+"""Many data sets of one shape, given as arrays."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from .._engine import checks
+from .arrays import floats
+from .block import Block, Rows, Setting
+from .design import Design, checked_weights, prepare, report_dropped
+from .terms import Terms
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    X: np.ndarray  # (R, n, p)
+    y: np.ndarray
+    setting: Setting
+    complete: np.ndarray | None  # (R, n), if any row is not
+
+    @staticmethod
+    def recognises(X: Any) -> bool:
+        return getattr(X, "ndim", 0) == 3 or (
+            isinstance(X, list | tuple) and len(X) > 0 and np.ndim(X[0]) == 2
+        )
+
+    @classmethod
+    def of(cls, X: Any, y: Any, intercept: bool, weights: Any, sigma2: float | None) -> Self:
+        X, y = floats("X", X), floats("y", y)
+        if y.shape != X.shape[:2] or not y.size:
+            raise ValueError(
+                f"X has shape {X.shape} and y {y.shape}. For a stack, give (R, n, p) and (R, n), with rows."
+            )
+        weights, complete = checked_weights(weights, X.shape[1]), None
+        if not (weights > 0).all():
+            X, y, weights = X[:, weights > 0], y[:, weights > 0], weights[weights > 0]
+        if not np.isfinite(np.einsum("rnp->", X) + y.sum()):
+            infinite = np.isinf(X).any(2) | np.isinf(y)
+            if infinite.any():
+                dataset, row = np.argwhere(infinite)[0]
+                raise ValueError(
+                    f"Data set {dataset} is infinite in row {row} (from 0). Correct the value, or set it to NaN."
+                )
+            complete = ~(np.isnan(X).any(2) | np.isnan(y))
+            if not complete.any(1).all():
+                raise ValueError(
+                    f"Data set {complete.any(1).argmin()} has no complete rows. Take it out of the stack."
+                )
+            report_dropped(int((~complete).sum()), complete.size)
+        sigma2 = None if sigma2 is None else checks.number("sigma2", sigma2)
+        return cls(
+            X,
+            y,
+            Setting(Terms.numbered(X.shape[2]), checks.flag("intercept", intercept), weights, None, sigma2),
+            complete,
+        )
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def n_dropped(self) -> int:
+        return 0 if self.complete is None else int((~self.complete).sum())
+
+    def block(self, span: slice) -> Block:
+        X, y, counts = self.X[span], self.y[span], None
+        if self.complete is not None:  # a dropped row counts 0 times, and stands in as a complete one
+            counts = self.complete[span, :, None]
+            first = np.arange(len(y)), counts[..., 0].argmax(1)
+            X, y = np.where(counts, X, X[first][:, None]), np.where(counts[..., 0], y, y[first][:, None])
+        return replace(Block.of_data(self.setting, Rows.about_means(X, y, self.setting), y), counts=counts)
+
+    def design(self, index: int) -> Design:
+        rows = slice(None) if self.complete is None else self.complete[index]
+        setting = self.setting
+        return prepare(
+            self.X[index, rows],
+            self.y[index, rows],
+            setting.intercept,
+            setting.weights[rows],
+            None,
+            setting.sigma2,
+        )

@@ -1,0 +1,1 @@
+"""Keys, threads, devices, clusters, progress and running moments."""

@@ -1,0 +1,116 @@
+"""Cut draws into blocks, and refuse what cannot fit or finish."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from .._kernels.backend import COMPILED
+from .._kernels.losses import GROUPS
+from .settings import SETTINGS, accelerated, cores, devices
+
+RESULT_BYTES = 4 << 30
+LONGEST_SECONDS = 24 * 3600
+_CACHE_VALUES = 1 << 18  # of a block's largest array, for a CPU's cache
+_MOST_VALUES = 10_000_000  # where the cache cannot hold enough draws to repay a pass over the data
+_WORTH_A_PASS = 160
+_ACCELERATOR_SHARE = 1024  # a block's largest array takes this share of the device's memory
+_BLOCK_SECONDS = 0.5
+_CORES_PER_ACCELERATOR = 200  # a generous guess, used only to refuse hopeless jobs
+
+
+def cache_values() -> int:
+    if not accelerated():
+        return _CACHE_VALUES
+    memory = (devices()[0].memory_stats() or {}).get("bytes_limit", 16 << 30)
+    return memory // (8 * _ACCELERATOR_SHARE)
+
+
+def block_size(values: int, seconds: float = 0, problems: int = 1, most: int = 1 << 40) -> int:
+    """Draws a block, when each is `problems` fits that take `values` numbers and `seconds`.
+
+    It never depends on the number of draws, so that another number compiles nothing.
+    """
+    size = SETTINGS.get().block_size
+    if size is None:
+        size = max(cache_values() // values, min(_WORTH_A_PASS, _MOST_VALUES // values))
+        if seconds and not accelerated():
+            size = min(size, max(GROUPS, int(_BLOCK_SECONDS / seconds)))
+    size = max(1, min(size // problems, most))
+    unit = 4 * GROUPS if size >= 4 * GROUPS else GROUPS
+    return size if size < GROUPS else size - size % unit
+
+
+@dataclass(frozen=True)
+class Draws:
+    """Consecutive draws, padded to a length that kernels can be compiled for once."""
+
+    start: int
+    count: int
+    padded: int
+
+    @property
+    def ids(self) -> np.ndarray:
+        return np.minimum(np.arange(self.padded), self.count - 1) + self.start
+
+    @property
+    def live(self) -> np.ndarray:
+        return np.arange(self.padded) < self.count
+
+    @property
+    def groups(self) -> np.ndarray:
+        """The jackknife group of each of the sums that `by_group` gives."""
+        return (self.start + np.arange(min(GROUPS, self.padded))) % GROUPS
+
+    @property
+    def span(self) -> slice:
+        return slice(self.start, self.start + self.count)
+
+
+class Blocks(Sequence[Draws]):
+    """Draws `start` to `stop`, made as they are asked for."""
+
+    def __init__(self, stop: int, size: int, start: int = 0) -> None:
+        self._starts, self._padded = range(start, stop, size), COMPILED.get()
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def __getitem__(self, index: Any) -> Any:
+        start, size = self._starts[index], self._starts.step
+        count = min(size, self._starts.stop - start)
+        whole_groups = count if count <= GROUPS else count + -count % GROUPS
+        return Draws(start, count, size if self._padded else whole_groups)
+
+
+def chunks(count: int, values_each: int) -> Iterator[slice]:
+    """Slices of a size that the host handles within its cache."""
+    size = max(1, _CACHE_VALUES // max(1, values_each))
+    return (slice(start, min(count, start + size)) for start in range(0, count, size))
+
+
+def _roughly(value: float) -> str:
+    return f"{value:,.0f}" if value < 1e15 else f"{Decimal(value):.1e}"
+
+
+def require_memory(n_bytes: int, job: str, remedy: str) -> None:
+    if n_bytes > RESULT_BYTES:
+        raise ValueError(
+            f"{job} would give a result of {_roughly(n_bytes >> 30)} GB, "
+            f"and the limit is {RESULT_BYTES >> 30} GB. {remedy}"
+        )
+
+
+def require_time(core_seconds: float, job: str, remedy: str) -> None:
+    if core_seconds <= LONGEST_SECONDS:
+        return
+    client, workers = SETTINGS.get().client, cores()
+    if client is not None:
+        workers = max(workers, sum(client.nthreads().values()))
+    elif accelerated():
+        workers = _CORES_PER_ACCELERATOR * len(devices())
+    days = core_seconds / workers / LONGEST_SECONDS
+    if days > 1:
+        raise ValueError(f"{job} would take about {_roughly(days)} days here, and the limit is one. {remedy}")

@@ -1,0 +1,57 @@
+"""Checks of single arguments, and warnings that point at the caller's line."""
+
+import difflib
+import inspect
+import math
+import numbers
+import reprlib
+import warnings
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import numpy as np
+
+brief = reprlib.repr
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    """Accept 1e6 as well as 1_000_000."""
+    number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (number and math.isfinite(value) and value == int(value) and value >= least):
+        raise ValueError(f"{name}={brief(value)} is not allowed: give a whole number of at least {least}.")
+    return int(value)
+
+
+def number(name: str, value: Any, above: float = 0, below: float = math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not above < float(value) < below:
+        limits = [f" above {above:g}"] * (above > -math.inf) + [f" below {below:g}"] * (below < math.inf)
+        raise ValueError(f"{name}={brief(value)} is not allowed: give a finite number{' and'.join(limits)}.")
+    return float(value)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name}={brief(value)} is not allowed: give True or False.")
+    return bool(value)
+
+
+def listed(value: Any) -> list:
+    """One name, or any collection of them."""
+    return [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
+
+
+def one_of(name: str, value: Any, allowed: Collection[str]) -> str:
+    if isinstance(value, str) and value in allowed:
+        return value
+    by_lower = {choice.lower(): choice for choice in allowed}
+    near = difflib.get_close_matches(str(value).lower(), by_lower, 1)
+    hint = f" Did you mean {by_lower[near[0]]!r}?" if near else ""
+    shown = ", ".join(list(allowed)[:30]) + (", ..." if len(allowed) > 30 else "")
+    raise ValueError(f"{name}: {value!r} is unknown.{hint} Choose from: {shown}.")
+
+
+def warn(message: str) -> None:
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("mcassess."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)

@@ -1,0 +1,61 @@
+"""One progress bar for the outermost piece of long work."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any
+
+from .settings import SETTINGS
+
+_DELAY = 1.0
+_REFRESH = 0.2
+_TAKEN: ContextVar[bool] = ContextVar("progress_taken", default=False)
+
+
+def _wanted() -> bool:
+    wanted = SETTINGS.get().progress
+    if wanted is not None:
+        return wanted
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
+class _Bar:
+    def __init__(self, label: str) -> None:
+        self._label, self._started = label, time.monotonic()
+        self._next = self._started + _DELAY
+        self._display: Any = None
+
+    def update(self, done: float) -> None:
+        now = time.monotonic()
+        if now < self._next:
+            return
+        self._next = now + _REFRESH
+        if self._display is None:
+            from tqdm.auto import tqdm
+
+            layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed} done, {remaining} left"
+            self._display = tqdm(
+                desc=self._label, total=1, initial=done, leave=False, bar_format=layout, smoothing=0
+            )
+        self._display.n = min(done, 1)
+        self._display.refresh()
+
+    def close(self) -> None:
+        if self._display is not None:
+            self._display.close()
+
+
+@contextlib.contextmanager
+def progress(label: str | None) -> Iterator[Callable[[float], None]]:
+    """Give a function to call with the share of the work that is done."""
+    if label is None or _TAKEN.get() or not _wanted():
+        yield lambda done: None
+        return
+    bar, token = _Bar(label), _TAKEN.set(True)
+    try:
+        yield bar.update
+    finally:
+        _TAKEN.reset(token)
+        bar.close()

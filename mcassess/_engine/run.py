@@ -1,0 +1,111 @@
+"""Run tasks on threads, devices or a cluster, and hand back their results in order."""
+
+import contextlib
+import contextvars
+import itertools
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from .._kernels.backend import DEVICE, compiling
+from . import cluster
+from .progress import progress
+from .settings import SETTINGS, devices, n_threads
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_MEMORY_VALUES = 24_000_000  # of the largest arrays of all blocks in flight
+_STOP: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar("stop", default=None)
+
+
+@contextlib.contextmanager
+def job(seconds: float, needs_jax: bool = False) -> Iterator[None]:
+    """Choose between XLA and NumPy for work that NumPy would take about `seconds` over."""
+    with compiling(needs_jax or seconds >= SETTINGS.get().compile_above):
+        token = DEVICE.set(DEVICE.get() or devices()[0])
+        try:
+            yield
+        finally:
+            DEVICE.reset(token)
+
+
+def checkpoint() -> None:
+    """Let a long loop on a worker thread end once the caller has given up."""
+    stop = _STOP.get()
+    if stop is not None and stop.is_set():
+        raise CancelledError
+
+
+def available_threads() -> int:
+    """Only the outermost call starts threads."""
+    return n_threads() if _STOP.get() is None else 1
+
+
+def run(
+    work: Callable[[Task], Result],
+    tasks: Iterable[Task],
+    collect: Callable[[Task, Result], Any],
+    *,
+    label: str | None = None,
+    share: Callable[[Task], float] | None = None,
+    values: int = 1,
+    remote: bool = False,
+) -> None:
+    """Call `collect(task, work(task))` for each task in turn, doing the work in parallel.
+
+    `share` is a task's part of the whole, for the progress bar; `values` is the size of its largest
+    array. Work may be `remote` if it changes nothing but its result.
+    """
+    count = len(tasks) if isinstance(tasks, Sized) else None
+    threads = min(available_threads(), max(1, _MEMORY_VALUES // values) * len(devices()))
+    client = SETTINGS.get().client if remote and _STOP.get() is None else None
+    if count == 1 and client is None:
+        label = None
+    with progress(label) as report:
+        if client is not None:
+            results = cluster.spread(client, work, tasks)
+        elif threads > 1 and count != 1:
+            results = _threaded(work, tasks, threads)
+        else:
+            results = _serial(work, tasks)
+        done = 0.0
+        with contextlib.closing(results):
+            for task, result in results:
+                collect(task, result)
+                del result
+                done += share(task) if share else 1 / (count or 1)
+                report(done)
+
+
+def _serial(work: Callable, tasks: Iterable) -> Any:
+    for task in tasks:
+        checkpoint()
+        yield task, work(task)
+
+
+def _threaded(work: Callable, tasks: Iterable, threads: int) -> Any:
+    stop, mine, turns = threading.Event(), threading.local(), itertools.cycle(devices())
+
+    def start_thread() -> None:
+        mine.device = next(turns)
+
+    def on_thread(task: Any) -> Any:
+        _STOP.set(stop)
+        DEVICE.set(mine.device)
+        return work(task)
+
+    pool = ThreadPoolExecutor(threads, "mcassess", start_thread)
+    waiting: deque[tuple[Any, Future]] = deque()
+    try:
+        for task in tasks:
+            waiting.append((task, pool.submit(contextvars.copy_context().run, on_thread, task)))
+            if len(waiting) > 2 * threads:
+                yield waiting[0][0], waiting.popleft()[1].result()
+        while waiting:
+            yield waiting[0][0], waiting.popleft()[1].result()
+    finally:
+        stop.set()
+        pool.shutdown(wait=False, cancel_futures=True)

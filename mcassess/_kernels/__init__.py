@@ -1,0 +1,1 @@
+"""Array code: arrays in, arrays out, with no checks, pandas or printing."""

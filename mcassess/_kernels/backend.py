@@ -1,0 +1,164 @@
+"""Run one piece of array code under XLA or, where compiling would not repay itself, under NumPy.
+
+A kernel takes the array module `xp` first, arrays as positional arguments and compile-time
+constants as keywords. JAX is imported on the first compiled call, and its settings are changed
+only for the length of a call.
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any  # NumPy's, or a JAX array that only kernels and `np.asarray` may touch
+Module: TypeAlias = Any  # numpy or jax.numpy
+
+COMPILED: ContextVar[bool] = ContextVar("compiled", default=False)
+DEVICE: ContextVar[Any] = ContextVar("device", default=None)
+
+_ALIGNMENT = 64
+
+
+class Constant:
+    """An array that many blocks use, copied to each device once."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self.array = array
+        self.shape = array.shape
+        self._copies: dict[Any, Array] = {}
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        return self.array
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Constant, (self.array,)
+
+    def on(self, device: Any) -> Array:
+        if device not in self._copies:
+            import jax
+
+            self._copies[device] = jax.device_put(self.array, device)
+        return self._copies[device]
+
+
+def aligned_empty(shape: tuple[int, ...]) -> np.ndarray:
+    """An array that XLA on a CPU can read in place."""
+    size = int(np.prod(shape))
+    spare = np.empty(size + _ALIGNMENT // 8)
+    start = -spare.ctypes.data % _ALIGNMENT // 8
+    return spare[start : start + size].reshape(shape)
+
+
+@contextlib.contextmanager
+def compiling(wanted: bool) -> Iterator[None]:
+    token = COMPILED.set(wanted)
+    try:
+        yield
+    finally:
+        COMPILED.reset(token)
+
+
+@contextlib.contextmanager
+def jax_settings(device: Any = None) -> Iterator[None]:
+    """What kernels assume of JAX, for this thread alone."""
+    import jax
+
+    with (
+        jax.enable_x64(),
+        jax.default_device(device),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+        jax.debug_nans(False),
+    ):
+        yield
+
+
+@functools.lru_cache(maxsize=1024)
+def _jit(function: Callable, platform: str, shared_loops: bool, constants: tuple) -> Callable:
+    import jax
+
+    # Each host thread runs a block of its own, so XLA's threads would only contend with them.
+    passes = "cpu-parallel-task-assigner" + (",algsimp" if shared_loops else "")
+    options = {
+        "xla_cpu_multi_thread_eigen": False,
+        "xla_cpu_prefer_vector_width": 512,
+        "xla_disable_hlo_passes": passes,
+    }
+
+    def bound(*arrays: Array) -> Any:
+        return function(jax.numpy, *arrays, **dict(constants))
+
+    bound.__name__ = function.__name__
+    return jax.jit(bound, compiler_options=options if platform == "cpu" else None)
+
+
+def kernel(*, resident: bool = False, shared_loops: bool = False) -> Callable[[Callable], Callable]:
+    """Make a kernel. A `resident` one leaves its results on the device; others return NumPy.
+
+    `shared_loops` is for kernels that call `in_one_loop`.
+    """
+
+    def decorate(function: Callable) -> Callable:
+        @functools.wraps(function)
+        def call(*arrays: Array, **constants: Any) -> Any:
+            if not COMPILED.get():
+                on_host = (np.asarray(a) if hasattr(a, "shape") else a for a in arrays)
+                with np.errstate(all="ignore"):
+                    return function(np, *on_host, **constants)
+            import jax
+
+            device = DEVICE.get() or jax.local_devices()[0]
+            compiled = _jit(function, device.platform, shared_loops, tuple(constants.items()))
+            with jax_settings(device):
+                result = compiled(*(a.on(device) if isinstance(a, Constant) else a for a in arrays))
+                return result if resident else jax.tree.map(np.asarray, result)
+
+        return call
+
+    return decorate
+
+
+def loop(xp: Module, start: int, stop: int, body: Callable, state: Any) -> Any:
+    """`state = body(i, state)` for each i, compiled once whatever the count."""
+    if xp is np or stop - start < 2:
+        return functools.reduce(lambda state, i: body(i, state), range(start, stop), state)
+    import jax
+
+    return jax.lax.fori_loop(start, stop, body, state)
+
+
+def window(xp: Module, array: Array, start: Array, size: int, axis: int) -> Array:
+    """`size` entries along an axis, from a start that is known only at run time."""
+    if xp is np:
+        return array[(slice(None),) * axis + (slice(start, start + size),)]
+    import jax
+
+    return jax.lax.dynamic_slice_in_dim(array, start, size, axis)
+
+
+def barrier(xp: Module, arrays: Any) -> Any:
+    """Have XLA compute these once, rather than again inside each of their uses."""
+    if xp is np:
+        return arrays
+    import jax
+
+    return jax.lax.optimization_barrier(arrays)
+
+
+def in_one_loop(xp: Module, arrays: Sequence[Array]) -> Sequence[Array]:
+    """Compute arrays of one shape in one loop, sharing their common terms.
+
+    XLA's CPU loops have one output each, except for a reduction of several operands. So this
+    reduces over the leading axis, which must have length 1.
+    """
+    if xp is np:
+        return [array[0] for array in arrays]
+    import jax
+
+    def add(left: tuple, right: tuple) -> tuple:
+        return tuple(a + b for a, b in zip(left, right, strict=True))
+
+    return barrier(xp, jax.lax.reduce(tuple(arrays), (0.0,) * len(arrays), add, (0,)))

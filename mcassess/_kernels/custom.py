@@ -1,0 +1,36 @@
+"""A user's fit and predict functions, mapped over a block."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .backend import Array, Module, kernel
+
+
+@kernel(resident=True)
+def fit(
+    xp: Module, X: Array, y: Array, level: Array, counts: Array | None, weights: Array, *, function: Callable
+) -> Any:
+    """Parameters with leading axes (G, C)."""
+    import jax
+
+    y, weights = xp.broadcast_arrays(y + level, weights[:, None] * (1 if counts is None else counts))
+    return jax.vmap(jax.vmap(function, (None, 1, 1)))(X, y, weights)
+
+
+@kernel(resident=True)
+def predict(xp: Module, params: Any, X: Array, level: Array, *, function: Callable, flat: bool) -> Array:
+    """(1, G, n, C) predictions or, if `flat`, (1, 1, n, N); all NaN for a fit if any is not finite."""
+    import jax
+
+    def one(params: Any, X: Array) -> Array:
+        predicted = xp.asarray(function(params, X), float)
+        return xp.broadcast_to(predicted.reshape(-1), (len(X),))
+
+    per_design = jax.vmap(one, (0, None), 1)
+    if len(X) == 1:
+        predicted = jax.vmap(per_design, (0, None))(params, X[0])
+    else:
+        predicted = jax.vmap(per_design)(params, X)
+    if flat:
+        predicted = predicted.swapaxes(0, 1).reshape(1, X.shape[1], -1)
+    return xp.where(xp.isfinite(predicted).all(1, keepdims=True), predicted - level, xp.nan)[None]

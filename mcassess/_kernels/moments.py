@@ -1,0 +1,83 @@
+"""Weighted cross-products of many problems at once.
+
+Throughout the kernels, G designs of n rows each carry C problems. X is (G, n, q), while y and
+counts are (G, n, C) or, where all problems share them, (G, n, 1). Whatever belongs to one problem
+has all N = G C problems in its last axis, so that elementwise code is vectorised across them.
+"""
+
+import numpy as np
+
+from .backend import Array, Module, barrier, kernel, loop, window
+
+_CHUNK_VALUES = 1 << 17
+_LEAST_CHUNK = 256
+
+
+def _packed(xp: Module, Z: Array, y: Array, counts: Array | None, weights: Array) -> Array:
+    """The lower triangle of [Z y]' W [Z y] as (G, pairs, C), for Z of shape (G, k, n)."""
+    shared_y = y.shape[2] == 1
+    if shared_y:
+        Z = xp.concatenate([Z, y.swapaxes(1, 2)], 1)
+    Z = barrier(xp, Z)
+    G, k, n = Z.shape
+    i, j = np.tril_indices(k)
+    weighted = Z * weights
+    if counts is None:
+        packed = (weighted @ Z.swapaxes(1, 2))[:, i, j, None]
+    elif 4 * counts.shape[2] < k:
+        copies = (counts.swapaxes(1, 2)[:, :, None] * weighted[:, None]).reshape(G, -1, n)
+        packed = (copies @ Z.swapaxes(1, 2)).reshape(G, -1, k, k)[:, :, i, j].swapaxes(1, 2)
+    else:
+        packed = (weighted[:, i] * Z[:, j]) @ counts.astype(float)
+    if shared_y:
+        return packed
+    counted = y if counts is None else y * counts
+    packed = xp.broadcast_to(packed, (G, len(i), y.shape[2]))
+    return xp.concatenate([packed, weighted @ counted, (weights @ (counted * y))[:, None]], 1)
+
+
+def cross_products(
+    xp: Module, X: Array, basis: Array | None, y: Array, counts: Array | None, weights: Array
+) -> Array:
+    """Moments (k + 1, k + 1, N) of [X basis, y], summed over chunks of rows to bound memory."""
+    G, n, k = X.shape if basis is None else (*X.shape[:2], basis.shape[1])
+    C = max(y.shape[2], 1 if counts is None else counts.shape[2])
+    pairs = (k + 1) * (k + 2) // 2
+    n_chunks = -(-n // max(_LEAST_CHUNK, _CHUNK_VALUES // min(pairs, (k + 1) * C)))
+    size = -(-n // n_chunks)
+
+    def add(chunk: Array, total: Array) -> Array:
+        # The last chunk overlaps the one before, and gives the rows that they share no weight.
+        start = xp.minimum(chunk * size, n - size)
+        w = window(xp, weights, start, size, 0) * (start + xp.arange(size) >= chunk * size)
+        Z, y_part, counts_part = (
+            None if a is None else window(xp, a, start, size, 1) for a in (X, y, counts)
+        )
+        assert Z is not None
+        Z = Z if basis is None else Z @ basis
+        return total + _packed(xp, Z.swapaxes(1, 2), y_part, counts_part, w)
+
+    packed = loop(xp, 0, n_chunks, add, xp.zeros((G, pairs, C)))
+    i, j = np.tril_indices(k + 1)
+    square = np.empty((k + 1, k + 1), int)
+    square[i, j] = square[j, i] = np.arange(pairs)
+    return barrier(xp, packed.swapaxes(0, 1).reshape(pairs, G * C))[square]
+
+
+@kernel(resident=True)
+def moments(xp: Module, X: Array, y: Array, counts: Array | None, weights: Array) -> Array:
+    return cross_products(xp, X, None, y, counts, weights)
+
+
+@kernel()
+def counted_sums(xp: Module, values: Array, counts: Array) -> Array:
+    """(V, n) values of the rows, summed with each problem's counts: (V, N)."""
+    return (values @ counts.astype(float)).swapaxes(0, 1).reshape(len(values), -1)
+
+
+@kernel(resident=True)
+def copies(xp: Module, array: Array, factor: Array | None, *, problems: int, times: int) -> Array:
+    """Repeat each problem's column of a (G, n, C or 1) array, and multiply by `factor`."""
+    G, n, _ = array.shape
+    repeated = xp.broadcast_to(array[..., None], (G, n, problems, times)).reshape(G, n, -1)
+    return repeated if factor is None else repeated * factor

@@ -1,0 +1,1 @@
+"""Estimates of prediction error, each written against any procedure and any block."""

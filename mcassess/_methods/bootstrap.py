@@ -1,0 +1,148 @@
+"""The bootstrap estimates, from one pass over one set of resamples."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._engine.budget import Draws, chunks
+from .._engine.run import checkpoint
+from .._engine.tally import jackknife_error
+from .._kernels import losses
+from .._kernels.losses import GROUPS
+from .cross_validation import require_two_rows
+from .draws import Mean
+from .trial import Method, Outcome, Trial, by_problem, failures
+
+_BY_ROW = {"loo_boot", "boot632", "boot632plus"}
+
+
+class Pass:
+    def __init__(self, trial: Trial) -> None:
+        self._trial, count = trial, trial.plan.resamples.count
+        self._groups = 0 if _BY_ROW.isdisjoint(trial.methods) else GROUPS if trial.detailed else 1
+        self.oob = Mean(trial, count)
+        self.optimism = Mean(trial, count * ("boot_optimism" in trial.methods))
+        shape = self._groups, *trial.train.shape, trial.block.setting.n
+        self._row_loss, self._row_count = np.zeros(shape), np.zeros(shape, np.int32)
+        self._group_seen = np.arange(self._groups) < count
+        trial.count("bootstrap", 0)
+        trial.each_draw(count, _worker(trial, self._groups), self._collect, "Bootstrap")
+
+    def _collect(self, draws: Draws, found: dict) -> None:
+        trial = self._trial
+        trial.count("bootstrap", found["failed"], found["lost_rank"])
+        self.oob.add(draws, found["oob"])
+        if "optimism" in found:
+            self.optimism.add(draws, trial.train.repeat(draws.padded, 1) + found["optimism"])
+        if self._groups:
+            for whole, name in ((self._row_loss, "row_loss"), (self._row_count, "row_count")):
+                part = found[name].transpose(4, 0, 1, 3, 2).reshape(-1, *whole.shape[1:])
+                first = draws.start % self._groups
+                fitting = min(len(part), self._groups - first)
+                whole[first : first + fitting] += part[:fitting]
+                whole[: len(part) - fitting] += part[fitting:]
+
+    def by_row(self, estimate: Callable[[np.ndarray], np.ndarray], **parts: np.ndarray) -> Outcome:
+        """An `estimate` that is a function of the leave-one-out bootstrap error."""
+        weights, loss, count = (
+            self._trial.block.setting.weights,
+            self._row_loss.sum(0),
+            self._row_count.sum(0),
+        )
+
+        def error(loss: np.ndarray, count: np.ndarray) -> np.ndarray:
+            with np.errstate(invalid="ignore"):
+                return np.where(count > 0, loss / count, 0) @ weights / ((count > 0) @ weights)
+
+        whole = error(loss, count)
+        if not self._trial.detailed:
+            return Outcome(estimate(whole))
+        left_out = [
+            estimate(error(loss - a, count - b)) for a, b in zip(self._row_loss, self._row_count, strict=True)
+        ]
+        parts |= {"loo_boot": whole, "row_loss": loss / np.where(count > 0, count, np.nan)}
+        mcse = jackknife_error(np.stack(left_out), self._group_seen[:, None, None])
+        return Outcome(estimate(whole), mcse, reliable=self.oob.reliable(), parts=parts)
+
+
+def _worker(trial: Trial, groups: int) -> Callable[[Draws], dict]:
+    def work(draws: Draws) -> dict:
+        block = trial.plan.resamples.of_block(trial.block, draws)
+        fits = trial.procedure.solve(block)
+        found = losses.resample_losses(
+            *(
+                block.y,
+                fits.predict(block),
+                block.counts,
+                block.setting.row_weights,
+                block.rows.level,
+                draws.live,
+            ),
+            loss=trial.plan.loss,
+            optimism="boot_optimism" in trial.methods,
+            groups=groups,
+        )
+        failed = failures(block, found.pop("out"))
+        return found | {"failed": failed, "lost_rank": trial.losing_rank(block, fits)}
+
+    return work
+
+
+def _no_information(trial: Trial) -> np.ndarray:
+    """The mean loss over all pairs of a response and a fitted value, in memory linear in n."""
+    block, loss = trial.block, trial.plan.loss
+    weights = block.setting.weights / block.setting.total
+    if callable(loss):
+        total, y = np.zeros(trial.train.shape), np.asarray(block.y)
+        for rows in chunks(len(weights), trial.train.size * len(weights) // 16):
+            checkpoint()
+            total += losses.paired_loss(
+                y[:, rows], trial.predicted, weights[rows], weights, block.rows.level, loss=loss
+            )
+        return total
+    y, fitted = np.broadcast_arrays(
+        *(by_problem(a, block.size)[..., 0, :] for a in (block.y, trial.predicted))
+    )
+    if loss == "squared":
+        centre = (fitted @ weights)[..., None]
+        return ((y - centre) ** 2 + (fitted - centre) ** 2) @ weights
+    # E|Y - F| integrates the chance that a point lies between the two.
+    points = np.concatenate([y, fitted], -1)
+    order = points.argsort(-1)
+    below_y, below_fitted = (
+        np.concatenate([a, b])[order].cumsum(-1) for a, b in ((weights, 0 * weights), (0 * weights, weights))
+    )
+    between = below_y + below_fitted - 2 * below_y * below_fitted
+    return (between[..., :-1] * np.diff(np.take_along_axis(points, order, -1))).sum(-1)
+
+
+def _shared(trial: Trial) -> Pass:
+    return trial.remember("bootstrap", lambda: Pass(trial))
+
+
+def _boot632(trial: Trial) -> Outcome:
+    return _shared(trial).by_row(lambda error: 0.368 * trial.train + 0.632 * error, train=trial.train)
+
+
+def _boot632plus(trial: Trial) -> Outcome:
+    train, ceiling = trial.train, _no_information(trial)
+
+    def estimate(error: np.ndarray) -> np.ndarray:
+        excess = np.maximum(np.minimum(error, ceiling) - train, 0)
+        overfit = excess / np.where(excess > 0, ceiling - train, 1)
+        return 0.368 * train + 0.632 * error + excess * 0.368 * 0.632 * overfit / (1 - 0.368 * overfit)
+
+    return _shared(trial).by_row(estimate, train=train, no_information=ceiling)
+
+
+_COMPUTE: dict[str, Callable[[Trial], Outcome]] = {
+    "oob": lambda trial: _shared(trial).oob.outcome(),
+    "loo_boot": lambda trial: _shared(trial).by_row(lambda error: error),
+    "boot_optimism": lambda trial: _shared(trial).optimism.outcome(),
+    "boot632": _boot632,
+    "boot632plus": _boot632plus,
+}
+METHODS = {
+    name: Method(compute, lambda procedure, plan: plan.resamples.count, require_two_rows)
+    for name, compute in _COMPUTE.items()
+}

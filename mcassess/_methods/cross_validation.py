@@ -1,0 +1,110 @@
+"""Leave-one-out and K-fold cross-validation."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._data.block import Block
+from .._data.least_squares import HIGH_LEVERAGE
+from .._engine.budget import Draws
+from .._kernels import losses
+from .._procedures.base import Procedure
+from .draws import Mean
+from .trial import Method, Outcome, Plan, Trial, by_problem
+
+
+def row_losses(trial: Trial, block: Block, predicted: np.ndarray) -> np.ndarray:
+    """(S, the block's problems, n)."""
+    values = losses.row_losses(block.y, predicted, block.rows.level, loss=trial.plan.loss)
+    return by_problem(values, block.size)[:, :, 0]
+
+
+def failed_folds(block: Block, labels: np.ndarray, values: np.ndarray) -> int:
+    problem, row = np.nonzero(np.isnan(values).any(0) & block.live[:, None])
+    return len(np.unique(problem * labels.shape[1] + by_problem(labels, block.size)[problem, 0, row]))
+
+
+def _pooled(trial: Trial, block: Block, labels: np.ndarray, count: int) -> tuple[np.ndarray, int, int]:
+    """The mean loss over the rows that could be predicted; and the folds that failed, or lost rank."""
+    predicted, lost_rank = trial.held_out(block, labels, count)
+    setting, failed = block.setting, 0
+    pooled = block.loss_sum(predicted, trial.plan.loss) / setting.total
+    if np.isnan(pooled).any():
+        values = row_losses(trial, block, predicted)
+        with np.errstate(invalid="ignore"):
+            pooled = np.nansum(values * setting.weights, 2) / (~np.isnan(values) @ setting.weights)
+        failed = failed_folds(block, labels, values)
+    return pooled, failed, lost_rank
+
+
+def _kfold(trial: Trial) -> Outcome:
+    plan, block = trial.plan, trial.block
+    random = plan.folds.is_random(block.setting) or trial.procedure.random
+    repeats = plan.repeats if random else 1
+
+    def work(draws: Draws) -> tuple[np.ndarray, int, int]:
+        copies = block.draws("repeat", draws)
+        return _pooled(trial, copies, plan.folds.labels(copies), plan.folds.count)
+
+    def collect(draws: Draws, result: tuple[np.ndarray, int, int]) -> None:
+        estimate.add(draws, result[0])
+        trial.count("kfold", *result[1:])
+
+    estimate = Mean(trial, repeats)
+    if repeats == 1:
+        collect(Draws(0, 1, 1), work(Draws(0, 1, 1)))
+    else:
+        trial.each_draw(repeats, work, collect, "Cross-validation", plan.folds.count)
+    outcome = replace(estimate.outcome(), reliable=True)
+    return outcome if random else replace(outcome, mcse=0.0)
+
+
+def _by_shortcut(procedure: Procedure) -> bool:
+    return procedure.shortcut and procedure.setting.units is None
+
+
+def _loocv(trial: Trial) -> Outcome:
+    block, setting = trial.block, trial.block.setting
+    shape = block.designs, setting.n, block.keys.shape[1]
+    if not _by_shortcut(trial.procedure):
+        units = np.arange(setting.n) if setting.units is None else setting.units
+        value, *counts = _pooled(trial, block, np.broadcast_to(units[:, None], shape), setting.n_units)
+        trial.count("loocv", *counts)
+        return Outcome(value, np.nan if trial.procedure.random else 0.0)
+    leverage = trial.procedure.leverage(block, trial.fits)
+    refit, predicted = leverage > HIGH_LEVERAGE, trial.predicted
+    if refit.any():
+        labels = np.where(refit, refit.cumsum(1) - 1, -1)
+        held, lost_rank = trial.held_out(block, np.broadcast_to(labels[..., None], shape), labels.max() + 1)
+        predicted = np.where(refit[..., None], held, np.asarray(predicted))
+        trial.count("loocv", 0, lost_rank)
+    inflation = 1 / np.where(refit, 1, 1 - leverage)
+    return Outcome(
+        losses.left_out_loss(
+            block.y, predicted, inflation, setting.row_weights, block.rows.level, loss=trial.plan.loss
+        )
+    )
+
+
+def _loocv_refits(procedure: Procedure, plan: Plan) -> int:
+    return 0 if _by_shortcut(procedure) else procedure.setting.n_units
+
+
+def require_two_rows(trial: Trial) -> None:
+    if trial.block.setting.n < 2:
+        raise ValueError("There is 1 row, so none can be left out. Give at least two.")
+
+
+METHODS = {
+    "loocv": Method(
+        _loocv,
+        _loocv_refits,
+        require_two_rows,
+        lambda procedure, plan: _loocv_refits(procedure, plan) <= plan.resamples.count,
+    ),
+    "kfold": Method(
+        _kfold,
+        lambda procedure, plan: plan.folds.count * plan.repeats,
+        lambda trial: trial.plan.folds.require_enough(trial.block.setting),
+    ),
+}

@@ -1,0 +1,318 @@
+"""Replicates of a truth: draw data sets, apply procedures and methods, and tally the outcome."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from .._data.arrays import label_codes
+from .._data.block import Block, Setting
+from .._data.sources import Gaussian, Population
+from .._data.truth import Truth
+from .._engine import checks
+from .._engine.budget import Draws, block_size
+from .._engine.keys import for_draws, for_purpose
+from .._engine.run import job
+from .._engine.tally import Tally
+from .._kernels import losses, truth
+from .._kernels.backend import Array
+from .._kernels.losses import GROUPS
+from .._procedures.base import Procedure, checked
+from .._procedures.ols import OLS
+from . import catalogue
+from .trial import Plan, Trial
+
+_NEW_RESPONSES = 32  # for each row, where the expected loss has no formula
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to read one procedure's `Summary`."""
+
+    quantities: tuple[str, ...]
+    methods: tuple[str, ...]
+    steps: list[int] | None
+    noise: float | None  # None where the loss does not split into bias, variance and noise
+    columns: tuple[str, ...]
+
+
+@dataclass
+class Summary:
+    """One procedure's replicates. `rows` holds what is kept of each, the replicate first."""
+
+    tally: Tally
+    part_sums: np.ndarray  # (S, parts) of the error on each part of the population
+    counts: np.ndarray  # of failed fits, and of fits that lost rank
+    rows: dict[str, list[np.ndarray]] = field(default_factory=dict)
+
+    def absorb(self, later: Self) -> Self:
+        self.tally, self.part_sums = self.tally + later.tally, self.part_sums + later.part_sums
+        self.counts = self.counts + later.counts
+        for name, parts in later.rows.items():
+            self.rows.setdefault(name, []).extend(parts)
+        return self
+
+
+def absorb(totals: dict[str, Summary], later: dict[str, Summary]) -> None:
+    for name, summary in later.items():
+        totals[name] = totals[name].absorb(summary) if name in totals else summary
+
+
+def named_procedures(procedures: Any) -> dict[str, Procedure]:
+    """One procedure is named after its kind, and those of a list by their descriptions."""
+    if isinstance(procedures, list | tuple):
+        procedures = {repr(procedure): procedure for procedure in procedures}
+    elif not isinstance(procedures, Mapping):
+        procedures = OLS() if procedures is None else procedures
+        procedures = {type(procedures).__name__: procedures}
+    if not procedures:
+        raise ValueError("procedures is empty. Give at least one.")
+    return {str(name): checked(procedure, "procedures") for name, procedure in procedures.items()}
+
+
+class DataSets:
+    """Replicate i's data depend on the truth, the key and i alone."""
+
+    def __init__(
+        self,
+        model: Truth,
+        key: np.ndarray,
+        intercept: bool,
+        sigma2: float | None,
+        groups: np.ndarray | None,
+        n_validation: int,
+    ) -> None:
+        self.source, self.noise, self.key = model._source.for_model(intercept), model._noise, key
+        self.sigma = np.broadcast_to(model.sigma, model.n)[:, None].copy()
+        self.setting = Setting(self.source.terms, intercept, np.ones(model.n), groups, sigma2)
+        self.needs_jax, self._n_validation = self.source.needs_jax or callable(self.noise), n_validation
+
+    def _draw(self, keys: np.ndarray, n: int) -> tuple[Any, Array, Array]:
+        rows, mean = self.source.draw(for_purpose(keys, "rows").ravel(), n)
+        sigma = self.sigma if n == len(self.sigma) else np.resize(self.sigma, (n, 1))
+        return rows, truth.responses(for_purpose(keys, "noise"), mean, sigma, noise=self.noise), mean
+
+    def block(self, draws: Draws) -> tuple[Block, Array]:
+        """Those replicates, and their true means."""
+        keys = for_draws(self.key, "replicate", draws.ids)
+        keys = keys if self.source.fixed else keys.T
+        rows, y, mean = self._draw(keys, self.source.n)
+        validation = (
+            self._draw(for_purpose(keys, "validation"), self._n_validation)[:2]
+            if self._n_validation
+            else None
+        )
+        return Block(self.setting, rows, y, keys, draws.live, None, validation), mean
+
+    def __call__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        with job(0, self.needs_jax):
+            block = self.block(Draws(index, 1, 1))[0]
+        return np.array(block.rows.raw)[0], (np.asarray(block.y) + block.rows.level)[0, :, 0]
+
+
+class Experiment:
+    def __init__(
+        self, data: DataSets, procedures: dict[str, Procedure], methods: Any, plan: Plan, keep: bool
+    ) -> None:
+        self.data, self._procedures, self._plan, self._keep = data, procedures, plan, keep
+        self._methods = {
+            name: catalogue.wanted(methods, procedure, plan) for name, procedure in procedures.items()
+        }
+        self._refits = {
+            name: catalogue.refits(self._methods[name], p, plan) for name, p in procedures.items()
+        }
+        self._named = methods is not None
+        self.needs_jax = (
+            data.needs_jax or callable(plan.loss) or any(p.needs_jax for p in procedures.values())
+        )
+        drawing = 1e-8 * data.setting.n * (3 if data.source.fixed else 3 + 2 * data.setting.p)
+        self.seconds = drawing + sum(
+            self._fit_seconds(p) + p.seconds * self._refits[name] for name, p in procedures.items()
+        )
+        self._populations: dict[bool, Population] = {}
+
+    @classmethod
+    def of(
+        cls,
+        model: Any,
+        key: np.ndarray,
+        procedures: Any,
+        *,
+        methods: Any = (),
+        n_validation: Any = None,
+        intercept: Any = True,
+        keep: Any = False,
+        groups: Any = None,
+        sigma2: Any = None,
+        **options: Any,
+    ) -> Self:
+        if not isinstance(model, Truth):
+            raise ValueError(f"truth={checks.brief(model)} is not allowed: give an mca.Truth.")
+        named, rows = named_procedures(procedures), np.arange(model.n)
+        validating = any(procedure.needs_validation for procedure in named.values())
+        n_validation = model.n if n_validation is None else checks.whole_number("n_validation", n_validation)
+        if model._source.fixed and n_validation != model.n:
+            raise ValueError(
+                f"n_validation={n_validation} is not possible with a fixed X, whose {model.n} rows it reuses. Omit it."
+            )
+        units = None if groups is None else label_codes("groups", groups, model.n, rows)
+        sigma2 = None if sigma2 is None else checks.number("sigma2", sigma2)
+        data = DataSets(
+            model, key, checks.flag("intercept", intercept), sigma2, units, n_validation * validating
+        )
+        prepared = {
+            name: procedure.prepared(data.setting, rows, model.n) for name, procedure in named.items()
+        }
+        return cls(
+            data,
+            prepared,
+            methods,
+            Plan.of(data.setting, rows, model.n, **options),
+            checks.flag("keep", keep),
+        )
+
+    def _fit_seconds(self, procedure: Procedure) -> float:
+        cheap = self.data.source.fixed and isinstance(procedure, OLS)
+        return 1e-10 * procedure.setting.n * procedure.setting.p if cheap else procedure.seconds
+
+    def check(self) -> dict[str, Layout]:
+        """Try the first replicate, so that what is refused is refused before any work."""
+        source, squared = self.data.source, self._plan.loss == "squared"
+        with job(0, self.needs_jax):
+            block = self.data.block(Draws(0, 1, 1))[0]
+            for name, procedure in self._procedures.items():
+                self._methods[name] = catalogue.valid(
+                    Trial(block, procedure, self._plan, self._methods[name], False), self._named
+                )
+                linear = procedure.linear and squared
+                if linear not in self._populations and (squared or not source.fixed):
+                    self._populations[linear] = source.population(self.data.key, linear)
+                if isinstance(source, Gaussian) and procedure.least_squares and squared:
+                    self._warn_of_tails(name, procedure)
+        noise, columns = float(np.mean(self.data.sigma**2)) if squared else None, source.terms.columns
+        return {
+            name: Layout(
+                self._quantities(name),
+                self._methods[name],
+                None if p.steps is None else p.steps.tolist(),
+                noise,
+                columns,
+            )
+            for name, p in self._procedures.items()
+        }
+
+    def _warn_of_tails(self, name: str, procedure: Procedure) -> None:
+        n, p = self.data.setting.n, procedure.most_columns
+        if n <= p + 4:
+            checks.warn(
+                f"{name} fits up to {p} Gaussian columns to {n} rows. With n <= p + 4 the out-of-sample "
+                "error has no finite variance, so its estimate and MCSE cannot be trusted."
+            )
+
+    def _quantities(self, name: str) -> tuple[str, ...]:
+        names = ["train", "in_sample", *["out_of_sample"] * (not self.data.source.fixed), "optimism", "df"]
+        if self._procedures[name].selects:
+            known = self.data.source.support is not None
+            names += ["model_size", *["true_positives", "false_positives", "exact_recovery"] * known]
+        return tuple(dict.fromkeys([*names, *self._methods[name]]))
+
+    @property
+    def values(self) -> int:
+        setting, fixed = self.data.setting, self.data.source.fixed
+        points = max((len(population.scale) for population in self._populations.values()), default=0)
+        each = (max(p.values, points * p.width) for p in self._procedures.values())
+        return max(*each, 0 if fixed else setting.n * (setting.p + 1) // 2)
+
+    def block_size(self) -> int:
+        """Few replicates where each is resampled: the resamples then fill the block."""
+        seconds = sum(map(self._fit_seconds, self._procedures.values()))
+        folds_only = all(count <= self._plan.folds.count for count in self._refits.values())
+        return block_size(self.values, seconds, most=1 << 40 if folds_only else GROUPS)
+
+    def __call__(self, draws: Draws) -> dict[str, Summary]:
+        block, mean = self.data.block(draws)
+        return {name: self._summary(name, block, mean, draws) for name in self._procedures}
+
+    def _summary(self, name: str, block: Block, mean: Array, draws: Draws) -> Summary:
+        source, sigma = self.data.source, self.data.sigma
+        trial = Trial(block, self._procedures[name], self._plan, self._methods[name], False)
+        outcomes = {method: catalogue.METHODS[method].compute(trial) for method in trial.methods}
+        found = {method: outcome.value for method, outcome in outcomes.items()} | {"train": trial.train}
+        found["df"] = losses.covariance_sum(block.y, trial.predicted, mean, mean, sigma[:, 0] ** -2)
+        if (selected := trial.fits.selected) is not None:
+            found["model_size"] = selected.sum(2)
+            if source.support is not None:
+                found["true_positives"] = (selected & source.support).sum(2)
+                found["false_positives"] = found["model_size"] - found["true_positives"]
+                found["exact_recovery"] = (selected == source.support).all(2)
+        counted = draws.live & ~np.isnan(sum(found.values()))
+        parts, error_sum = self._errors(trial, mean, counted, found)
+        found["optimism"] = found["in_sample"] - trial.train
+        counted &= ~np.isnan(parts).any(1)
+
+        values = np.stack([found[quantity] for quantity in self._quantities(name)], 1)
+        rows = {}
+        if self._keep:
+            rows = {
+                "values": values,
+                "coef": block.rows.original(trial.fits.coef.swapaxes(1, 2)).swapaxes(1, 2),
+            }
+        for method, outcome in outcomes.items():
+            if outcome.interval is not None:
+                targets = [found[target] for target in ("in_sample", "out_of_sample") if target in found]
+                rows[f"interval:{method}"] = np.where(
+                    counted[:, None], np.stack([*outcome.interval, *targets], 1), np.nan
+                )
+        lost_rank = sum(trial.lost_rank.values())
+        return Summary(
+            Tally.of(draws, values, counted, error_sum),
+            np.where(counted[:, None], parts, 0).sum(2),
+            np.array([trial.n_failed, lost_rank]),
+            {key: [array.transpose(2, 0, 1)[: draws.count].copy()] for key, array in rows.items()},
+        )
+
+    def _errors(
+        self, trial: Trial, mean: Array, counted: np.ndarray, found: dict
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Enter the expected losses. Returns the error on each part of the population, and its sums."""
+        data, block, loss = self.data, trial.block, self._plan.loss
+        keys, error_sum = for_purpose(block.keys, "new"), np.zeros((len(counted), 0, min(GROUPS, block.size)))
+
+        def expected(
+            keys: np.ndarray, predicted: Array, mean: Array, sigma: np.ndarray, draws: int, parts: int
+        ) -> np.ndarray:
+            return truth.expected_loss(
+                keys,
+                predicted,
+                mean,
+                sigma,
+                block.rows.level,
+                loss=loss,
+                noise=data.noise,
+                draws=draws,
+                parts=parts,
+            )
+
+        if not (data.source.fixed and loss == "squared"):
+            parts = expected(keys, trial.predicted, mean, data.sigma, _NEW_RESPONSES, 1)
+            found["in_sample"] = parts[:, 0]
+        if population := self._populations.get(trial.procedure.linear and loss == "squared"):
+            predicted = trial.fits.predict_flat(population.rows)
+            if loss == "squared":
+                risk, error_sum = truth.squared_risk(
+                    predicted, population.mean, population.scale, counted, parts=population.parts
+                )
+                parts = risk * population.parts + np.mean(data.sigma**2)
+            else:
+                sigma = np.resize(data.sigma, (len(population.scale), 1))
+                parts = expected(
+                    for_purpose(keys, "population").reshape(1, -1),
+                    predicted,
+                    population.mean,
+                    sigma,
+                    1,
+                    population.parts,
+                )
+            found["in_sample" if data.source.fixed else "out_of_sample"] = parts.mean(1)
+        return parts, error_sum

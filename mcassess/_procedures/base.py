@@ -1,0 +1,131 @@
+"""What every procedure provides, and the fits that it returns."""
+
+import copy
+import inspect
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from .._data import least_squares
+from .._data.block import Block, Rows, Setting
+from .._engine import checks
+from .._kernels import linear
+from .._kernels.backend import Array
+
+
+@dataclass(frozen=True)
+class Fits:
+    """S models for each of a block's N problems. One that failed has NaN coefficients."""
+
+    coef: np.ndarray  # (S, q, N), from the rows' origin
+    k: np.ndarray  # (S, N)
+    selected: np.ndarray | None = None  # (S, N, T), where the procedure selects
+    tuning: dict[str, np.ndarray] = field(default_factory=dict)  # (S, N) each
+    trace: Any = None  # the Walk of a stepwise search
+
+    def predict(self, block: Block, rows: Rows | None = None) -> Array:
+        """(S, G, n, C) at the block's rows, or at others of the same designs."""
+        return least_squares.predict(block, self.coef, rows)
+
+    def predict_flat(self, rows: Rows) -> Array:
+        """(S, 1, t, N) at rows common to all problems."""
+        return linear.predict(rows.centred, self.coef, designs=1)
+
+    def pick(self, step: np.ndarray, failed: np.ndarray | None = None) -> "Fits":
+        """One step (N,) of each problem."""
+        index = step, np.arange(len(step))
+        coef = self.coef[step, :, index[1]].T
+        return Fits(
+            (coef if failed is None else np.where(failed, np.nan, coef))[None],
+            self.k[index][None],
+            None if self.selected is None else self.selected[index][None],
+            {name: values[index][None] for name, values in self.tuning.items()},
+            self.trace,
+        )
+
+
+class Procedure:
+    """A way to get a model from rows. Subclasses keep each argument as an attribute of its name."""
+
+    selects = False  # terms, so that its fits have `selected`
+    adapts = False  # to the response, in a way that k does not count
+    linear = True  # in the columns, so that its fits have `coef`
+    least_squares = False  # its coefficients are those of least squares on the selected terms
+    needs_jax = False
+    needs_validation = False
+    random = False
+
+    setting: Setting
+    steps: np.ndarray | None = None  # their labels, if the whole path is returned
+    most_columns = 0  # in a model fitted by least squares
+    width = 1  # the most models that it holds at once for a problem
+
+    def prepared(self, setting: Setting, rows: np.ndarray, n_given: int) -> Self:
+        """A copy that has been checked against the data, of which `rows` are in use."""
+        bound = copy.copy(self)
+        bound.setting = setting
+        bound._prepare(rows, n_given)
+        return bound
+
+    def _prepare(self, rows: np.ndarray, n_given: int) -> None:
+        pass
+
+    def check(self, block: Block) -> None:
+        """Refuse data that the procedure cannot start from."""
+
+    def check_refits(self, block: Block) -> None:
+        """Refuse to be resampled, if that would be unsound."""
+
+    def solve(self, block: Block) -> Fits:
+        raise NotImplementedError
+
+    def rank(self, block: Block, fits: Fits) -> np.ndarray | None:
+        """(N,) the rank of the columns that it draws on, where losing rank would affect it."""
+        return None
+
+    def leverage(self, block: Block, fits: Fits) -> np.ndarray:
+        """(G, n) derivatives of the fitted values by their responses, for a block without counts."""
+        assert fits.selected is not None
+        return least_squares.leverage(block, fits.selected[0, 0][self.setting.terms.owner])
+
+    @property
+    def shortcut(self) -> bool:
+        """Whether e/(1 - h) is exactly the error of leaving a row out."""
+        return False
+
+    @property
+    def seconds(self) -> float:
+        """A rough cost of one problem under NumPy."""
+        n, q = self.setting.n, self.setting.p + 1
+        return 1e-9 * (n * (20 + 0.1 * q * q + self.width * (4 + 0.1 * q)) + self.width * q**3)
+
+    @property
+    def alone_seconds(self) -> float:
+        """The part of one fit that compiling could speed up: LAPACK does a single factorisation."""
+        return 0.0
+
+    @property
+    def values(self) -> int:
+        """The size of its largest array, for one problem."""
+        return max(self.setting.n * self.width, (self.setting.p + 2) ** 2)
+
+    def __repr__(self) -> str:
+        parameters = inspect.signature(type(self)).parameters.values()
+        given = (
+            (p.name, getattr(self, p.name)) for p in parameters if not _same(getattr(self, p.name), p.default)
+        )
+        return f"{type(self).__name__}({', '.join(f'{name}={checks.brief(value)}' for name, value in given)})"
+
+
+def _same(value: Any, default: Any) -> bool:
+    return type(value) is type(default) and value == default
+
+
+def checked(procedure: Any, argument: str = "procedure") -> Procedure:
+    if not isinstance(procedure, Procedure):
+        raise ValueError(
+            f"{argument}={checks.brief(procedure)} is not allowed: give an instance such as "
+            'mca.OLS() or mca.BestSubset("bic").'
+        )
+    return procedure

@@ -1,0 +1,47 @@
+"""Exact best-subset selection."""
+
+import numpy as np
+
+from .._data.block import Block
+from .._data.criteria import CRITERIA, Criteria
+from .._search import codes as sets
+from .._search import exact
+from .._search.goal import Goal
+from .subset import SubsetProcedure
+
+
+class BestSubset(SubsetProcedure):
+    """The best of all subsets of the terms, by branch and bound.
+
+    Args:
+        select: A criterion, by which the search also prunes; "cv" or "cv1se"; "validation", in a
+            simulation; a size; or None for the best model of every size.
+        include: Terms in every model.
+        exclude: Terms in none.
+        max_size: The most terms, included ones counted.
+        folds: For "cv" and "cv1se": a count, a label for each row, or a splitter.
+    """
+
+    def _prepare(self, rows: np.ndarray, n_given: int) -> None:
+        super()._prepare(rows, n_given)
+        exact.require_feasible(self._space, self.setting.n, self.select in CRITERIA)
+        self._search_seconds = exact.seconds(self._space, self.select in CRITERIA)
+
+    def _search(self, block: Block, whole_path: bool) -> tuple[np.ndarray, None]:
+        space = self._space
+        if isinstance(self.select, str) and not whole_path:
+            goal = Goal(space, block.size, 1, self.select, Criteria.of(block, (self.select,)))
+        else:
+            goal = Goal(space, block.size)
+        first = goal.cells - self.width
+        goal.board.limits.reshape(block.size, -1)[:, :first] = -np.inf
+        exact.search(block, goal)
+        found, selected = goal.board.entries(), np.tile(space.forced, (goal.cells, block.size, 1))
+        selected[found.cell % goal.cells, found.cell // goal.cells] = sets.unpack(
+            found.codes, len(space.terms)
+        )
+        return selected[first:], None
+
+    @property
+    def _path_seconds(self) -> float:
+        return super()._path_seconds + self._search_seconds

@@ -1,0 +1,33 @@
+"""Choose among the leading terms, as for the degree of a polynomial."""
+
+import numpy as np
+
+from .._data import least_squares
+from .._data.block import Block
+from .base import Fits
+from .subset import SubsetProcedure
+
+
+class Nested(SubsetProcedure):
+    """The first j terms, for the j that `select` chooses. Takes `BestSubset`'s options."""
+
+    @property
+    def _searches_directly(self) -> bool:
+        return isinstance(self.select, int)
+
+    def _search(self, block: Block, whole_path: bool) -> tuple[np.ndarray, None]:
+        space = self._space
+        selected = np.tile(space.forced, (len(self._labels), 1))
+        selected[:, space.free] = np.tri(len(selected), len(space.free), -1, bool)
+        return selected[-self.width :, None].repeat(block.size, 1), None
+
+    def _fits(self, block: Block, whole_path: bool) -> Fits:
+        if not block.shares_moments:
+            return super()._fits(block, whole_path)
+        # One product a model, and safe at any degree.
+        selected = self._search(block, whole_path)[0]
+        models = (
+            least_squares.fit_columns(block, terms[self.setting.terms.owner]) for terms in selected[:, 0]
+        )
+        coef, rank = map(np.concatenate, zip(*models, strict=True))
+        return Fits(coef, rank, selected)

@@ -1,0 +1,42 @@
+"""Least squares on a fixed set of terms."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from .._data import least_squares
+from .._data.block import Block
+from .._engine import checks
+from .base import Fits, Procedure
+
+
+class OLS(Procedure):
+    """Least squares. A column that depends on earlier ones gets coefficient 0, as in R's `lm`.
+
+    Args:
+        terms: Names or 0-based positions of the candidates to use. By default, all of them.
+    """
+
+    least_squares = True
+
+    def __init__(self, terms: Iterable[str | int] | str | None = None) -> None:
+        self.terms = None if terms is None else tuple(checks.listed(terms))
+
+    def _prepare(self, rows: np.ndarray, n_given: int) -> None:
+        terms = self.setting.terms
+        self.chosen = np.ones(len(terms), bool) if self.terms is None else terms.mask("terms", self.terms)
+        self._columns = self.chosen[terms.owner]
+        self.most_columns = int(self._columns.sum())
+
+    def solve(self, block: Block) -> Fits:
+        return Fits(*least_squares.fit_columns(block, self._columns))
+
+    def rank(self, block: Block, fits: Fits) -> np.ndarray:
+        return fits.k[0]
+
+    def leverage(self, block: Block, fits: Fits) -> np.ndarray:
+        return least_squares.leverage(block, self._columns)
+
+    @property
+    def shortcut(self) -> bool:
+        return True

@@ -1,0 +1,81 @@
+"""Forward selection and backward elimination."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .._data.block import Block
+from .._data.criteria import CRITERIA, Criteria, full_rank
+from .._engine import checks
+from .._search import codes as sets
+from .._search import stepwise
+from .._search.rules import ByCriterion, ByTest, Rule
+from .subset import SubsetProcedure
+
+
+class Stepwise(SubsetProcedure):
+    _rules = ("f",)
+    _backward: bool
+
+    def __init__(
+        self,
+        select: str | int | None = "bic",
+        *,
+        include: Iterable[str | int] = (),
+        exclude: Iterable[str | int] = (),
+        max_size: int | None = None,
+        folds: Any = 10,
+        level: float = 0.05,
+    ) -> None:
+        super().__init__(select, include=include, exclude=exclude, max_size=max_size, folds=folds)
+        self.level = checks.number("level", level, 0, 1)
+        if level != 0.05 and select != "f":
+            raise ValueError(f'level={level!r} has no effect with select={select!r}. Give select="f".')
+
+    def _search(self, block: Block, whole_path: bool) -> tuple[np.ndarray, stepwise.Walk]:
+        space = self._space
+        criteria = Criteria.of(block, (str(self.select),)) if self.select in CRITERIA else None
+
+        def rule_for(problems: np.ndarray) -> Rule:
+            if criteria is not None:
+                return ByCriterion(criteria.take(problems), str(self.select))
+            return ByTest(
+                block.totals[0][problems], space.slots.shape[1], self.level if self.select == "f" else None
+            )
+
+        walk = stepwise.search(block, space, self._backward, rule_for)
+        codes = walk.codes()
+        if whole_path or isinstance(self.select, int):
+            codes = (codes[::-1] if self._backward else codes)[: len(self._labels)]
+        return sets.unpack(codes[-self.width :], len(space.terms)), walk
+
+    @property
+    def _path_seconds(self) -> float:
+        return super()._path_seconds + 4e-9 * (self.setting.p + 5) ** 2 * len(self._labels)
+
+
+class Forward(Stepwise):
+    """Add one term at a time. Takes `BestSubset`'s options, and `select="f"`.
+
+    A criterion stops the search at the first step that does not improve it, as R's `step`. With
+    "f" a term enters while its p-value is below `level`. Paths and sizes go by the p-value too.
+    """
+
+    _backward = False
+
+
+class Backward(Stepwise):
+    """Drop one term at a time from the model with them all. Takes `Forward`'s options."""
+
+    _backward = True
+
+    def check(self, block: Block) -> None:
+        super().check(block)
+        space, n = self._space, self.setting.n
+        columns = len(space.forced_columns) + len(space.free_columns) + self.setting.intercept
+        if columns >= n and (full_rank(block) >= n).any():
+            raise ValueError(
+                f"Backward starts from {columns} columns on {n} rows, which leaves no residual degrees "
+                "of freedom. Use Forward or Lasso, or exclude terms."
+            )

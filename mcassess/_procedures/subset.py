@@ -1,0 +1,72 @@
+"""What the procedures that choose a subset of terms have in common."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._data import least_squares
+from .._data.block import Block
+from .._data.criteria import CRITERIA, full_rank
+from .._data.terms import Space
+from .._engine import checks
+from .base import Fits
+from .tuned import Tuned
+
+
+class SubsetProcedure(Tuned):
+    selects = least_squares = True
+    _rules: tuple[str, ...] = ()
+
+    def __init__(
+        self,
+        select: str | int | None = "bic",
+        *,
+        include: Iterable[str | int] = (),
+        exclude: Iterable[str | int] = (),
+        max_size: int | None = None,
+        folds: Any = 10,
+    ) -> None:
+        super().__init__(select, folds, self._rules)
+        self.include, self.exclude = tuple(checks.listed(include)), tuple(checks.listed(exclude))
+        self.max_size = None if max_size is None else checks.whole_number("max_size", max_size, 0)
+
+    def _prepare(self, rows: np.ndarray, n_given: int) -> None:
+        space = Space.of(self.setting.terms, self.include, self.exclude, self.max_size)
+        largest = min(space.max_size, max(space.min_size, self.setting.n - self.setting.intercept))
+        if isinstance(self.select, int):
+            if not space.min_size <= self.select <= space.max_size:
+                raise ValueError(
+                    f"select={self.select} is not a possible size. Give {space.min_size} to {space.max_size}."
+                )
+            largest = self.select
+        self._space = replace(space, max_size=largest)
+        self.most_columns = self._space.most_columns
+        self._prepare_path(np.arange(space.min_size, largest + 1), rows, n_given)
+        if self._searches_directly:
+            self.width = 1
+
+    @property
+    def _searches_directly(self) -> bool:
+        """Whether the model is found without fitting the whole path."""
+        return isinstance(self.select, int) or self.select in (*CRITERIA, *self._rules)
+
+    def _search(self, block: Block, whole_path: bool) -> tuple[np.ndarray, Any]:
+        """The (S, N, T) terms of each size, or of the one model that `select` means; and a trace."""
+        raise NotImplementedError
+
+    def _fits(self, block: Block, whole_path: bool) -> Fits:
+        selected, trace = self._search(block, whole_path)
+        return Fits(
+            *least_squares.fit_subsets(block, selected[..., self.setting.terms.owner]), selected, {}, trace
+        )
+
+    def path(self, block: Block, tuning: dict[str, np.ndarray]) -> Fits:
+        return block.remember((type(self), self._space.key), lambda: self._fits(block, True))
+
+    def solve(self, block: Block) -> Fits:
+        return self._fits(block, False) if self._searches_directly else super().solve(block)
+
+    def rank(self, block: Block, fits: Fits) -> np.ndarray | None:
+        return full_rank(block) if self.setting.p < self.setting.n else None

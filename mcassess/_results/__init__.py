@@ -1,0 +1,1 @@
+"""Result classes, with their frames and plots."""

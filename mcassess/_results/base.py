@@ -1,0 +1,67 @@
+"""How every result prints, in a terminal and in a notebook."""
+
+import html
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+_MOST_ROWS = 70
+
+
+def printable(text: str) -> str:
+    """Users' names with control characters spelled out, so that they cannot steer a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, tuple):
+        return ", ".join(value) or "(none)"
+    if isinstance(value, float | np.floating):
+        return "-" if np.isnan(value) else f"{value:.6g}"
+    return str(value)
+
+
+class Result:
+    n_dropped = 0
+
+    def to_frame(self) -> pd.DataFrame:
+        raise NotImplementedError
+
+    def _title(self) -> str:
+        raise NotImplementedError
+
+    def _table(self) -> pd.DataFrame:
+        return self.to_frame()
+
+    def _notes(self) -> list[str]:
+        return []
+
+    def _shown(self) -> tuple[pd.DataFrame, list[str]]:
+        """The table as text, with any index as columns; and the notes."""
+        table, notes = self._table(), self._notes()
+        table = table if isinstance(table.index, pd.RangeIndex) else table.reset_index()
+        if len(table) > _MOST_ROWS:
+            notes = [f"The first {_MOST_ROWS} of {len(table):,} rows; to_frame() has them all.", *notes]
+        if self.n_dropped:
+            notes = [*notes, f"Rows dropped for missing values: {self.n_dropped}."]
+        return table.head(_MOST_ROWS), notes
+
+    def __repr__(self) -> str:
+        table, notes = self._shown()
+        columns = []
+        for name, values in table.items():
+            cells = [printable(cell).replace("\n", " ") for cell in (str(name), *map(_cell, values))]
+            align, width = str.rjust if values.dtype.kind in "fiu" else str.ljust, max(map(len, cells))
+            columns.append([align(cell, width) for cell in cells])
+        lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+        notes = [textwrap.fill(note, 96) for note in notes]
+        return printable("\n".join([self._title(), "", *lines, *([""] + notes if notes else [])]))
+
+    def _repr_html_(self) -> str:
+        table, notes = self._shown()
+        body = table.map(_cell).to_html(index=False, border=0)
+        paragraphs = "".join(f"<p><small>{html.escape(note)}</small></p>" for note in notes)
+        # The classes keep MathJax from reading a pair of dollar signs in names as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{html.escape(self._title())}</b></p>{body}{paragraphs}</div>'

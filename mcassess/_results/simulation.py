@@ -1,0 +1,90 @@
+"""The outcome of simulating from one truth."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._engine import checks
+from .._methods.experiment import Layout, Summary
+from . import tables
+from .base import Result
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Simulation(Result):
+    """Means over replicates, with their Monte Carlo errors.
+
+    Attributes:
+        replicates, coefs: With `keep=True`, a row for each replicate and procedure. Else None.
+        n_failed: Fits that gave NaN or did not converge, and were left out.
+        n_rank_deficient: Resamples and folds that lost rank.
+    """
+
+    truth: str
+    n_replicates: int
+    seed: int
+    _layouts: dict[str, Layout]
+    _summaries: dict[str, Summary]
+    _dataset: Callable[[int], tuple[np.ndarray, np.ndarray]]
+
+    @property
+    def n_failed(self) -> int:
+        return int(sum(summary.counts[0] for summary in self._summaries.values()))
+
+    @property
+    def n_rank_deficient(self) -> int:
+        return int(sum(summary.counts[1] for summary in self._summaries.values()))
+
+    def to_frame(self) -> pd.DataFrame:
+        """Columns procedure, quantity, estimate and mcse; and step, if there is a path."""
+        return tables.by_procedure(tables.quantities, self._layouts, self._summaries)
+
+    def estimators(self) -> pd.DataFrame:
+        """Each method's bias, RMSE, correlation and coverage against each target, with their MCSEs.
+
+        The targets are each fit's own `in_sample` and `out_of_sample` error, and their means over
+        replicates, `mean_in_sample` and `mean_out_of_sample`.
+        """
+        return tables.by_procedure(tables.estimators, self._layouts, self._summaries)
+
+    def _kept(self, table: Callable) -> pd.DataFrame | None:
+        kept = all("values" in summary.rows for summary in self._summaries.values())
+        return tables.by_procedure(table, self._layouts, self._summaries) if kept else None
+
+    @cached_property
+    def replicates(self) -> pd.DataFrame | None:
+        return self._kept(tables.replicates)
+
+    @cached_property
+    def coefs(self) -> pd.DataFrame | None:
+        return self._kept(tables.coefs)
+
+    def dataset(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """(X, y) of one replicate, drawn again alone."""
+        if checks.whole_number("index", index, 0) >= self.n_replicates:
+            raise ValueError(f"index={index} is beyond the replicates. Give 0 to {self.n_replicates - 1}.")
+        return self._dataset(int(index))
+
+    def plot(self, kind: str | None = None, ax: Any = None) -> Any:
+        """Draw "bias_variance" or "df" against complexity, or the "estimators" against the true error."""
+        from .plots import simulations
+
+        if hasattr(kind, "figure"):
+            kind, ax = None, kind
+        simple = all(layout.steps is None and layout.methods for layout in self._layouts.values())
+        splits = all(layout.noise is not None for layout in self._layouts.values())
+        kind = kind or ("estimators" if simple or not splits else "bias_variance")
+        return getattr(simulations, checks.one_of("kind", kind, ("bias_variance", "df", "estimators")))(
+            self, ax
+        )
+
+    def _title(self) -> str:
+        return f"{self.n_replicates:,} replicates of {self.truth}"
+
+    def _notes(self) -> list[str]:
+        notes = [f"mcse is the Monte Carlo standard error. Seed {self.seed}."]
+        return notes + [f"{self.n_failed:,} fits failed and are left out."] * bool(self.n_failed)

@@ -1,0 +1,87 @@
+"""How a selection varies over resamples."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._data.terms import Terms
+from .._search import codes as sets
+from .base import Result
+from .fit import Fit
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Stability(Result):
+    """The summaries of Heinze, Wallisch and Dunkler (2018).
+
+    Attributes:
+        inclusion: The share of resamples that select each term.
+        models: Each model that won, with its count and frequency, commonest first.
+        coefs: Each resample's coefficients; NaN for one that failed.
+        full, selected: The fits to the data, of all candidates and of the procedure.
+    """
+
+    coefs: pd.DataFrame
+    full: Fit
+    selected: Fit
+    seed: int
+    n_dropped: int
+    n_failed: int
+    n_rank_deficient: int
+    _terms: Terms
+    _codes: np.ndarray  # of the resamples that did not fail
+
+    @cached_property
+    def inclusion(self) -> pd.Series:
+        share = sets.unpack(self._codes, len(self._terms)).mean(0)
+        return pd.Series(share, pd.Index(self._terms.names, name="term"), name="inclusion")
+
+    @cached_property
+    def models(self) -> pd.DataFrame:
+        codes, counts = np.unique(self._codes, axis=0, return_counts=True)
+        order = np.lexsort((*sets.tie_keys(codes), -counts))
+        codes, counts = codes[order], counts[order]
+        terms = sets.named(codes, self._terms.names)
+        return pd.DataFrame(
+            {"terms": terms, "size": sets.sizes(codes), "count": counts, "frequency": counts / counts.sum()}
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each coefficient.
+
+        `rmsd_ratio` is the root mean squared difference from the full model's estimate, over its
+        standard error. `conditional_bias` is the mean where selected, over that estimate, less 1.
+        """
+        full, coefs = self.full.to_frame(), self.coefs.dropna()
+        inclusion = np.append(1.0, self.inclusion.to_numpy()[self._terms.owner])
+        quantiles = coefs.quantile([0.5, 0.025, 0.975]).set_axis(["median", "q025", "q975"]).T
+        columns = {
+            "full": full["estimate"],
+            "full_se": full["se"],
+            "selected": self.selected.coef,
+            "inclusion": inclusion,
+            "rmsd_ratio": ((coefs - full["estimate"]) ** 2).mean() ** 0.5 / full["se"],
+            "conditional_bias": coefs.mean() / inclusion / full["estimate"] - 1,
+        }
+        return pd.DataFrame(columns).join(quantiles)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Inclusion frequencies."""
+        from .plots import assessments
+
+        return assessments.inclusion(self, ax)
+
+    def _title(self) -> str:
+        return f"Stability of {self.selected.procedure} for {self.selected.response}: {len(self.coefs):,} resamples"
+
+    def _notes(self) -> list[str]:
+        notes = [f"Seed {self.seed}."]
+        if len(self._codes):
+            top = self.models.iloc[0]
+            notes.append(
+                f"Of {len(self.models):,} models, the commonest ({top['frequency']:.1%}) is: {', '.join(top['terms']) or '(none)'}."
+            )
+        return notes + [f"{self.n_failed:,} fits failed and are left out."] * bool(self.n_failed)

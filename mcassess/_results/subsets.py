@@ -1,0 +1,176 @@
+"""Scores of subsets: all of them, or the best of each size."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._data.criteria import CRITERIA, NEED_S2, Criteria, direction, no_s2, with_ties
+from .._data.terms import Terms
+from .._engine import checks
+from .._engine.budget import require_memory
+from .._search import codes as sets
+from .._search.board import ranked
+from .base import Result
+from .fit import Fit
+
+_BYTES_A_FRAME_ROW = 250
+_SHOWN = ("rss", "adj_r2", "mallows_cp", "bic", "test_mse", "kfold", "loocv")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Subsets(Result):
+    """Subsets of terms and their scores. `len` counts them.
+
+    Attributes:
+        scores: The score columns of `to_frame`. `curve` and `best` also take any criterion.
+        proven: False if a time limit ended the search early.
+        n_datasets: For a stack of data sets, how many; else None.
+    """
+
+    scores: tuple[str, ...]
+    by: str
+    proven: bool = True
+    seed: int | None = None
+    n_dropped: int
+    n_datasets: int | None = None
+    _terms: Terms
+    _codes: np.ndarray
+    _rank: np.ndarray
+    _measured: dict[str, np.ndarray]
+    _dataset: np.ndarray | None = None
+    _criteria: Criteria
+    _refit: Callable[[np.ndarray, int], Fit]
+    _search: Callable[[str, int], Fit] | None = None  # where a criterion's winner may not be held
+    _chosen: tuple[str, ...] = ()  # scores that the user named
+    _lists_all: bool = False  # whether printing shows more than the best of each size
+
+    def __len__(self) -> int:
+        return len(self._rank)
+
+    @cached_property
+    def _size(self) -> np.ndarray:
+        return sets.sizes(self._codes)
+
+    @cached_property
+    def _cell(self) -> np.ndarray:
+        return self._size if self._dataset is None else self._dataset * (len(self._terms) + 1) + self._size
+
+    def _values(self, score: str, rows: Any = slice(None), for_choice: bool = False) -> np.ndarray:
+        """As reported or, `for_choice`, such that lower is better."""
+        if score in self._measured:
+            return self._measured[score][rows]
+        if score in ("test_mse", "kfold", "loocv"):
+            how = "test=..." if score == "test_mse" else f"scores=[{score!r}]"
+            raise ValueError(f"{score!r} was not computed. Call all_subsets with {how}.")
+        checks.one_of("score", score, [*self._measured, *CRITERIA])
+        criteria = self._criteria if self._dataset is None else self._criteria.take(self._dataset[rows])
+        if score in NEED_S2 and np.isnan(criteria.s2).any():
+            raise no_s2(score, criteria.n.min())
+        compute = criteria.badness if for_choice else criteria.value
+        return compute(score, self._measured["rss"][rows], self._rank[rows].astype(float))
+
+    def _frame(self, rows: np.ndarray, scores: tuple[str, ...]) -> pd.DataFrame:
+        columns = {
+            "terms": sets.named(self._codes[rows], self._terms.names),
+            "size": self._size[rows].astype(int),
+        }
+        columns |= {score: self._values(score, rows) for score in ("rss", *scores)}
+        return pd.DataFrame(columns if self._dataset is None else columns | {"dataset": self._dataset[rows]})
+
+    def _in_order(self, rows: np.ndarray, score: str) -> np.ndarray:
+        rows = rows[np.lexsort(sets.tie_keys(self._codes[rows]))]
+        return rows[ranked(self._cell[rows], direction(score) * self._values(score, rows))]
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each subset, by size and then best first."""
+        require_memory(
+            len(self) * _BYTES_A_FRAME_ROW,
+            f"A frame of {len(self):,} subsets",
+            "Use curve() or best(), or give n_best.",
+        )
+        return self._frame(self._in_order(np.arange(len(self)), self.by), self.scores)
+
+    def _least(self, score: str) -> tuple[np.ndarray, np.ndarray]:
+        values = direction(score) * self._values(score)
+        least = np.full((self.n_datasets or 1) * (len(self._terms) + 1), np.nan)
+        np.fmin.at(least, self._cell, values)
+        return values, least
+
+    def curve(self, score: str = "rss") -> Any:
+        """The best value of each size: a Series, or for a stack a frame with a row each."""
+        sizes = pd.RangeIndex(self._size.min(), self._size.max() + 1, name="size")
+        best = direction(score) * self._least(score)[1].reshape(self.n_datasets or 1, -1)[:, sizes]
+        if self.n_datasets is None:
+            return pd.Series(best[0], sizes, name=score)
+        return pd.DataFrame(best, pd.RangeIndex(len(best), name="dataset"), sizes)
+
+    def _leaders(self, score: str) -> np.ndarray:
+        """The row of the best subset of each size."""
+        values, least = self._least(score)
+        rows = self._in_order(np.flatnonzero(~(values > with_ties(least)[self._cell])), score)
+        return rows[np.diff(self._cell[rows], prepend=-1) > 0]
+
+    def best(self, score: str = "bic", dataset: int | None = None) -> Any:
+        """The winning subset as a `Fit`. For a stack, that of one `dataset`, or a list of them all."""
+        if dataset is None and self.n_datasets is not None:
+            return [self.best(score, index) for index in range(self.n_datasets)]
+        index = checks.whole_number("dataset", dataset or 0, 0)
+        if index >= (self.n_datasets or 1):
+            raise ValueError(f"dataset={dataset} does not exist. Give 0 to {(self.n_datasets or 1) - 1}.")
+        span = (
+            slice(0, len(self))
+            if self._dataset is None
+            else slice(*np.searchsorted(self._dataset, [index, index + 1]))
+        )
+        values = self._values(score, span, for_choice=True)
+        if self._search is not None and score in CRITERIA:
+            return self._search(score, index)
+        tied = self._codes[span][values <= with_ties(np.nanmin(values))]
+        return self._refit(sets.unpack(tied[np.lexsort(sets.tie_keys(tied))[0]], len(self._terms)), index)
+
+    def plot(self, score: str | None = None, ax: Any = None, *, kind: str = "scores") -> Any:
+        """Draw the subsets.
+
+        Args:
+            score: By default the test error if there is one, else the score that they are ranked by.
+            kind: "scores" against size, with the best of each; "train_test", the two errors of the
+                models of least RSS; or "terms", which terms the best models hold.
+        """
+        from .plots import subsets
+
+        if hasattr(score, "figure"):
+            score, ax = None, score
+        score = score or ("test_mse" if "test_mse" in self.scores else self.by)
+        return getattr(subsets, checks.one_of("kind", kind, ("scores", "train_test", "terms")))(
+            self, score, ax
+        )
+
+    def _title(self) -> str:
+        held = f"{len(self):,} subsets of {len(self._terms)} terms"
+        if self.n_datasets is not None:
+            return f"{held}, in {self.n_datasets:,} data sets"
+        return f"{held}, on {self._criteria.n[0]:,.0f} rows: the best of each size by {self.by}"
+
+    def _table(self) -> pd.DataFrame:
+        rows = self._in_order(np.arange(len(self)), self.by) if self._lists_all else self._leaders(self.by)
+        shown = tuple(
+            score for score in self.scores if score in (self.by, *(self._chosen or _SHOWN), "test_mse")
+        )
+        frame = self._frame(rows, shown)
+        return frame[[*frame.columns[1:], "terms"]]
+
+    def _notes(self) -> list[str]:
+        notes = [
+            "A winning subset's scores are optimistic, since the same data chose it. assess() with BestSubset estimates the error of the whole search."
+        ]
+        if "kfold" in self.scores:
+            notes.append(f"Seed {self.seed}.")
+        return (
+            notes
+            if self.proven
+            else ["Time ran out: these are the best found so far, not proven best.", *notes]
+        )

@@ -1,0 +1,1 @@
+"""Host drivers of stepwise search, enumeration, and branch and bound."""

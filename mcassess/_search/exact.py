@@ -1,0 +1,156 @@
+"""Exact search of every problem in a block, each by the fastest route that is safe for it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from .._data.block import Block
+from .._data.factor import Factor
+from .._data.terms import Space
+from .._engine.budget import cache_values, chunks, require_time
+from .._engine.run import available_threads
+from .._kernels.backend import COMPILED, compiling
+from . import codes as sets
+from . import factor_bound, stepwise
+from .bound import Tree
+from .enumeration import Enumeration
+from .goal import Deadline, Goal
+from .rules import ByTest, Trials
+from .sinks import Best
+from .tracks import Tracks
+
+_TRUSTED_CONDITION = 1e6  # moments give the RSS to about 1e-10
+_USABLE_CONDITION = 1e11  # moments still prune, but each model that they put forward is refitted
+_ROUNDING = 16 * np.finfo(float).eps
+_HOPELESS_COUNT = 1 << 64
+_FEW_PROBLEMS = 16
+COMPILE_SECONDS = 10  # a shorter time limit is better spent searching under NumPy
+
+
+def lanes(p: int) -> int:
+    """Problems that share a frontier."""
+    return int(np.clip(2 ** np.floor(np.log2(cache_values() / (p + 2) ** 2)), 2 * _FEW_PROBLEMS, None))
+
+
+def seconds(space: Space, by_criterion: bool) -> float:
+    """A rough cost of one search under NumPy."""
+    P = len(space.free_columns)
+    nodes = min(P + 60 * (1.15 if by_criterion else 1.4) ** min(P - 20, 40), space.count())
+    return 1e-8 * P**2 * (P + nodes)
+
+
+def _enumerates(space: Space, n: int) -> bool:
+    """Bounds are all 0 with more columns than rows, and cost more than they save for few of many."""
+    P, room = len(space.free_columns), space.max_size - space.min_size
+    few_of_many = (P > 64 and space.count() < 1e9) or (P > 32 and room <= 3)
+    return few_of_many or (P + len(space.forced_columns) >= n and P > 12)
+
+
+def require_feasible(space: Space, n: int, by_criterion: bool, problems: int = 1) -> None:
+    count, remedy = (
+        space.count(),
+        "Give a max_size, or use Forward or Lasso; best_subsets also takes a time_limit.",
+    )
+    job = f"An exact search among {count:,} subsets of {len(space.free)} terms"
+    if _enumerates(space, n):
+        require_time(problems * 1e-7 * min(count, 1 << 900), job, remedy)
+    elif count > _HOPELESS_COUNT ** (2 if by_criterion else 1):
+        raise ValueError(f"{job} cannot be expected to finish. {remedy}")
+
+
+def search(block: Block, goal: Goal, deadline: Deadline = Deadline()) -> bool:  # noqa: B008
+    """Fill the goal's board, and say whether the search ended in time."""
+    space, problems, proven = goal.space, np.flatnonzero(block.live), True
+    if _enumerates(space, block.setting.n):
+        return all([_enumerate(block, goal, problem, deadline) for problem in problems])
+    size, left = lanes(block.setting.p), []
+    for start in range(0, len(problems), size):
+        finished, unsafe = _on_moments(block, goal, problems[start : start + size], size, deadline)
+        proven &= finished
+        left.append(unsafe)
+    problems = np.concatenate(left)
+    for part in chunks(len(problems), 4 * (block.setting.p + 1) ** 2):
+        factor = block.factor(problems[part])
+        seeds = _forward_seeds(block, goal, factor, problems[part], len(space.free))
+        order = np.where(seeds.rss[-1:] == 0, np.arange(len(space.free))[:, None], seeds.moved).T
+        proven &= factor_bound.search(goal, factor, problems[part], order, deadline)
+    return proven
+
+
+def _offer_walk(seeds: stepwise.Walk, lanes: np.ndarray, problems: np.ndarray, offer: Callable) -> None:
+    codes = seeds.codes()[:, lanes]
+    problem = np.tile(problems, len(codes))
+    offer(problem, codes.reshape(len(problem), -1), seeds.rss[:, lanes].ravel(), seeds.rank[:, lanes].ravel())
+
+
+def _forward_seeds(
+    block: Block, goal: Goal, factor: Factor, problems: np.ndarray, steps: int
+) -> stepwise.Walk:
+    space = replace(goal.space, max_size=goal.space.min_size + steps)
+    rule = ByTest(block.totals[0][problems], space.slots.shape[1])
+    seeds = stepwise.walk(
+        stepwise.FactorForward(space, factor), space, False, rule, np.ones(len(problems), bool)
+    )
+    _offer_walk(seeds, np.arange(len(problems)), problems, goal.offer)
+    return seeds
+
+
+def _enumerate(block: Block, goal: Goal, problem: int, deadline: Deadline) -> bool:
+    space, problems = goal.space, np.array([problem])
+    factor = block.factor(problems)
+    if deadline.at < np.inf:
+        _forward_seeds(block, goal, factor, problems, space.max_size - space.min_size)
+    criteria = goal.criteria and goal.criteria.take(problems)
+    tracks, best = (
+        Tracks.of_factor(factor, space),
+        Best(space, goal.board.n_best, goal.criterion or "rss", criteria),
+    )
+    proven = Enumeration(space, tracks, best).run(deadline)
+    codes = best.board.entries().codes
+    rank, scores = tracks.score(sets.unpack(codes, len(space.terms)))
+    goal.offer(problems.repeat(len(codes)), codes, scores["rss"], rank)
+    return proven
+
+
+def _on_moments(
+    block: Block, goal: Goal, problems: np.ndarray, size: int, deadline: Deadline
+) -> tuple[bool, np.ndarray]:
+    """Also returns the problems that are too badly conditioned for this route."""
+    space = goal.space
+    with compiling(COMPILED.get() and len(problems) > _FEW_PROBLEMS):
+        padded = np.resize(problems, size) if COMPILED.get() else problems
+        forms = stepwise.search_forms(block, np.asarray(block.moments).take(padded, 2), space, True)
+        forward, inverse, _, condition = map(np.asarray, forms)
+        usable = (condition < _USABLE_CONDITION) & (np.arange(len(padded)) < len(problems))
+        slack = 1 + _ROUNDING * condition
+
+        def observe(trials: Trials) -> None:
+            term, lane = np.nonzero(trials.eligible & (trials.size <= space.max_size))
+            goal.board.tighten(
+                goal.cell(padded[lane], np.array(trials.size)), trials.next_rss[term, lane] * slack[lane]
+            )
+
+        walker = stepwise.MomentWalker(space, block.setting.intercept, forms[1], forms[2], True)
+        rule = ByTest(block.totals[0][padded], space.slots.shape[1])
+        seeds = stepwise.walk(walker, space, True, rule, usable, observe if goal.board.n_best > 1 else None)
+    unsafe, good = problems[~usable[: len(problems)]], np.flatnonzero(usable)
+    if not len(good):
+        return True, unsafe
+    doubted = problems[good[condition[good] > _TRUSTED_CONDITION]]
+    factor = block.factor(doubted) if len(doubted) else None
+
+    def offer(problem: np.ndarray, codes: np.ndarray, rss: np.ndarray, rank: np.ndarray) -> None:
+        if factor is not None:
+            again, rss = np.isin(problem, doubted) & (sets.sizes(codes) <= space.max_size), rss.copy()
+            masks = sets.unpack(codes[again], len(space.terms))[:, space.terms.owner]
+            rss[again] = factor.solve_masks(np.searchsorted(doubted, problem[again]), masks).rss
+        goal.offer(problem, codes, rss, rank)
+
+    _offer_walk(seeds, good, problems[good], offer)
+    if not len(space.free):
+        return True, unsafe
+    with np.errstate(all="ignore"):
+        tree = Tree(goal, seeds, good, problems[good], slack[good], offer)
+        frontier = tree.plant(inverse.take(good, 2), forward.take(good, 2))
+    return frontier.exhaust(deadline, available_threads() if COMPILED.get() else 1), unsafe

@@ -1,0 +1,53 @@
+"""What an exact search looks for: the least RSS of each size, or the best model by a criterion."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._data.criteria import Criteria
+from .._data.terms import Space
+from . import codes as sets
+from .board import Board, Entries
+
+
+@dataclass(frozen=True)
+class Deadline:
+    at: float = np.inf
+
+    @property
+    def passed(self) -> bool:
+        return time.monotonic() > self.at
+
+
+class Goal:
+    def __init__(
+        self,
+        space: Space,
+        problems: int,
+        n_best: int = 1,
+        criterion: str | None = None,
+        criteria: Criteria | None = None,
+    ) -> None:
+        self.space, self.criterion, self.criteria = space, criterion, criteria
+        self.cells = 1 if criterion else space.max_size + 1  # for each problem
+        words = sets.pack(space.forced).shape[-1]
+        self.board = Board(np.full(problems * self.cells, np.inf), n_best, words)
+
+    def cell(self, problem: np.ndarray, size: np.ndarray) -> np.ndarray:
+        return problem * self.cells + np.minimum(size, self.cells - 1)
+
+    def limit(self, problem: np.ndarray, size: np.ndarray, rank: np.ndarray) -> np.ndarray:
+        """The greatest RSS at which such a model would matter. The arguments broadcast."""
+        limit = self.board.limits[self.cell(problem, size)]
+        if self.criterion and self.criteria:
+            limit = self.criteria.take(problem).rss_at(self.criterion, limit, rank)
+        return np.where(size <= self.space.max_size, limit, -np.inf)
+
+    def offer(self, problem: np.ndarray, codes: np.ndarray, rss: np.ndarray, rank: np.ndarray) -> None:
+        size, value = sets.sizes(codes), rss
+        if self.criterion and self.criteria:
+            value = self.criteria.take(problem).badness(self.criterion, rss, rank)
+        self.board.add(
+            Entries(self.cell(problem, size), value, codes, rss, rank).take(size <= self.space.max_size)
+        )
