@@ -6,7 +6,7 @@ import itertools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 from .._kernels.backend import DEVICE, compiling
@@ -86,6 +86,13 @@ def _serial(work: Callable, tasks: Iterable) -> Any:
         yield task, work(task)
 
 
+def _oldest(waiting: deque[tuple[Any, Future]]) -> tuple[Any, Any]:
+    task, future = waiting.popleft()
+    while wait([future], 0.1).not_done:  # an endless wait can miss Ctrl-C
+        pass
+    return task, future.result()
+
+
 def _threaded(work: Callable, tasks: Iterable, threads: int) -> Any:
     stop, mine, turns = threading.Event(), threading.local(), itertools.cycle(devices())
 
@@ -103,9 +110,9 @@ def _threaded(work: Callable, tasks: Iterable, threads: int) -> Any:
         for task in tasks:
             waiting.append((task, pool.submit(contextvars.copy_context().run, on_thread, task)))
             if len(waiting) > 2 * threads:
-                yield waiting[0][0], waiting.popleft()[1].result()
+                yield _oldest(waiting)
         while waiting:
-            yield waiting[0][0], waiting.popleft()[1].result()
+            yield _oldest(waiting)
     finally:
         stop.set()
         pool.shutdown(wait=False, cancel_futures=True)

@@ -95,6 +95,12 @@ def _jit(function: Callable, platform: str, shared_loops: bool, constants: tuple
     return jax.jit(bound, compiler_options=options if platform == "cpu" else None)
 
 
+def _placed(array: Any, device: Any) -> Any:
+    if isinstance(array, Constant):
+        return array.on(device)
+    return array.to_device(device) if hasattr(array, "sharding") and array.device != device else array
+
+
 def kernel(*, resident: bool = False, shared_loops: bool = False) -> Callable[[Callable], Callable]:
     """Make a kernel. A `resident` one leaves its results on the device; others return NumPy.
 
@@ -113,7 +119,7 @@ def kernel(*, resident: bool = False, shared_loops: bool = False) -> Callable[[C
             device = DEVICE.get() or jax.local_devices()[0]
             compiled = _jit(function, device.platform, shared_loops, tuple(constants.items()))
             with jax_settings(device):
-                result = compiled(*(a.on(device) if isinstance(a, Constant) else a for a in arrays))
+                result = compiled(*(_placed(array, device) for array in arrays))
                 return result if resident else jax.tree.map(np.asarray, result)
 
         return call

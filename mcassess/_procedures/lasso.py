@@ -12,8 +12,6 @@ from .._kernels import lasso
 from .base import Fits
 from .penalised import Penalised, numbers_between, standardised
 
-_KNOTS_PER_COLUMN = 12
-
 
 class Lasso(Penalised):
     """Minimises RSS/(2n) + alpha |b|_1, as scikit-learn's Lasso, exactly, by following its path.
@@ -71,6 +69,10 @@ class Lasso(Penalised):
         )
 
 
+def _most_knots(p: int) -> int:
+    return 12 * (p + 1)
+
+
 def _solutions(
     M: np.ndarray, alphas: np.ndarray, live: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -84,7 +86,7 @@ def _solutions(
         )
     state, scale = (M, np.zeros((p + 1, N)), np.full(N, np.inf)), np.einsum("ppn->pn", M).copy()
     segments, segment = [], np.zeros(alphas.shape, np.intp)
-    for _ in range(_KNOTS_PER_COLUMN * (p + 1)):
+    for _ in range(_most_knots(p)):
         checkpoint()
         state, found = lasso.next_knot(*state, scale)
         segments.append(found)

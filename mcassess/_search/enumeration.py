@@ -13,6 +13,7 @@ from .._engine.run import checkpoint, run
 from .._kernels import enumeration
 from .._kernels.backend import COMPILED
 from .._kernels.enumeration import SCREEN_TAIL, Moments
+from .._kernels.tableau import Tableau
 from . import codes as sets
 from .goal import Deadline
 from .sinks import Best, Leaves, Table
@@ -65,22 +66,13 @@ def _padded(array: np.ndarray | None, lanes: slice, length: int) -> np.ndarray |
 class Enumeration:
     def __init__(self, space: Space, tracks: Tracks, sink: Table | Best) -> None:
         self._space, self._tracks, self._sink = space, tracks, sink
-        terms, free = space.terms, space.free
-        plain = (
-            (terms.widths[free] == 1)
-            & ~terms.needs[np.ix_(free, free)].any(0)
-            & ~terms.needs[np.ix_(free, free)].any(1)
-        )
-        order = np.lexsort((terms.needs[free].sum(1) * ~plain, plain))  # plain terms last; lower orders first
-        slots = space.slots[order]
-        named = tracks.states(sink.names, space.free_columns[slots[slots >= 0]])
+        terms, free, natural = space.terms, space.free, space.free_columns
+        related = terms.needs[np.ix_(free, free)]
+        plain = (terms.widths[free] == 1) & ~related.any(0) & ~related.any(1)
+        named = tracks.states(sink.names, natural)
         self._names, states = [name for name, _ in named], [state for _, state in named]
-        self._root = Nodes(0, sets.pack(space.forced)[None], states)
-        self._terms, self._widths = free[order], terms.widths[free[order]]
-        self._bits, self._needs = sets.singles(len(terms))[self._terms], sets.pack(terms.needs)[self._terms]
-
         on_moments = all(isinstance(state, Moments) for state in states)
-        self._screens = isinstance(sink, Best) and len(states) == 1 and states[0].values_per_column == 3
+        self._screens = isinstance(sink, Best) and on_moments and states[0].G.shape[3] == 1
         levels = min(_KERNEL_LEVELS[self._screens], plain.sum(), len(free) - 8)
         dense = 32 * subsets_up_to(len(free), space.max_size - space.min_size) >= 1 << len(free)
         usable = COMPILED.get() and on_moments and dense and levels >= _LEAST_KERNEL_LEVELS
@@ -88,6 +80,16 @@ class Enumeration:
         self._task_subsets = (
             _TASK_SUBSETS * (8 if usable and self._screens else 1) // (1 if on_moments else 32)
         )
+
+        order = np.argsort(plain & usable, kind="stable")  # the kernels take plain terms only
+        slots = space.slots[order]
+        self._root = Nodes(
+            0, sets.pack(space.forced)[None], [state.fan(slots[slots >= 0][None]) for state in states]
+        )
+        self._terms, self._widths = free[order], terms.widths[free[order]]
+        self._bits, self._needs = sets.singles(len(terms))[self._terms], sets.pack(terms.needs)[self._terms]
+        forced_later = space.forced_columns.max(initial=-1) > natural.min(initial=len(terms.columns))
+        self._order_matters = forced_later and any(isinstance(s, Tableau) and s.n_test for s in states)
 
     def run(self, deadline: Deadline = Deadline()) -> bool:  # noqa: B008
         """Whether every subset was seen in time."""
@@ -190,6 +192,14 @@ class Enumeration:
         scores = self._tracks.totals(
             [(name, state.score().reshape(shape)) for name, state in zip(self._names, states, strict=True)]
         )
+        if self._order_matters:
+            # Which column is aliased shows in the test rows, and must follow the columns' own order.
+            masks = sets.unpack(nodes.codes | tails[:, None], len(self._space.terms))
+            least = np.min([state.rank.min(1) for state in states], 0).reshape(shape)
+            again = least < masks @ self._space.terms.widths + self._tracks.factor.intercept
+            exact = self._tracks.score(masks[again])[1]
+            for name, score in scores.items():
+                score[again] = exact[name]
         return Leaves(
             nodes.codes, tails, states[0].rank[:, 0].reshape(shape), np.zeros(1, int), scores, allowed
         )

@@ -1,0 +1,74 @@
+"""Time a public call beside its peers, and print one table at the end."""
+
+import platform
+import time
+
+import jax
+import numpy as np
+import pytest
+
+from .peers import r
+
+ROWS = []
+
+
+def timed(call):
+    started = time.perf_counter()
+    result = call()
+    return time.perf_counter() - started, result
+
+
+def best_of(call, rounds=3):
+    """The least of a few runs, after one to warm up; a slow call is run once more only."""
+    first, result = timed(call)
+    return min(timed(call)[0] for _ in range(1 if first > 3 else rounds if first > 0.05 else 20)), result
+
+
+class Race:
+    def __init__(self, benchmark):
+        self._benchmark = benchmark
+
+    def ours(self, job, call):
+        time.sleep(0.3)  # a peer's threads spin for a while after it returns
+        self._job, (self._first, result) = job, timed(call)
+        again = timed(call)[0]
+        self._benchmark.pedantic(call, rounds=1 if again > 3 else 5 if again > 0.05 else 30)
+        self.warm = min(again, self._benchmark.stats.stats.min)
+        return result
+
+    def record(self, peer, seconds, target=""):
+        self._benchmark.extra_info[peer] = seconds
+        ratio = f"{seconds / self.warm:.1f}x" if seconds else ""
+        ROWS.append([self._job, show(self._first), show(self.warm), peer, show(seconds), ratio, target])
+
+    def peer(self, name, call, target="", scale=1):
+        """`scale` is for a peer that is given only that fraction of the job."""
+        seconds, result = best_of(call)
+        self.record(name, seconds / scale, target)
+        return result
+
+    def in_r(self, package, job, X, y, target="", scale=1, draws=0, name=None):
+        if not r.has(package):
+            return self.record(f"{package} (not installed)", None, target)
+        seconds, result = r.run(job, X, y, draws)
+        self.record(name or package, seconds / scale, target)
+        return result
+
+
+def show(seconds):
+    if seconds is None:
+        return ""
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+
+
+@pytest.fixture
+def race(benchmark):
+    return Race(benchmark)
+
+
+def pytest_terminal_summary(terminalreporter):
+    versions = f"Python {platform.python_version()}, JAX {jax.__version__}, NumPy {np.__version__}"
+    terminalreporter.section(f"{jax.devices()[0].device_kind}; {versions}")
+    header = ["job", "first call", "warm", "peer", "its time", "ratio", "must / aim"]
+    for row in [header, ["---"] * len(header), *ROWS]:
+        terminalreporter.line(f"| {' | '.join(row)} |")

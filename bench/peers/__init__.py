@@ -1,0 +1,1 @@
+"""The baselines that mcassess is timed against."""

@@ -1,0 +1,35 @@
+# Time one of R's packages on data sets written by r.py, and write back the seconds and the answers.
+# Usage: Rscript peers.R JOB FILE N P COUNT DRAWS
+# FILE holds COUNT column-major N x (P + 1) float64 matrices, the response last.
+args <- commandArgs(TRUE)
+n <- as.integer(args[3]); p <- as.integer(args[4]); count <- as.integer(args[5]); draws <- as.integer(args[6])
+sets <- array(readBin(args[2], "double", n * (p + 1) * count), c(n, p + 1, count))
+names <- paste0("x", seq_len(p))
+select <- function(X, y, penalty) lmSubsets::lmSelect_fit(cbind(one = 1, X), y, include = 1, penalty = penalty)
+
+# Each job is the timed call, and what to read from its result afterwards.
+job <- switch(args[1],
+  leaps = list(function(X, y) leaps::regsubsets(X, y, nvmax = p, really.big = TRUE),
+               function(found) found$ress[-1, 1]),
+  lmSubsets = list(function(X, y) lmSubsets::lmSubsets_fit(cbind(one = 1, X), y, include = 1),
+                   function(found) found$submodel$RSS[-1]),
+  lmSelect = list(function(X, y) select(X, y, "BIC"), function(found) found$submodel$RSS[1]),
+  lmSelect_aic = list(function(X, y) select(X, y, "AIC"), function(found) found$submodel$RSS[1]),
+  glmnet = list(function(X, y) glmnet::glmnet(X, y, lambda = 0.001^(0:49 / 49), thresh = 1e-14),
+                function(found) colSums(abs(as.matrix(found$beta)))),
+  glmnet_default = list(function(X, y) glmnet::glmnet(X, y, lambda = 0.001^(0:49 / 49)),
+                        function(found) colSums(abs(as.matrix(found$beta)))),
+  rms = list(function(X, y) {
+               full <- rms::ols(reformulate(names, "y"), data.frame(X, y), x = TRUE, y = TRUE)
+               capture.output(found <- rms::validate(full, B = draws, bw = TRUE, rule = "aic", type = "individual"))
+               found
+             },
+             function(found) found["MSE", "index.corrected"]))
+
+run <- function(i) job[[1]](matrix(sets[, 1:p, i], n, dimnames = list(NULL, names)), sets[, p + 1, i])
+invisible(run(1))
+results <- vector("list", count)
+started <- Sys.time()
+for (i in seq_len(count)) results[[i]] <- run(i)
+seconds <- as.numeric(Sys.time() - started, units = "secs")
+writeBin(c(seconds, as.numeric(unlist(lapply(results, job[[2]])))), args[2])
