@@ -12,6 +12,7 @@ from ._api.fit import fit
 from ._api.optimism import optimism
 from ._api.simulate import simulate
 from ._api.stability import stability
+from ._api.study import load, study
 from ._data.truth import Truth
 from ._engine.settings import options
 from ._procedures.best_subset import BestSubset
@@ -25,6 +26,7 @@ from ._results.assessment import Assessment, Estimate
 from ._results.fit import Fit, FitPath, FTest
 from ._results.simulation import Simulation
 from ._results.stability import Stability
+from ._results.study import Study
 from ._results.subsets import Subsets
 
 __version__ = "0.1.0"
@@ -45,6 +47,7 @@ __all__ = [
     "Ridge",
     "Simulation",
     "Stability",
+    "Study",
     "Subsets",
     "Truth",
     "all_subsets",
@@ -53,9 +56,11 @@ __all__ = [
     "cp",
     "f_test",
     "fit",
+    "load",
     "oob",
     "optimism",
     "options",
     "simulate",
     "stability",
+    "study",
 ]

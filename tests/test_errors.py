@@ -17,7 +17,7 @@ CASES = [
     (lambda: mca.fit(X[:0], Y[:0]), "no rows"),
     (lambda: mca.fit(X, None), "y is missing"),
     (lambda: mca.fit(X + 1j, Y), "complex"),
-    (lambda: mca.fit(np.where(X == X[4, 1], np.inf, X), Y), "infinite in column 'x2', row 4"),
+    (lambda: mca.fit(np.where(X[4, 1] == X, np.inf, X), Y), "infinite in column 'x2', row 4"),
     (lambda: mca.fit(X, Y * np.nan), "no complete rows"),
     (lambda: mca.fit(X, Y, weights=-np.ones(20)), "weights is -1"),
     (lambda: mca.fit(X, Y, weights=np.zeros(20)), "no positive"),

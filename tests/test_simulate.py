@@ -77,7 +77,9 @@ def test_summaries_equal_those_of_the_replicates():
 
 
 def test_the_stated_mcse_is_the_spread_over_seeds():
-    runs = [mca.simulate(GAUSSIAN, mca.Ridge(20.0), methods="cp", n_replicates=300, seed=s) for s in range(120)]
+    runs = [
+        mca.simulate(GAUSSIAN, mca.Ridge(20.0), methods="cp", n_replicates=300, seed=s) for s in range(120)
+    ]
     frames, measures = [table(run).drop("noise") for run in runs], [run.estimators().iloc[4] for run in runs]
     assert_allclose(
         np.sqrt(np.mean([f.mcse**2 for f in frames], 0)), np.std([f.estimate for f in frames], 0), rtol=0.25

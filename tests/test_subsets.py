@@ -80,7 +80,7 @@ def test_search_by_a_criterion_equals_brute_force(problem, name):
     n, saturated = len(y), plain.lm(X, y)[1] == len(y)
     expected = brute_force(X, y, owner, options, fitting["weights"])
     values = [
-        np.inf if saturated and k > n - 2 or k == n else plain.criterion(name, rss, k, n, 0.8)
+        np.inf if (saturated and k > n - 2) or k == n else plain.criterion(name, rss, k, n, 0.8)
         for rss, k in expected.values()
     ]
     winner = list(expected)[plain.first_best(values) if np.isfinite(values).any() else 0]

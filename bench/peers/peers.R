@@ -6,6 +6,7 @@ n <- as.integer(args[3]); p <- as.integer(args[4]); count <- as.integer(args[5])
 sets <- array(readBin(args[2], "double", n * (p + 1) * count), c(n, p + 1, count))
 names <- paste0("x", seq_len(p))
 select <- function(X, y, penalty) lmSubsets::lmSelect_fit(cbind(one = 1, X), y, include = 1, penalty = penalty)
+selected <- function(found) unlist(found$subset[1, -1])
 
 # Each job is the timed call, and what to read from its result afterwards.
 job <- switch(args[1],
@@ -13,8 +14,8 @@ job <- switch(args[1],
                function(found) found$ress[-1, 1]),
   lmSubsets = list(function(X, y) lmSubsets::lmSubsets_fit(cbind(one = 1, X), y, include = 1),
                    function(found) found$submodel$RSS[-1]),
-  lmSelect = list(function(X, y) select(X, y, "BIC"), function(found) found$submodel$RSS[1]),
-  lmSelect_aic = list(function(X, y) select(X, y, "AIC"), function(found) found$submodel$RSS[1]),
+  lmSelect = list(function(X, y) select(X, y, "BIC"), selected),
+  lmSelect_aic = list(function(X, y) select(X, y, "AIC"), selected),
   glmnet = list(function(X, y) glmnet::glmnet(X, y, lambda = 0.001^(0:49 / 49), thresh = 1e-14),
                 function(found) colSums(abs(as.matrix(found$beta)))),
   glmnet_default = list(function(X, y) glmnet::glmnet(X, y, lambda = 0.001^(0:49 / 49)),

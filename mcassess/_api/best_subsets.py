@@ -3,21 +3,22 @@
 import time
 from typing import Any
 
-import numpy as np
-
 from .._data.block import Block
-from .._data.criteria import CRITERIA, NEED_S2, Criteria, remember_full_model
+from .._data.criteria import Criteria, remember_full_model
 from .._data.design import prepare
 from .._data.stack import Stack
 from .._data.terms import Space
 from .._engine import checks
 from .._engine.budget import require_memory
+from .._engine.keys import choose_seed, root_key
 from .._engine.run import available_threads, job, run
 from .._kernels.backend import compiling
 from .._results.subsets import Subsets
+from .._search import codes as sets
 from .._search import exact
 from .._search.board import Entries
 from .._search.goal import Deadline, Goal
+from .scoring import Scoring
 from .winners import Winners
 
 _BYTES_AN_ENTRY = 200
@@ -32,9 +33,14 @@ def best_subsets(
     exclude: Any = (),
     max_size: int | None = None,
     time_limit: float | None = None,
+    test: Any = None,
+    scores: Any = None,
+    folds: Any = 10,
+    groups: Any = None,
     sigma2: float | None = None,
     intercept: bool = True,
     weights: Any = None,
+    seed: int | None = None,
 ) -> Subsets:
     """The `n_best` subsets of each size by RSS, exactly, by branch and bound.
 
@@ -43,6 +49,7 @@ def best_subsets(
         include, exclude: Terms in every subset, and in none.
         max_size: The most terms, included ones counted.
         time_limit: Seconds after which to return the best so far, with `proven` False.
+        test, scores, folds, groups, seed: As for `all_subsets`, but only the winners are scored.
     """
     deadline = (
         Deadline()
@@ -53,21 +60,28 @@ def best_subsets(
     data = (
         Stack.of(X, y, intercept, weights, sigma2)
         if Stack.recognises(X)
-        else prepare(X, y, intercept, weights, None, sigma2)
+        else prepare(X, y, intercept, weights, groups, sigma2)
     )
     space, count = (
         Space.of(data.setting.terms, include, exclude, max_size),
         len(data) if isinstance(data, Stack) else 1,
     )
+    scoring, seed, tracks = Scoring(scores, None, test), choose_seed(seed), None
+    if len(scoring.measured) > 1:
+        if isinstance(data, Stack):
+            raise ValueError(
+                f"{scoring.measured[1]} is not available for a stack. Give one data set at a time."
+            )
+        tracks = scoring.tracks(data, data.block(root_key(seed)), space, scoring.folds(data, folds))
     kept = count * min(space.count(), n_best * (space.max_size + 1))
     require_memory(kept * _BYTES_AN_ENTRY, f"Keeping {kept:,} subsets", "Lower n_best or max_size.")
 
     def work(span: slice) -> tuple[Entries, Criteria, bool]:
-        with compiling(False):  # so that no kernel depends on the number of rows
+        with compiling(False):
             block: Block = data.block(span) if isinstance(data, Stack) else data.block()
             _ = block.moments
         goal = Goal(space, block.size, n_best)
-        proven = exact.search(block, goal, deadline)
+        proven = exact.search(block, goal, deadline, size)
         found = goal.board.entries()
         with compiling(False):
             return (
@@ -83,7 +97,7 @@ def best_subsets(
             exact.require_feasible(space, data.setting.n, False, count)
         size = exact.lanes(data.setting.p)
         spans = [slice(start, min(count, start + size)) for start in range(0, count, size)]
-        if len(spans) >= 2 * available_threads():
+        if len(spans) >= available_threads():
             run(work, spans, lambda _, part: parts.append(part), label="Searching")
         else:  # too few to share out, so the threads share each one's frontier
             parts = list(map(work, spans))
@@ -96,15 +110,19 @@ def best_subsets(
         all(part[2] for part in parts),
     )
     return Subsets(
-        scores=tuple(name for name in CRITERIA if name not in NEED_S2 or not np.isnan(criteria.s2).any()),
+        scores=scoring.columns(criteria),
         by="rss",
         proven=proven,
+        seed=seed,
         n_dropped=data.n_dropped,
         n_datasets=count if isinstance(data, Stack) else None,
         _terms=space.terms,
         _codes=found.codes,
         _rank=found.rank,
-        _measured={"rss": found.rss},
+        _measured={"rss": found.rss}
+        if tracks is None
+        else tracks.score(sets.unpack(found.codes, len(space.terms)))[1],
+        _chosen=scoring.named,
         _dataset=found.cell if isinstance(data, Stack) else None,
         _criteria=criteria,
         _refit=winners.refit,

@@ -57,10 +57,7 @@ def simulate(
         )
         layouts = experiment.check()
         if keep:
-            each = sum(
-                (len(layout.quantities) + len(layout.columns)) * len(layout.steps or [0])
-                for layout in layouts.values()
-            )
+            each = sum(layout.kept_values for layout in layouts.values())
             require_memory(
                 8 * count * each,
                 f"Keeping {what}",

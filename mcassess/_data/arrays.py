@@ -1,5 +1,6 @@
 """Array-like and frame-like arguments to NumPy and pandas."""
 
+import functools
 import pickle
 from collections.abc import Callable
 from typing import Any
@@ -100,5 +101,6 @@ class UserFunction:
         return _restore, (self.name, cloudpickle.dumps(self.function))
 
 
+@functools.lru_cache(maxsize=64)  # a worker that is sent a function again compiles nothing
 def _restore(name: str, pickled: bytes) -> UserFunction:
     return UserFunction(name, pickle.loads(pickled))

@@ -76,6 +76,10 @@ def fit_columns(block: Block, columns: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return block.remember(("fit", columns.tobytes()), lambda: _fit_columns(block, columns))
 
 
+def remember_fit(block: Block, columns: np.ndarray, coef: np.ndarray, rank: np.ndarray) -> None:
+    block.remember(("fit", columns.tobytes()), lambda: (coef, rank))
+
+
 def _fit_columns(block: Block, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     setting = block.setting
     if block.designs == 1:

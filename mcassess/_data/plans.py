@@ -68,6 +68,9 @@ class Resamples:
             return random.bootstrap_counts(keys, setting.units, n_units=setting.n_units)
         return _by_row(setting, random.shuffled_ranks(keys, setting.n_units) < self.kept)
 
+    def keys(self, block: Block, draws: Draws) -> np.ndarray:
+        return for_draws(block.keys, _RESAMPLE, draws.ids)
+
     def of_block(self, block: Block, draws: Draws) -> Block:
         copies = block.draws(_RESAMPLE, draws)
         return copies.reweighted(self._counts(block.setting, copies.keys, draws))

@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from .._engine import checks
+from .._engine.budget import chunks
+from .._kernels.backend import compiling
 from .arrays import floats
 from .block import Block, Rows, Setting
 from .design import Design, checked_weights, prepare, report_dropped
@@ -64,6 +66,15 @@ class Stack:
         return 0 if self.complete is None else int((~self.complete).sum())
 
     def block(self, span: slice) -> Block:
+        """With its moments, from NumPy, so that no compiled kernel depends on the number of rows."""
+        block = self._block(span)
+        parts = chunks(block.size, self.X[0].size)
+        with compiling(False):
+            spans = (slice(span.start + part.start, span.start + part.stop) for part in parts)
+            block.moments = np.concatenate([self._block(part).moments for part in spans], 2)
+        return block
+
+    def _block(self, span: slice) -> Block:
         X, y, counts = self.X[span], self.y[span], None
         if self.complete is not None:  # a dropped row counts 0 times, and stands in as a complete one
             counts = self.complete[span, :, None]

@@ -13,7 +13,9 @@ from .settings import SETTINGS, accelerated, cores, devices
 
 RESULT_BYTES = 4 << 30
 LONGEST_SECONDS = 24 * 3600
-_CACHE_VALUES = 1 << 18  # of a block's largest array, for a CPU's cache
+_CACHE_VALUES = 1 << 20  # of a block's largest array: within a CPU's last cache, yet long to compute
+_TILE_VALUES = 1 << 16
+_HOST_VALUES = 1 << 18
 _MOST_VALUES = 10_000_000  # where the cache cannot hold enough draws to repay a pass over the data
 _WORTH_A_PASS = 160
 _ACCELERATOR_SHARE = 1024  # a block's largest array takes this share of the device's memory
@@ -43,6 +45,12 @@ def block_size(values: int, seconds: float = 0, problems: int = 1, most: int = 1
     return size if size < GROUPS else size - size % unit
 
 
+def tile_size(values: int) -> int | None:
+    """Draws that a CPU core's own cache holds; None where working in tiles would gain nothing."""
+    size = _TILE_VALUES // values // 16 * 16
+    return size if size and COMPILED.get() and not accelerated() else None
+
+
 @dataclass(frozen=True)
 class Draws:
     """Consecutive draws, padded to a length that kernels can be compiled for once."""
@@ -50,9 +58,16 @@ class Draws:
     start: int
     count: int
     padded: int
+    listed: np.ndarray | None = None  # where they are not consecutive after all
+
+    @classmethod
+    def of(cls, ids: np.ndarray) -> "Draws":
+        return cls(0, len(ids), len(ids), ids)
 
     @property
     def ids(self) -> np.ndarray:
+        if self.listed is not None:
+            return self.listed
         return np.minimum(np.arange(self.padded), self.count - 1) + self.start
 
     @property
@@ -87,7 +102,7 @@ class Blocks(Sequence[Draws]):
 
 def chunks(count: int, values_each: int) -> Iterator[slice]:
     """Slices of a size that the host handles within its cache."""
-    size = max(1, _CACHE_VALUES // max(1, values_each))
+    size = max(1, _HOST_VALUES // max(1, values_each))
     return (slice(start, min(count, start + size)) for start in range(0, count, size))
 
 

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
+import numpy as np
+
 from .._kernels.backend import DEVICE, compiling
 from . import cluster
 from .progress import progress
@@ -17,6 +19,7 @@ from .settings import SETTINGS, devices, n_threads
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_REUSED_BYTES = 31 << 20
 _MEMORY_VALUES = 24_000_000  # of the largest arrays of all blocks in flight
 _STOP: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar("stop", default=None)
 
@@ -24,6 +27,9 @@ _STOP: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar("
 @contextlib.contextmanager
 def job(seconds: float, needs_jax: bool = False) -> Iterator[None]:
     """Choose between XLA and NumPy for work that NumPy would take about `seconds` over."""
+    # Freeing one large buffer makes glibc keep freed memory of up to that size for reuse, rather than
+    # hand each block's arrays back to the system and fault them in again.
+    np.empty(_REUSED_BYTES, np.uint8)
     with compiling(needs_jax or seconds >= SETTINGS.get().compile_above):
         token = DEVICE.set(DEVICE.get() or devices()[0])
         try:

@@ -37,6 +37,8 @@ class Constant:
         return Constant, (self.array,)
 
     def on(self, device: Any) -> Array:
+        if device.platform == "cpu" and self.array.ctypes.data % _ALIGNMENT == 0:
+            return self.array
         if device not in self._copies:
             import jax
 
@@ -77,7 +79,9 @@ def jax_settings(device: Any = None) -> Iterator[None]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _jit(function: Callable, platform: str, shared_loops: bool, constants: tuple) -> Callable:
+def _jit(
+    function: Callable, platform: str, shared_loops: bool, outer_products: bool, constants: tuple
+) -> Callable:
     import jax
 
     # Each host thread runs a block of its own, so XLA's threads would only contend with them.
@@ -87,6 +91,9 @@ def _jit(function: Callable, platform: str, shared_loops: bool, constants: tuple
         "xla_cpu_prefer_vector_width": 512,
         "xla_disable_hlo_passes": passes,
     }
+
+    if jax.__version_info__ < (0, 11) and outer_products:
+        options["xla_cpu_use_fusion_emitters"] = False  # there they run outer products 3 times slower
 
     def bound(*arrays: Array) -> Any:
         return function(jax.numpy, *arrays, **dict(constants))
@@ -101,10 +108,13 @@ def _placed(array: Any, device: Any) -> Any:
     return array.to_device(device) if hasattr(array, "sharding") and array.device != device else array
 
 
-def kernel(*, resident: bool = False, shared_loops: bool = False) -> Callable[[Callable], Callable]:
+def kernel(
+    *, resident: bool = False, shared_loops: bool = False, outer_products: bool = False
+) -> Callable[[Callable], Callable]:
     """Make a kernel. A `resident` one leaves its results on the device; others return NumPy.
 
-    `shared_loops` is for kernels that call `in_one_loop`.
+    `shared_loops` is for kernels that call `in_one_loop`, and `outer_products` for those
+    that mostly eliminate columns; each gets compiler options to suit.
     """
 
     def decorate(function: Callable) -> Callable:
@@ -117,7 +127,7 @@ def kernel(*, resident: bool = False, shared_loops: bool = False) -> Callable[[C
             import jax
 
             device = DEVICE.get() or jax.local_devices()[0]
-            compiled = _jit(function, device.platform, shared_loops, tuple(constants.items()))
+            compiled = _jit(function, device.platform, shared_loops, outer_products, tuple(constants.items()))
             with jax_settings(device):
                 result = compiled(*(_placed(array, device) for array in arrays))
                 return result if resident else jax.tree.map(np.asarray, result)
@@ -127,9 +137,9 @@ def kernel(*, resident: bool = False, shared_loops: bool = False) -> Callable[[C
     return decorate
 
 
-def loop(xp: Module, start: int, stop: int, body: Callable, state: Any) -> Any:
+def loop(xp: Module, start: int, stop: Array, body: Callable, state: Any) -> Any:
     """`state = body(i, state)` for each i, compiled once whatever the count."""
-    if xp is np or stop - start < 2:
+    if xp is np or (isinstance(stop, int) and stop - start < 2):
         return functools.reduce(lambda state, i: body(i, state), range(start, stop), state)
     import jax
 
@@ -145,8 +155,41 @@ def window(xp: Module, array: Array, start: Array, size: int, axis: int) -> Arra
     return jax.lax.dynamic_slice_in_dim(array, start, size, axis)
 
 
-def barrier(xp: Module, arrays: Any) -> Any:
-    """Have XLA compute these once, rather than again inside each of their uses."""
+def in_tiles(xp: Module, function: Callable, arrays: tuple, count: Array, tile: int, axis: int = 0) -> Any:
+    """Apply `function` to the first `count` entries along an axis, a cache-sized tile at a time.
+
+    `axis` is 0 or -1, for the arrays and for the results. Results beyond `count` mean nothing.
+    """
+    length = arrays[0].shape[axis]
+    if xp is np or tile >= length:
+        return function(*arrays)
+    import jax
+
+    def tile_at(start: Array) -> Any:
+        return function(*(window(xp, array, start, tile, axis % array.ndim) for array in arrays))
+
+    def add(index: Array, results: Any) -> Any:
+        start = xp.minimum(index * tile, length - tile)
+        place = functools.partial(jax.lax.dynamic_update_slice_in_dim, start_index=start)
+        return jax.tree.map(
+            lambda whole, part: place(whole, part, axis=axis % part.ndim), results, tile_at(start)
+        )
+
+    def room(part: Any) -> Array:
+        return xp.zeros((length, *part.shape[1:]) if axis == 0 else (*part.shape[:-1], length), part.dtype)
+
+    tile_at = jax.jit(tile_at)  # so that it is traced once, for its shapes and for the loop
+    empty = jax.tree.map(room, jax.eval_shape(tile_at, xp.zeros((), int)))
+    return jax.lax.fori_loop(0, (xp.asarray(count, int) + tile - 1) // tile, add, empty)
+
+
+def inline(wrapped: Callable) -> Callable:
+    """A kernel's own function, for use within another kernel."""
+    return wrapped.__wrapped__  # type: ignore[attr-defined]
+
+
+def barrier(xp: Module, *arrays: Array) -> tuple:
+    """Ask XLA to compute these once, rather than again inside each of their uses."""
     if xp is np:
         return arrays
     import jax
@@ -167,4 +210,4 @@ def in_one_loop(xp: Module, arrays: Sequence[Array]) -> Sequence[Array]:
     def add(left: tuple, right: tuple) -> tuple:
         return tuple(a + b for a, b in zip(left, right, strict=True))
 
-    return barrier(xp, jax.lax.reduce(tuple(arrays), (0.0,) * len(arrays), add, (0,)))
+    return barrier(xp, *jax.lax.reduce(tuple(arrays), (0.0,) * len(arrays), add, (0,)))

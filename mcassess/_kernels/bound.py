@@ -13,11 +13,15 @@ largest shares, which is the maximum over t of sum_i min(share_i, t) - j t.
 """
 
 import functools
+import itertools
+import operator
 from collections.abc import Callable
 
 import numpy as np
 
-from .backend import Array, Module, barrier, kernel
+from .backend import Array, Module, barrier, in_tiles, kernel
+
+STAGE = 4  # levels from one set of stored nodes to the next
 
 
 def _across(xp: Module, combine: str, term: Callable[[slice], Array], width: int) -> Array:
@@ -25,27 +29,100 @@ def _across(xp: Module, combine: str, term: Callable[[slice], Array], width: int
     if xp is np:
         return getattr(np, combine).reduce(term(slice(1, None)), 2)
     terms = (term(slice(j, j + 1))[:, :, 0] for j in range(1, width))
-    return barrier(xp, functools.reduce(getattr(xp, combine), terms))
+    return barrier(xp, functools.reduce(getattr(xp, combine), terms))[0]
 
 
-@kernel()
-def expand(xp: Module, parents: Array, keep: Array, limits: Array, m: Array) -> tuple[Array, Array, Array]:
-    """Make nodes from their (L, 2, w, w) parents, and judge their own two children.
+class _Nodes:
+    """Ancestors with columns `top` down to m + 1 decided, as a sum of outer products to subtract.
 
-    `keep` (L, 2) is (1, 0) to drop the parent's column m + 1, (0, 1) to keep it and (0, 0) at a root. Children decide
-    column m, and are in the order drop, keep. `limits` (L, 2, w) is the RSS below which a child's
-    model with j more columns matters. Returns the nodes; the (L, 2, w) RSS of the dropping child
-    less each column and of the keeping child plus each; and which children may yet matter.
+    A column is kept if its bit in `path` is set. Nothing of size w^2 is computed until asked for.
     """
-    width = parents.shape[-1]
-    index = np.arange(width)
-    column = parents[:, :, m + 1]
-    slope = barrier(xp, column * xp.where(keep, 1 / column[..., m + 1], 0)[..., None])
-    nodes = barrier(xp, parents - slope[..., None] * column[:, :, None])
 
-    column, response, diagonal = barrier(
-        xp, (nodes[:, :, m], nodes[:, :, 0], nodes.reshape(-1, 2, width**2)[..., :: width + 1])
+    def __init__(
+        self, xp: Module, ancestors: Array, top: Array, m: Array, steps: int, index: Array, path: Array
+    ) -> None:
+        (self._base,) = barrier(xp, ancestors[index])
+        self._updates: list[tuple] = []
+        for step in range(top - m if xp is np else steps):
+            (column,) = barrier(xp, self.row(top - step))
+            changed = ((path[:, None] >> step & 1) == np.arange(2)) & (step < top - m)
+            slope = column * xp.where(changed, 1 / column[..., top - step], 0)[..., None]
+            self._updates.append(barrier(xp, slope, column))
+
+    def _less(self, base: Array, term: Callable) -> Array:
+        return functools.reduce(operator.sub, itertools.starmap(term, self._updates), base)
+
+    def row(self, index: Array) -> Array:
+        return self._less(self._base[:, :, index], lambda slope, column: slope[..., index, None] * column)
+
+    def diagonal(self) -> Array:
+        width = self._base.shape[-1]
+        return self._less(self._base.reshape(-1, 2, width**2)[..., :: width + 1], operator.mul)
+
+    def matrices(self, forms: int, width: int) -> Array:
+        part = slice(None), slice(forms), slice(width)
+        return self._less(
+            self._base[part][..., :width],
+            lambda slope, column: slope[part][..., None] * column[part][:, :, None],
+        )
+
+
+@kernel(outer_products=True)
+def descendants(
+    xp: Module,
+    ancestors: Array,
+    top: Array,
+    m: Array,
+    index: Array,
+    path: Array,
+    count: Array,
+    *,
+    width: int,
+    tile: int,
+) -> Array:
+    """The first `count` nodes, cut down to (2, width, width)."""
+    return in_tiles(
+        xp,
+        lambda *part: _Nodes(xp, ancestors, top, m, STAGE, *part).matrices(2, width),
+        (index, path),
+        count,
+        tile,
     )
+
+
+@kernel(outer_products=True)
+def judge(
+    xp: Module,
+    ancestors: Array,
+    top: Array,
+    m: Array,
+    index: Array,
+    path: Array,
+    limits: Array,
+    count: Array,
+    *,
+    tile: int,
+) -> tuple[Array, Array]:
+    """Judge the two children of `count` nodes, which drop and keep column m.
+
+    Nodes are made afresh from (L, 2, w, w) ancestors a few levels up: that costs less than storing
+    them. `limits` (count, w) is the RSS below which a model with j more columns than the node has
+    kept would matter. Returns the (2, w) RSS of the dropping child less each column and of the
+    keeping child plus each; and (3,) flags for whether each child may yet matter, and whether any
+    of those RSS does.
+    """
+
+    def one_tile(index: Array, path: Array, limits: Array) -> tuple[Array, Array]:
+        return _judge(xp, _Nodes(xp, ancestors, top, m, STAGE - 1, index, path), limits, m)
+
+    return in_tiles(xp, one_tile, (index, path, limits), count, tile)
+
+
+def _judge(xp: Module, nodes: _Nodes, limits: Array, m: Array) -> tuple[Array, Array]:
+    width = limits.shape[-1]
+    index = np.arange(width)
+    column, response, diagonal = barrier(xp, nodes.row(m), nodes.row(0), nodes.diagonal())
+    (inverse,) = barrier(xp, nodes.matrices(1, width))
     slope = column / column[..., m, None]
     response_after, diagonal_after = response - slope * column[..., :1], diagonal - slope * column
     corner = response_after[..., :1] - response_after**2 / diagonal_after
@@ -56,13 +133,15 @@ def expand(xp: Module, parents: Array, keep: Array, limits: Array, m: Array) -> 
     v = xp.where(dropping, diagonal_after[:, :1], diagonal[:, :1])
     slope = xp.where(dropping, slope[:, :1], 0)
     u = xp.where(undecided, (abs(b) + 1e-9 * xp.sqrt(abs(b[..., :1] * v))) / v, 0)
-    b, u, slope = barrier(xp, (b, u, slope))
+    b, u, slope = barrier(xp, b, u, slope)
 
     def entry(j: slice) -> Array:
-        V = nodes[:, :1, j] - column[:, :1, j, None] * slope[:, :, None]
-        return xp.where(undecided[j, None], abs(V) * u[..., j, None], 0)
+        return abs(inverse[:, :, j] - column[:, :1, j, None] * slope[:, :, None]) * u[..., j, None]
 
-    shares = barrier(xp, xp.where(undecided, b * b * u / _across(xp, "add", entry, width), 0))
+    (shares,) = barrier(xp, xp.where(undecided, b * b * u / _across(xp, "add", entry, width), 0))
     capped = _across(xp, "add", lambda j: xp.minimum(shares[..., j, None], shares[:, :, None]), width)
     cost = _across(xp, "maximum", lambda j: capped[..., j, None] - shares[..., j, None] * index, width)
-    return nodes, rss, ((cost - b[..., :1] <= limits) & (index >= 2) & (index <= m - 3)).any(-1)
+    by_child = xp.stack([limits, xp.roll(limits, -1, 1)], 1)
+    promising = ((cost - b[..., :1] <= by_child) & (index >= 2) & (index <= m - 3)).any(2)
+    contending = (rss <= xp.stack([limits[:, m - 2], limits[:, 2]], 1)[..., None]) & undecided
+    return rss, xp.concatenate([promising, contending.any((1, 2))[:, None]], 1)

@@ -98,24 +98,25 @@ def _descend(xp: Module, G: Array, T: Array | None, size: Array, tail: int, fini
         return finish(_leaves(*lower), size)  # type: ignore[arg-type]
 
     def child(take: Array) -> Array:
-        return _descend(xp, *barrier(xp, _include(G, T, take)), size + take, tail, finish)
+        return _descend(xp, *barrier(xp, *_include(G, T, take)), size + take, tail, finish)
 
     return jax.lax.map(child, xp.arange(2))
 
 
-@kernel(shared_loops=True)
+@kernel(shared_loops=True, outer_products=True)
 def all_leaves(xp: Module, G: Array, T: Array | None) -> Array:
     """Scores (2^(m - 1), N) from (m, m, K, N) moments; the first column is the highest bit."""
     m, _, K, N = G.shape
 
     def finish(leaves: list[Array], size: Array) -> Array:
-        return xp.stack(in_one_loop(xp, leaves)).reshape(-1, K, N).sum(1)
+        by_fold = barrier(xp, xp.stack(in_one_loop(xp, leaves)))[0].reshape(-1, K, N)
+        return by_fold.sum(1) if K > 20 else functools.reduce(xp.add, (by_fold[:, k] for k in range(K)))
 
     G, T = (None if M is None else M.reshape(m, m, 1, K * N) for M in (G, T))
     return _descend(xp, G, T, 0, LEAF_TAIL, finish).reshape(-1, N)
 
 
-@kernel()
+@kernel(outer_products=True)
 def screen(xp: Module, G: Array, T: Array | None, limits: Array) -> Array:
     """The least of score - limit in each run of 2^SCREEN_TAIL leaves, from (m, m, N) moments.
 
@@ -124,9 +125,8 @@ def screen(xp: Module, G: Array, T: Array | None, limits: Array) -> Array:
     import jax
 
     def finish(leaves: list[Array], size: Array) -> Array:
-        limit = barrier(xp, jax.lax.dynamic_slice_in_dim(limits, size, SCREEN_TAIL + 1))
-        by_size = [[x for i, x in enumerate(leaves) if i.bit_count() == s] for s in range(SCREEN_TAIL + 1)]
-        return least([least(group) - limit[s] for s, group in enumerate(by_size)])
+        (limit,) = barrier(xp, jax.lax.dynamic_slice_in_dim(limits, size, SCREEN_TAIL + 1))
+        margins = (leaf - limit[index.bit_count()] for index, leaf in enumerate(leaves))
+        return functools.reduce(xp.minimum, margins)
 
-    least = functools.partial(functools.reduce, lambda a, b: xp.where(a < b, a, b))
     return _descend(xp, G, T, 0, SCREEN_TAIL, finish).reshape(-1, G.shape[-1])

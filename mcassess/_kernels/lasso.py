@@ -11,21 +11,22 @@ from .linear import diagonal, sweep
 _DEPENDENT = 1e-12
 
 
-@kernel(resident=True)
+@kernel(resident=True, outer_products=True)
 def next_knot(xp: Module, M: Array, signs: Array, alpha: Array, scale: Array) -> tuple[tuple, tuple]:
     """Return the state past the next knot, and the active (N, p) r, t and flags up to it."""
-    r, t = barrier(xp, (M[-1], (M * signs[:, None]).sum(0)))
+    r, t = barrier(xp, M[-1], (M * signs[:, None]).sum(0))
     active, toward = signs != 0, 1 - xp.sign(r) * t
     leaving = xp.where(signs * t > 0, -r / t, 0)
     entering = xp.where((toward > _DEPENDENT) & (diagonal(M) > _DEPENDENT * scale), abs(r) / toward, 0)
     knots = xp.where(active, leaving, entering)[:-1]
     column = knots.argmax(0)
     alpha = xp.clip(knots.max(0), 0, alpha)
-    at = xp.arange(len(M))[:, None] == column
-    pivot_column = barrier(xp, xp.take_along_axis(M, column[None, None], 0)[0])
-    swept = sweep(xp, M, pivot_column, at, xp.where((at & active).any(0), -1.0, 1.0))
+    at = (xp.arange(len(M))[:, None] == column) & (alpha > 0)
+    pivot_column = xp.where(alpha > 0, xp.take_along_axis(M, column[None, None], 0)[0], 0)
+    pivot = xp.where(at, pivot_column, 0).sum(0) + (alpha == 0)
+    swept = sweep(xp, M, pivot_column, at, pivot, xp.where((at & active).any(0), -1.0, 1.0))
     moved = xp.where(at, xp.where(active, 0, xp.sign(r)), signs)
-    state = xp.where(alpha > 0, swept, M), xp.where(alpha > 0, moved, signs), alpha
+    state = swept, moved, alpha
     return state, (xp.where(active, r, 0)[:-1].T, xp.where(active, t, 0)[:-1].T, active[:-1].T)
 
 

@@ -4,13 +4,17 @@ Moments square the condition number, so each solver also says where it cannot be
 is added to the diagonal against which pivots are judged.
 """
 
+import functools
+import operator
+
 import numpy as np
 
-from .backend import Array, Module, barrier, kernel, loop
+from .backend import Array, Module, barrier, in_one_loop, kernel, loop
 from .moments import cross_products
 
 SMALL_PIVOT = 1e-6
-_UNROLL_LIMIT = 20  # wider systems go to LAPACK, one at a time
+_UNROLL_LIMIT = 12  # wider systems take too long to compile entry by entry
+_SWEEP_LIMIT = 14  # wider systems go to LAPACK, one at a time
 
 
 def diagonal(M: Array) -> Array:
@@ -18,67 +22,74 @@ def diagonal(M: Array) -> Array:
     return M[index, index]
 
 
-def sweep(xp: Module, M: Array, column: Array, at: Array, sign: Array = 1.0) -> Array:
+def sweep(xp: Module, M: Array, column: Array, at: Array, pivot: Array, sign: Array = 1.0) -> Array:
     """The symmetric sweep operator on the column that `at` marks; sign -1 undoes it."""
-    inverse = 1 / xp.where(at, column, 0).sum(0)
-    edge = barrier(xp, xp.where(at, -inverse, sign * column * inverse))
-    inner = M - (column * inverse)[:, None] * column
-    return xp.where(at[:, None], edge, xp.where(at, edge[:, None], inner))
+    column = xp.where(at, -sign, column)
+    column, slope, others = barrier(xp, column, column / pivot, 1.0 - at)
+    return M * (others[:, None] * others) - slope[:, None] * column
 
 
 def _sweep_range(xp: Module, M: Array, start: int, stop: int) -> Array:
     index = xp.arange(len(M))[:, None]
-    return loop(xp, start, stop, lambda j, M: sweep(xp, M, M[j], index == j), M)
+    return loop(xp, start, stop, lambda j, M: sweep(xp, M, M[j], index == j, M[j, j]), M)
 
 
-def _solve(xp: Module, M: Array) -> tuple[Array, Array]:
-    """Coefficients (k, N) and pivots (k + 1, N), of which the last is the RSS."""
-    k = len(M) - 1
-    if xp is not np and k > _UNROLL_LIMIT:
-        from jax.lax import linalg
-
-        A = M.transpose(2, 0, 1)
-        L = linalg.cholesky(A[:, :k, :k], symmetrize_input=False)
-        z = linalg.triangular_solve(L, A[:, :k, k:], left_side=True, lower=True)
-        b = linalg.triangular_solve(L, z, left_side=True, lower=True, transpose_a=True)
-        rss = M[k, k] - (z * z).sum((1, 2))
-        return b[..., 0].T, xp.concatenate([xp.diagonal(L, 0, 1, 2).T ** 2, rss[None]])
-    slopes, pivots = [], []
-    for _ in range(k):
-        pivots.append(M[0, 0])
-        slopes.append(barrier(xp, M[0, 1:] / M[0, 0]))
-        M = barrier(xp, M[1:, 1:] - slopes[-1][:, None] * M[0, 1:])
+def _unrolled(xp: Module, M: Array) -> tuple[Array, Array]:
+    """Gaussian elimination entry by entry, as one vectorised loop over the problems."""
+    rows, slopes, inverses = [[M[None, i, j] for j in range(i + 1)] for i in range(len(M))], [], []
+    while len(rows) > 1:
+        inverses.append(1 / rows[0][0])
+        slopes.append([row[0] * inverses[-1] for row in rows[1:]])
+        rows = [
+            [entry - slope * rows[j][0] for j, entry in enumerate(row) if j]
+            for row, slope in zip(rows[1:], slopes[-1], strict=True)
+        ]
     b: list[Array] = []
-    for slope in reversed(slopes):
-        known = (slope[:-1] * np.array(b)).sum(0) if xp is np and b else _dot(slope, b)
-        b.insert(0, barrier(xp, slope[-1] - known))
-    return xp.stack(b) if b else M[0, :0], xp.stack([*pivots, M[0, 0]])
+    for *others, own in reversed(slopes):
+        b.insert(0, functools.reduce(operator.sub, map(operator.mul, others, b), own))
+    found = xp.stack(in_one_loop(xp, b + inverses))
+    return found[: len(b)], abs(found[len(b) :])
 
 
-def _dot(left: Array, right: list[Array]) -> Array:
-    return sum(left[j] * entry for j, entry in enumerate(right))
+def _by_lapack(xp: Module, M: Array) -> tuple[Array, Array]:
+    from jax.lax import linalg
+
+    A = M.transpose(2, 0, 1)
+    L = linalg.cholesky(A[:, :-1, :-1], symmetrize_input=False)
+    z = linalg.triangular_solve(L, A[:, :-1, -1:], left_side=True, lower=True)
+    b = linalg.triangular_solve(L, z, left_side=True, lower=True, transpose_a=True)
+    return b[..., 0].T, xp.diagonal(L, 0, 1, 2).T ** -2
 
 
-@kernel()
+def _solve(xp: Module, M: Array, floor: Array) -> tuple[Array, Array]:
+    """Coefficients (k, N), and whether they are safe."""
+    k = len(M) - 1
+    if xp is np or not k or _UNROLL_LIMIT < k <= _SWEEP_LIMIT:
+        swept = _sweep_range(xp, M, 0, k)
+        b, inverses = swept[k, :k], abs(diagonal(swept)[:k])
+    else:
+        b, inverses = (_unrolled if k <= _UNROLL_LIMIT else _by_lapack)(xp, M)
+    return b, (inverses * (diagonal(M)[:k] + floor) < 1 / SMALL_PIVOT).all(0)
+
+
+@kernel(shared_loops=True)
 def solve_in_basis(
     xp: Module, X: Array, basis: Array, y: Array, counts: Array, weights: Array, floor: Array
 ) -> tuple[Array, Array]:
     """Coefficients (q, N) of X's columns for the model X basis, and where they are safe."""
-    M = cross_products(xp, X, basis, y, counts, weights)
-    b, pivots = _solve(xp, M)
-    return basis @ b, (pivots[:-1] > SMALL_PIVOT * (diagonal(M)[:-1] + floor[:, None])).all(0)
+    b, safe = _solve(xp, cross_products(xp, X, basis, y, counts, weights), floor[:, None])
+    return basis @ b, safe
 
 
-@kernel()
+@kernel(shared_loops=True, outer_products=True)
 def solve_subset(xp: Module, M: Array, floor: Array, used: Array) -> tuple[Array, Array]:
     """The same for the columns that `used` (q, N) marks."""
-    used = xp.concatenate([used, xp.ones_like(used[:1])])
-    b, pivots = _solve(xp, xp.where(used[:, None] & used, M, np.eye(len(M))[..., None]))
-    safe = ~used | (pivots > SMALL_PIVOT * (diagonal(M) + floor))
-    return b, safe[:-1].all(0)
+    (used,) = barrier(xp, xp.concatenate([used, xp.ones_like(used[:1])]).astype(float))
+    M = M * (used[:, None] * used) + np.eye(len(M))[..., None] * (1 - used)
+    return _solve(xp, M, (floor * used)[:-1])
 
 
-@kernel()
+@kernel(outer_products=True)
 def leverage(xp: Module, X: Array, columns: Array, weights: Array, floor: Array) -> Array:
     """Hat values (G, n) of many designs; 1 throughout one whose moments are not safe."""
     X = X[:, :, columns]
@@ -88,7 +99,7 @@ def leverage(xp: Module, X: Array, columns: Array, weights: Array, floor: Array)
     return xp.where(safe[:, None], weights * (X @ inverse.transpose(2, 0, 1) * X).sum(2), 1)
 
 
-@kernel(resident=True)
+@kernel(resident=True, outer_products=True)
 def search_forms(
     xp: Module, M: Array, floor: Array, order: Array, *, n_forced: int, invert: bool
 ) -> tuple[Array, Array, Array, Array]:
@@ -112,8 +123,8 @@ def search_forms(
 
 
 @kernel()
-def apply(xp: Module, operator: Array, y: Array) -> Array:
-    return operator @ y[0]
+def apply(xp: Module, matrix: Array, y: Array) -> Array:
+    return matrix @ y[0]
 
 
 @kernel(resident=True)

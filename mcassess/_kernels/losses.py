@@ -11,6 +11,7 @@ import numpy as np
 from .backend import Array, Module, kernel
 
 Loss: TypeAlias = str | Callable
+_WIDEST_REDUCTION = 1000  # XLA sums down the columns of a wider array far more slowly than BLAS
 GROUPS = 20  # draw i belongs to jackknife group i mod 20
 
 
@@ -25,8 +26,8 @@ def pointwise(xp: Module, y: Array, predicted: Array, level: Array, loss: Loss) 
 
 def over_rows(xp: Module, values: Array, weights: Array | None = None) -> Array:
     """Sum (..., G, n, C) values over the rows, and flatten the problems."""
-    if xp is np:
-        total = (np.ones(values.shape[-2]) if weights is None else weights) @ values
+    if xp is np or values.shape[-1] > _WIDEST_REDUCTION:
+        total = (xp.ones(values.shape[-2]) if weights is None else weights) @ values
     else:
         total = (values if weights is None else values * weights[:, None]).sum(-2)
     return total.reshape(*total.shape[:-2], -1)

@@ -15,10 +15,10 @@ _LEAST_CHUNK = 256
 
 def _packed(xp: Module, Z: Array, y: Array, counts: Array | None, weights: Array) -> Array:
     """The lower triangle of [Z y]' W [Z y] as (G, pairs, C), for Z of shape (G, k, n)."""
-    shared_y = y.shape[2] == 1
+    shared_y = y.shape[2] == 1 and counts is not None
     if shared_y:
         Z = xp.concatenate([Z, y.swapaxes(1, 2)], 1)
-    Z = barrier(xp, Z)
+    (Z,) = barrier(xp, Z)
     G, k, n = Z.shape
     i, j = np.tril_indices(k)
     weighted = Z * weights
@@ -61,7 +61,7 @@ def cross_products(
     i, j = np.tril_indices(k + 1)
     square = np.empty((k + 1, k + 1), int)
     square[i, j] = square[j, i] = np.arange(pairs)
-    return barrier(xp, packed.swapaxes(0, 1).reshape(pairs, G * C))[square]
+    return barrier(xp, packed.swapaxes(0, 1).reshape(pairs, G * C))[0][square]
 
 
 @kernel(resident=True)

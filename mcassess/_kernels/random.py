@@ -105,7 +105,8 @@ def bootstrap_counts(xp: Module, keys: Array, units: Array | None, *, n_units: i
     rows = _rows(xp, keys, n_units)
     G, C = keys.shape
     if xp is not np and n_units <= _COMPARISON_LIMIT:
-        rows, every = barrier(xp, rows.astype(np.int8)), np.arange(n_units, dtype=np.int8)[:, None]
+        (rows,) = barrier(xp, rows.astype(np.int8))
+        every = np.arange(n_units, dtype=np.int8)[:, None]
         counts = sum((rows[:, j, None] == every).astype(np.int8) for j in range(n_units))
     else:
         first = xp.arange(G, dtype=np.int32)[:, None, None] * n_units

@@ -3,7 +3,7 @@
 from .backend import Array, Module, barrier, kernel, loop
 
 
-@kernel(resident=True)
+@kernel(resident=True, outer_products=True)
 def step(xp: Module, M: Array, scale: Array, chosen: Array, slots: Array) -> tuple[Array, Array, Array]:
     """Eliminate each problem's `chosen` (w, N) columns, then try every term.
 
@@ -12,11 +12,12 @@ def step(xp: Module, M: Array, scale: Array, chosen: Array, slots: Array) -> tup
     """
 
     def eliminate(j: Array, M: Array) -> Array:
-        column = barrier(xp, xp.take_along_axis(M, chosen[j][None, None] % len(M), 0)[0])
+        (column,) = barrier(xp, xp.take_along_axis(M, chosen[j][None, None] % len(M), 0)[0])
         pivot = xp.take_along_axis(column, chosen[j][None] % len(M), 0)
-        return M - barrier(xp, xp.where(chosen[j] >= 0, column / pivot, 0))[:, None] * column
+        (slope,) = barrier(xp, xp.where(chosen[j] >= 0, column / pivot, 0))
+        return M - slope[:, None] * column
 
-    M = barrier(xp, loop(xp, 0, len(chosen), eliminate, M))
+    (M,) = barrier(xp, loop(xp, 0, len(chosen), eliminate, M))
     index = xp.concatenate([slots, xp.full_like(slots[:, :1], -1)], 1).T
 
     def attempt(j: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:

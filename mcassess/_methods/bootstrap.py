@@ -1,13 +1,16 @@
 """The bootstrap estimates, from one pass over one set of resamples."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 
-from .._engine.budget import Draws, chunks
-from .._engine.run import checkpoint
+from .._data import least_squares
+from .._engine.budget import Blocks, Draws, block_size, chunks, tile_size
+from .._engine.run import checkpoint, run
 from .._engine.tally import jackknife_error
-from .._kernels import losses
+from .._kernels import fused, losses
+from .._kernels.backend import compiling
 from .._kernels.losses import GROUPS
 from .cross_validation import require_two_rows
 from .draws import Mean
@@ -26,7 +29,19 @@ class Pass:
         self._row_loss, self._row_count = np.zeros(shape), np.zeros(shape, np.int32)
         self._group_seen = np.arange(self._groups) < count
         trial.count("bootstrap", 0)
-        trial.each_draw(count, _worker(trial, self._groups), self._collect, "Bootstrap")
+        tile, procedure = (
+            tile_size(trial.procedure.values),
+            trial.procedure,
+        )
+        alone = trial.block.size == 1 and trial.plan.resamples.given is None and not self._groups
+        if alone and tile and procedure.fixed_columns is not None and not callable(trial.plan.loss):
+            size = block_size(procedure.values, procedure.seconds)
+            work = functools.partial(_fused, trial, tile)
+            run(work, Blocks(count, size), self._collect, label="Bootstrap", remote=True)
+        else:
+            trial.each_draw(
+                count, functools.partial(_general, trial, self._groups), self._collect, "Bootstrap"
+            )
 
     def _collect(self, draws: Draws, found: dict) -> None:
         trial = self._trial
@@ -65,27 +80,55 @@ class Pass:
         return Outcome(estimate(whole), mcse, reliable=self.oob.reliable(), parts=parts)
 
 
-def _worker(trial: Trial, groups: int) -> Callable[[Draws], dict]:
-    def work(draws: Draws) -> dict:
-        block = trial.plan.resamples.of_block(trial.block, draws)
-        fits = trial.procedure.solve(block)
-        found = losses.resample_losses(
-            *(
-                block.y,
-                fits.predict(block),
-                block.counts,
-                block.setting.row_weights,
-                block.rows.level,
-                draws.live,
-            ),
-            loss=trial.plan.loss,
-            optimism="boot_optimism" in trial.methods,
-            groups=groups,
-        )
-        failed = failures(block, found.pop("out"))
-        return found | {"failed": failed, "lost_rank": trial.losing_rank(block, fits)}
+def _general(trial: Trial, groups: int, draws: Draws) -> dict:
+    block = trial.plan.resamples.of_block(trial.block, draws)
+    fits = trial.procedure.solve(block)
+    found = losses.resample_losses(
+        *(
+            block.y,
+            fits.predict(block),
+            block.counts,
+            block.setting.row_weights,
+            block.rows.level,
+            draws.live,
+        ),
+        loss=trial.plan.loss,
+        optimism="boot_optimism" in trial.methods,
+        groups=groups,
+    )
+    failed = failures(block, found.pop("out"))
+    return found | {"failed": failed, "lost_rank": trial.losing_rank(block, fits)}
 
-    return work
+
+def _fused(trial: Trial, tile: int, draws: Draws) -> dict:
+    """Least squares on one data set. The few resamples that may have lost rank go the general way."""
+    block, setting = trial.block, trial.block.setting
+    assert trial.procedure.fixed_columns is not None
+    found = fused.bootstrap_least_squares(
+        trial.plan.resamples.keys(block, draws),
+        draws.count,
+        *(
+            setting.units,
+            block.rows.centred,
+            least_squares.basis(block, trial.procedure.fixed_columns).transform,
+        ),
+        *(block.y, setting.row_weights, block.rows.level),
+        n_units=setting.n_units,
+        loss=trial.plan.loss,
+        optimism="boot_optimism" in trial.methods,
+        tile=tile,
+    )
+    unsafe, counts = np.flatnonzero(~found.pop("safe") & draws.live), {"failed": 0, "lost_rank": 0}
+    found = {
+        name: values.copy() if len(unsafe) else values for name, values in found.items() if name != "out"
+    }
+    for part in chunks(len(unsafe), trial.procedure.values):
+        with compiling(False):
+            exact = _general(trial, 0, Draws.of(draws.start + unsafe[part]))
+        counts = {name: count + exact[name] for name, count in counts.items()}
+        for name, values in found.items():
+            values[:, unsafe[part]] = exact[name]
+    return found | counts
 
 
 def _no_information(trial: Trial) -> np.ndarray:

@@ -29,7 +29,8 @@ class Mean:
     def reliable(self) -> np.ndarray | bool:
         if self._draws is None or self._draws.shape[-1] < _LEAST_DRAWS_TO_JUDGE:
             return True
-        sizes = np.fmax(abs(self._draws), 0)
+        sizes = abs(self._draws)
+        np.fmax(sizes, 0, out=sizes)
         return sizes.max(-1) <= _LARGEST_SHARE * sizes.sum(-1)
 
     def outcome(self) -> Outcome:

@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from .._data.arrays import label_codes
-from .._data.block import Block, Setting
+from .._data.block import Block
 from .._data.sources import Gaussian, Population
 from .._data.truth import Truth
 from .._engine import checks
 from .._engine.budget import Draws, block_size
-from .._engine.keys import for_draws, for_purpose
+from .._engine.keys import for_purpose
 from .._engine.run import job
 from .._engine.tally import Tally
 from .._kernels import losses, truth
@@ -21,6 +21,8 @@ from .._kernels.losses import GROUPS
 from .._procedures.base import Procedure, checked
 from .._procedures.ols import OLS
 from . import catalogue
+from .data_sets import DataSets
+from .fixed_models import FixedModels
 from .trial import Plan, Trial
 
 _NEW_RESPONSES = 32  # for each row, where the expected loss has no formula
@@ -35,6 +37,15 @@ class Layout:
     steps: list[int] | None
     noise: float | None  # None where the loss does not split into bias, variance and noise
     columns: tuple[str, ...]
+
+    @property
+    def reported(self) -> tuple[str, ...]:
+        return self.quantities + ("bias2", "variance", "noise") * (self.noise is not None)
+
+    @property
+    def kept_values(self) -> int:
+        """For each replicate that is kept."""
+        return (len(self.quantities) + len(self.columns) + 1) * len(self.steps or [0])
 
 
 @dataclass
@@ -62,6 +73,8 @@ def absorb(totals: dict[str, Summary], later: dict[str, Summary]) -> None:
 def named_procedures(procedures: Any) -> dict[str, Procedure]:
     """One procedure is named after its kind, and those of a list by their descriptions."""
     if isinstance(procedures, list | tuple):
+        if len(set(map(repr, procedures))) < len(procedures):
+            raise ValueError("procedures holds two that print alike. Name them: {name: procedure}.")
         procedures = {repr(procedure): procedure for procedure in procedures}
     elif not isinstance(procedures, Mapping):
         procedures = OLS() if procedures is None else procedures
@@ -69,46 +82,6 @@ def named_procedures(procedures: Any) -> dict[str, Procedure]:
     if not procedures:
         raise ValueError("procedures is empty. Give at least one.")
     return {str(name): checked(procedure, "procedures") for name, procedure in procedures.items()}
-
-
-class DataSets:
-    """Replicate i's data depend on the truth, the key and i alone."""
-
-    def __init__(
-        self,
-        model: Truth,
-        key: np.ndarray,
-        intercept: bool,
-        sigma2: float | None,
-        groups: np.ndarray | None,
-        n_validation: int,
-    ) -> None:
-        self.source, self.noise, self.key = model._source.for_model(intercept), model._noise, key
-        self.sigma = np.broadcast_to(model.sigma, model.n)[:, None].copy()
-        self.setting = Setting(self.source.terms, intercept, np.ones(model.n), groups, sigma2)
-        self.needs_jax, self._n_validation = self.source.needs_jax or callable(self.noise), n_validation
-
-    def _draw(self, keys: np.ndarray, n: int) -> tuple[Any, Array, Array]:
-        rows, mean = self.source.draw(for_purpose(keys, "rows").ravel(), n)
-        sigma = self.sigma if n == len(self.sigma) else np.resize(self.sigma, (n, 1))
-        return rows, truth.responses(for_purpose(keys, "noise"), mean, sigma, noise=self.noise), mean
-
-    def block(self, draws: Draws) -> tuple[Block, Array]:
-        """Those replicates, and their true means."""
-        keys = for_draws(self.key, "replicate", draws.ids)
-        keys = keys if self.source.fixed else keys.T
-        rows, y, mean = self._draw(keys, self.source.n)
-        validation = (
-            self._draw(for_purpose(keys, "validation"), self._n_validation)[:2]
-            if self._n_validation
-            else None
-        )
-        return Block(self.setting, rows, y, keys, draws.live, None, validation), mean
-
-    def __call__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        with job(0, self.needs_jax):
-            block = self.block(Draws(index, 1, 1))[0]
-        return np.array(block.rows.raw)[0], (np.asarray(block.y) + block.rows.level)[0, :, 0]
 
 
 class Experiment:
@@ -131,6 +104,7 @@ class Experiment:
             self._fit_seconds(p) + p.seconds * self._refits[name] for name, p in procedures.items()
         )
         self._populations: dict[bool, Population] = {}
+        self._fixed_models: FixedModels | None = None
 
     @classmethod
     def of(
@@ -190,6 +164,8 @@ class Experiment:
                     self._populations[linear] = source.population(self.data.key, linear)
                 if isinstance(source, Gaussian) and procedure.least_squares and squared:
                     self._warn_of_tails(name, procedure)
+            if squared:
+                self._fixed_models = FixedModels.of(block, self.data, self._procedures, self._methods)
         noise, columns = float(np.mean(self.data.sigma**2)) if squared else None, source.terms.columns
         return {
             name: Layout(
@@ -201,6 +177,15 @@ class Experiment:
             )
             for name, p in self._procedures.items()
         }
+
+    def probe(self) -> np.ndarray:
+        """Numbers that change if the truth does, or a user's function that nothing else describes."""
+        with job(0, self.needs_jax):
+            block = self.data.block(Draws(0, 1, 1))[0]
+            own = (p for p in self._procedures.values() if p.needs_jax or callable(self._plan.loss))
+            errors = [Trial(block, procedure, self._plan, (), False).train.ravel() for procedure in own]
+        table = np.column_stack([np.asarray(block.rows.raw)[0], np.asarray(block.y)[0] + block.rows.level[0]])
+        return np.concatenate([np.sin(np.arange(1, len(table) + 1)) @ table, *errors])
 
     def _warn_of_tails(self, name: str, procedure: Procedure) -> None:
         n, p = self.data.setting.n, procedure.most_columns
@@ -222,6 +207,10 @@ class Experiment:
         setting, fixed = self.data.setting, self.data.source.fixed
         points = max((len(population.scale) for population in self._populations.values()), default=0)
         each = (max(p.values, points * p.width) for p in self._procedures.values())
+        if self._fixed_models is not None:
+            return max(
+                points, setting.p + 2, setting.n // 3
+            )  # the block holds no rows, but should not be slow
         return max(*each, 0 if fixed else setting.n * (setting.p + 1) // 2)
 
     def block_size(self) -> int:
@@ -231,15 +220,28 @@ class Experiment:
         return block_size(self.values, seconds, most=1 << 40 if folds_only else GROUPS)
 
     def __call__(self, draws: Draws) -> dict[str, Summary]:
+        if self._fixed_models is not None:
+            block, known = self._fixed_models.measure(self.data, draws)
+            return {name: self._summary(name, block, None, draws, known[name]) for name in self._procedures}
         block, mean = self.data.block(draws)
-        return {name: self._summary(name, block, mean, draws) for name in self._procedures}
+        return {name: self._summary(name, block, mean, draws, {}) for name in self._procedures}
 
-    def _summary(self, name: str, block: Block, mean: Array, draws: Draws) -> Summary:
+    def _summary(self, name: str, block: Block, mean: Array, draws: Draws, known: dict) -> Summary:
+        """What is `known` of the quantities is not computed again."""
         source, sigma = self.data.source, self.data.sigma
         trial = Trial(block, self._procedures[name], self._plan, self._methods[name], False)
-        outcomes = {method: catalogue.METHODS[method].compute(trial) for method in trial.methods}
-        found = {method: outcome.value for method, outcome in outcomes.items()} | {"train": trial.train}
-        found["df"] = losses.covariance_sum(block.y, trial.predicted, mean, mean, sigma[:, 0] ** -2)
+        if known:
+            trial.train = known["train"]
+        outcomes = {
+            method: catalogue.METHODS[method].compute(trial)
+            for method in trial.methods
+            if method not in known
+        }
+        found = (
+            {method: outcome.value for method, outcome in outcomes.items()} | {"train": trial.train} | known
+        )
+        if not known:
+            found["df"] = losses.covariance_sum(block.y, trial.predicted, mean, mean, sigma[:, 0] ** -2)
         if (selected := trial.fits.selected) is not None:
             found["model_size"] = selected.sum(2)
             if source.support is not None:
@@ -277,11 +279,13 @@ class Experiment:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Enter the expected losses. Returns the error on each part of the population, and its sums."""
         data, block, loss = self.data, trial.block, self._plan.loss
-        keys, error_sum = for_purpose(block.keys, "new"), np.zeros((len(counted), 0, min(GROUPS, block.size)))
+        error_sum = np.zeros((len(counted), 0, min(GROUPS, block.size)))
 
         def expected(
-            keys: np.ndarray, predicted: Array, mean: Array, sigma: np.ndarray, draws: int, parts: int
+            purpose: str, predicted: Array, mean: Array, sigma: np.ndarray, draws: int, parts: int
         ) -> np.ndarray:
+            keys = block.keys if loss == "squared" else for_purpose(block.keys, purpose)
+            keys = keys.reshape(predicted.shape[1], -1)
             return truth.expected_loss(
                 keys,
                 predicted,
@@ -295,7 +299,7 @@ class Experiment:
             )
 
         if not (data.source.fixed and loss == "squared"):
-            parts = expected(keys, trial.predicted, mean, data.sigma, _NEW_RESPONSES, 1)
+            parts = expected("new", trial.predicted, mean, data.sigma, _NEW_RESPONSES, 1)
             found["in_sample"] = parts[:, 0]
         if population := self._populations.get(trial.procedure.linear and loss == "squared"):
             predicted = trial.fits.predict_flat(population.rows)
@@ -307,7 +311,7 @@ class Experiment:
             else:
                 sigma = np.resize(data.sigma, (len(population.scale), 1))
                 parts = expected(
-                    for_purpose(keys, "population").reshape(1, -1),
+                    "population",
                     predicted,
                     population.mean,
                     sigma,

@@ -58,6 +58,7 @@ class Procedure:
 
     setting: Setting
     steps: np.ndarray | None = None  # their labels, if the whole path is returned
+    fixed_columns: np.ndarray | None = None  # (p,) flags, if it is least squares on just those
     most_columns = 0  # in a model fitted by least squares
     width = 1  # the most models that it holds at once for a problem
 
@@ -110,12 +111,27 @@ class Procedure:
         """The size of its largest array, for one problem."""
         return max(self.setting.n * self.width, (self.setting.p + 2) ** 2)
 
-    def __repr__(self) -> str:
+    def arguments(self) -> dict[str, Any]:
+        """Those that differ from their defaults, and what a search selects by."""
         parameters = inspect.signature(type(self)).parameters.values()
-        given = (
-            (p.name, getattr(self, p.name)) for p in parameters if not _same(getattr(self, p.name), p.default)
-        )
-        return f"{type(self).__name__}({', '.join(f'{name}={checks.brief(value)}' for name, value in given)})"
+        found = {p.name: (getattr(self, p.name), p.default) for p in parameters}
+        return {
+            name: value
+            for name, (value, default) in found.items()
+            if not _same(value, default) or (name == "select" and default != "cv")
+        }
+
+    def __repr__(self) -> str:
+        arguments = (f"{name}={_shown(value)}" for name, value in self.arguments().items())
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+
+def _shown(value: Any) -> str:
+    return (
+        f"[{np.size(value)} values]"
+        if np.size(value) > 6
+        else checks.brief(np.asarray(value).tolist() if isinstance(value, np.ndarray) else value)
+    )
 
 
 def _same(value: Any, default: Any) -> bool:

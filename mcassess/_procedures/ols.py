@@ -18,6 +18,7 @@ class OLS(Procedure):
     """
 
     least_squares = True
+    fixed_columns: np.ndarray
 
     def __init__(self, terms: Iterable[str | int] | str | None = None) -> None:
         self.terms = None if terms is None else tuple(checks.listed(terms))
@@ -25,17 +26,17 @@ class OLS(Procedure):
     def _prepare(self, rows: np.ndarray, n_given: int) -> None:
         terms = self.setting.terms
         self.chosen = np.ones(len(terms), bool) if self.terms is None else terms.mask("terms", self.terms)
-        self._columns = self.chosen[terms.owner]
-        self.most_columns = int(self._columns.sum())
+        self.fixed_columns = self.chosen[terms.owner]
+        self.most_columns = int(self.fixed_columns.sum())
 
     def solve(self, block: Block) -> Fits:
-        return Fits(*least_squares.fit_columns(block, self._columns))
+        return Fits(*least_squares.fit_columns(block, self.fixed_columns))
 
     def rank(self, block: Block, fits: Fits) -> np.ndarray:
         return fits.k[0]
 
     def leverage(self, block: Block, fits: Fits) -> np.ndarray:
-        return least_squares.leverage(block, self._columns)
+        return least_squares.leverage(block, self.fixed_columns)
 
     @property
     def shortcut(self) -> bool:

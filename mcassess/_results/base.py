@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_MOST_ROWS = 70
-
 
 def printable(text: str) -> str:
     """Users' names with control characters spelled out, so that they cannot steer a terminal."""
@@ -25,6 +23,7 @@ def _cell(value: Any) -> str:
 
 class Result:
     n_dropped = 0
+    _most_rows = 70
 
     def to_frame(self) -> pd.DataFrame:
         raise NotImplementedError
@@ -42,11 +41,12 @@ class Result:
         """The table as text, with any index as columns; and the notes."""
         table, notes = self._table(), self._notes()
         table = table if isinstance(table.index, pd.RangeIndex) else table.reset_index()
-        if len(table) > _MOST_ROWS:
-            notes = [f"The first {_MOST_ROWS} of {len(table):,} rows; to_frame() has them all.", *notes]
+        most = self._most_rows
+        if len(table) > most:
+            notes = [f"The first {most} of {len(table):,} rows; to_frame() has them all.", *notes]
         if self.n_dropped:
             notes = [*notes, f"Rows dropped for missing values: {self.n_dropped}."]
-        return table.head(_MOST_ROWS), notes
+        return table.head(most), notes
 
     def __repr__(self) -> str:
         table, notes = self._shown()

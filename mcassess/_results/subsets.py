@@ -48,6 +48,8 @@ class Subsets(Result):
     _chosen: tuple[str, ...] = ()  # scores that the user named
     _lists_all: bool = False  # whether printing shows more than the best of each size
 
+    _most_rows = 400
+
     def __len__(self) -> int:
         return len(self._rank)
 

@@ -4,27 +4,43 @@ The tree decides columns, strongest first. Whole terms and the order of interact
 by discarding children and models that break them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from .._engine.budget import cache_values
+from .._engine.settings import accelerated
 from .._kernels import bound
-from .._kernels.backend import COMPILED, aligned_empty
+from .._kernels.backend import COMPILED, Constant, aligned_empty
 from . import codes as sets
 from .frontier import Frontier, Nodes
 from .goal import Goal
 from .stepwise import Walk
 
+_TILE = 16  # nodes that a CPU works on at once
+_NODES_PER_ANCESTOR = 4  # in one call of the kernel
+
 
 def _width(undecided: int) -> int:
-    """Room for the response and the parent's column, padded so that few kernels are compiled."""
-    step = 4 if undecided < 46 else 16
-    return -(-(undecided + 2) // step) * step
+    """Room for the response too, padded so that few kernels are compiled."""
+    step = bound.STAGE if undecided < 48 else 16
+    return (undecided // step + 1) * step
 
 
 def _capacity(undecided: int) -> int:
-    return max(8, cache_values() // _width(undecided) ** 2 // 16 * 8)
+    return max(1, cache_values() // (4 * _TILE * _width(undecided) ** 2)) * _TILE
+
+
+def _padded(array: np.ndarray, length: int) -> np.ndarray:
+    if not COMPILED.get():
+        return array
+    padded = np.zeros((length, *array.shape[1:]), array.dtype)
+    padded[: len(array)] = array
+    return padded
+
+
+def _tile(length: int) -> int:
+    return length if accelerated() else _TILE
 
 
 class Tree:
@@ -70,7 +86,7 @@ class Tree:
         self._report(lane, forced, rank, rss, limits[:, [P - 1, 1]], P + 1, pivot=False)
         frontier = Frontier(_capacity, self._expand)
         if P >= 4:
-            frontier.push(P, (roots, np.zeros((N, 2), bool), lane, forced, 0 * forced, rank))
+            frontier.push(P, (roots, lane, forced, 0 * forced, rank))
         return frontier
 
     def _limits(self, lane: np.ndarray, kept: np.ndarray, rank: np.ndarray, count: int) -> np.ndarray:
@@ -79,7 +95,7 @@ class Tree:
         if self._goal.criterion:
             limits = self._goal.limit(problem, size + np.maximum(more - self._spare, 0), rank[:, None] + more)
         else:
-            limits = by_terms = self._goal.limit(problem, size + more, rank)
+            limits = by_terms = self._goal.limits_from(problem[:, 0], size[:, 0], count)
             for fewer in range(1, min(self._spare, count - 1) + 1):
                 limits = np.maximum(limits, by_terms[:, np.maximum(more - fewer, 0)])
         return limits * self._slack[lane, None]
@@ -115,36 +131,60 @@ class Tree:
             found = tuple(array[whole & ~space.terms.lacking(masks)] for array in found)  # type: ignore[assignment]
         self._offer(*found)
 
-    def _expand(self, m: int, parts: list[Nodes]) -> Nodes:
+    def _expand(self, top: int, parts: list[Nodes]) -> tuple[int, list[Nodes]]:
+        """Take stored nodes down one stage."""
         matrices, *rest = zip(*parts, strict=True)
-        keep, lane, kept, dropped, rank = map(np.concatenate, rest)
-        count, width = len(lane), _width(m)
-        length = _capacity(m) if COMPILED.get() else count
-        parents, keeps, limits = (
-            aligned_empty((length, 2, width, width)),
-            np.zeros((length, 2), bool),
-            np.zeros((length, 2, width)),
+        count, width, capacity = sum(map(len, matrices)), _width(top), _capacity(top)
+        ancestors = aligned_empty((capacity if COMPILED.get() else count, 2, width, width))
+        np.concatenate(matrices, out=ancestors[:count])
+        stored = Constant(ancestors)
+        nodes, last = (
+            (np.arange(count), np.zeros(count, int), *map(np.concatenate, rest)),
+            top - top % bound.STAGE - 1,
         )
-        np.concatenate(matrices, out=parents[:count])
-        parents[count:], keeps[:count] = 1, keep
-        by_columns = self._limits(lane, kept, rank, m + 1)
-        limits[:count, 0, :m], limits[:count, 1, :m] = by_columns[:, :-1], by_columns[:, 1:]
-        nodes, rss, promising = bound.expand(parents, keeps, limits, m)
-        self._report(lane, kept, rank, rss[:count], by_columns[:, [m - 2, 2]], m, pivot=True)
-
-        bit, promising = self._bit[lane, m], promising[:count]
-        if self._structured:
-            promising = promising & ~np.column_stack(
-                [(bit & kept).any(1), (self._wanted[lane, m] & dropped).any(1)]
+        length = capacity * (_NODES_PER_ANCESTOR if COMPILED.get() else 1)
+        for m in range(top, last, -1):
+            children = [self._children(stored, top, m, length, *part) for part in _batches(nodes, length)]
+            nodes = (
+                children[0] if len(children) == 1 else tuple(map(np.concatenate, zip(*children, strict=True)))
             )
-        node, keeping = np.nonzero(promising)
-        keep, narrow = np.column_stack([keeping == 0, keeping == 1]), _width(m - 1)
-        bit = bit[node]
+            if not len(nodes[0]):
+                return last, []
+        below, length = [], _capacity(last)
+        for index, path, *rest in _batches(nodes, length):
+            paths = _padded(index, length), _padded(path, length), len(index)
+            made = bound.descendants(stored, top, last, *paths, width=_width(last), tile=_tile(length))
+            below.append(
+                (made[: len(index)].copy() if 4 * len(index) < length else made[: len(index)], *rest)
+            )
+        return last, below
+
+    def _children(self, ancestors: Constant, top: int, m: int, length: int, *nodes: np.ndarray) -> Nodes:
+        index, path, lane, kept, dropped, rank = nodes
+        limits = self._limits(lane, kept, rank, ancestors.shape[-1])
+        padded = (_padded(array, length) for array in (index, path, limits))
+        rss, flags = bound.judge(ancestors, top, m, *padded, len(index), tile=_tile(length))
+        promising, hit = flags[: len(index), :2], np.flatnonzero(flags[: len(index), 2])
+        if len(hit):
+            self._report(
+                lane[hit], kept[hit], rank[hit], rss[hit], limits[hit[:, None], [m - 2, 2]], m, pivot=True
+            )
+        if self._structured:
+            broken = (self._bit[lane, m] & kept).any(1), (self._wanted[lane, m] & dropped).any(1)
+            promising = promising & ~np.column_stack(broken)
+        node, keeping = np.divmod(np.flatnonzero(promising), 2)
+        lane = lane[node]
+        bit = self._bit[lane, m]
+        added = bit * keeping[:, None].astype(bool)
         return (
-            nodes[node, :, :narrow, :narrow],
-            keep,
-            lane[node],
-            kept[node] | bit * keep[:, 1:],
-            dropped[node] | bit * keep[:, :1],
+            index[node],
+            path[node] | keeping << top - m,
+            lane,
+            kept[node] | added,
+            dropped[node] | bit ^ added,
             rank[node] + keeping,
         )
+
+
+def _batches(nodes: Nodes, size: int) -> Iterator[Nodes]:
+    return (tuple(array[start : start + size] for array in nodes) for start in range(0, len(nodes[0]), size))

@@ -1,6 +1,5 @@
 """Score every allowed subset, deciding one term at a time for many partial subsets together."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
@@ -15,14 +14,14 @@ from .._kernels.backend import COMPILED
 from .._kernels.enumeration import SCREEN_TAIL, Moments
 from .._kernels.tableau import Tableau
 from . import codes as sets
-from .goal import Deadline
+from .goal import NO_DEADLINE, Deadline
 from .sinks import Best, Leaves, Table
 from .tracks import Tracks
 
-_LANES = 256  # partial subsets in one call of a kernel, times their folds
+_LANES = 128  # partial subsets in one call of a kernel, times their folds
 _NODE_VALUES = 1 << 18
 _TASK_SUBSETS = 1 << 20
-_KERNEL_LEVELS = {True: 13, False: 12}  # by whether the leaves are only screened
+_KERNEL_LEVELS = {True: 14, False: 13}  # by whether the leaves are only screened
 _LEAST_KERNEL_LEVELS = 7
 _FLOOD = 1024  # so many runs of leaves pass a screen that a second screen costs less than they do
 
@@ -77,9 +76,8 @@ class Enumeration:
         dense = 32 * subsets_up_to(len(free), space.max_size - space.min_size) >= 1 << len(free)
         usable = COMPILED.get() and on_moments and dense and levels >= _LEAST_KERNEL_LEVELS
         self._kernel_level = len(free) - int(levels) if usable else -1
-        self._task_subsets = (
-            _TASK_SUBSETS * (8 if usable and self._screens else 1) // (1 if on_moments else 32)
-        )
+        cost = 32 if not on_moments else min(2, max(state.G.shape[3] for state in states))
+        self._task_subsets = _TASK_SUBSETS * (8 if usable and self._screens else 1) // cost
 
         order = np.argsort(plain & usable, kind="stable")  # the kernels take plain terms only
         slots = space.slots[order]
@@ -91,7 +89,7 @@ class Enumeration:
         forced_later = space.forced_columns.max(initial=-1) > natural.min(initial=len(terms.columns))
         self._order_matters = forced_later and any(isinstance(s, Tableau) and s.n_test for s in states)
 
-    def run(self, deadline: Deadline = Deadline()) -> bool:  # noqa: B008
+    def run(self, deadline: Deadline = NO_DEADLINE) -> bool:
         """Whether every subset was seen in time."""
         whole, tasks = self._subsets(self._root), self._tasks(self._root)
         finished = False
@@ -253,7 +251,7 @@ class Enumeration:
     def _all_leaves(self, nodes: Nodes, emit: Callable) -> None:
         tails, parts = self._tails(nodes.level, len(self._terms) - nodes.level), []
         for name, state in zip(self._names, nodes.states, strict=True):
-            length = 2 ** max(3, round(math.log2(_LANES / state.G.shape[3])))
+            length = _LANES // 2 if state.G.shape[3] < 4 else _LANES // 8
             spans = [slice(start, start + length) for start in range(0, len(nodes), length)]
             scores = [
                 enumeration.all_leaves(*(_padded(M, span, length) for M in (state.G, state.T)))

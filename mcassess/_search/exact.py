@@ -15,7 +15,7 @@ from . import codes as sets
 from . import factor_bound, stepwise
 from .bound import Tree
 from .enumeration import Enumeration
-from .goal import Deadline, Goal
+from .goal import NO_DEADLINE, Deadline, Goal
 from .rules import ByTest, Trials
 from .sinks import Best
 from .tracks import Tracks
@@ -30,7 +30,7 @@ COMPILE_SECONDS = 10  # a shorter time limit is better spent searching under Num
 
 def lanes(p: int) -> int:
     """Problems that share a frontier."""
-    return int(np.clip(2 ** np.floor(np.log2(cache_values() / (p + 2) ** 2)), 2 * _FEW_PROBLEMS, None))
+    return int(np.clip(2 ** np.floor(np.log2(cache_values() / 2 / (p + 2) ** 2)), 2 * _FEW_PROBLEMS, None))
 
 
 def seconds(space: Space, by_criterion: bool) -> float:
@@ -59,12 +59,12 @@ def require_feasible(space: Space, n: int, by_criterion: bool, problems: int = 1
         raise ValueError(f"{job} cannot be expected to finish. {remedy}")
 
 
-def search(block: Block, goal: Goal, deadline: Deadline = Deadline()) -> bool:  # noqa: B008
-    """Fill the goal's board, and say whether the search ended in time."""
+def search(block: Block, goal: Goal, deadline: Deadline = NO_DEADLINE, size: int | None = None) -> bool:
+    """Fill the goal's board, `size` problems at a time, and say whether the search ended in time."""
     space, problems, proven = goal.space, np.flatnonzero(block.live), True
     if _enumerates(space, block.setting.n):
         return all([_enumerate(block, goal, problem, deadline) for problem in problems])
-    size, left = lanes(block.setting.p), []
+    size, left = size or -(-block.size // max(1, block.size // lanes(block.setting.p))), []
     for start in range(0, len(problems), size):
         finished, unsafe = _on_moments(block, goal, problems[start : start + size], size, deadline)
         proven &= finished

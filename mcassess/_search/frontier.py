@@ -14,13 +14,15 @@ Nodes: TypeAlias = tuple[np.ndarray, ...]  # parallel arrays
 
 
 class Frontier:
-    """A stack for each level, counted down from the root, whose nodes have two children at most.
+    """A stack for each level, counted down from the root; `expand` takes a batch a few levels down.
 
     The deepest level that fills a batch goes first, so none holds more than a few batches for each
     thread. Only when no level does is a short batch run, and then the one nearest the root.
     """
 
-    def __init__(self, capacity: Callable[[int], int], expand: Callable[[int, list[Nodes]], Nodes]) -> None:
+    def __init__(
+        self, capacity: Callable[[int], int], expand: Callable[[int, list[Nodes]], tuple[int, list[Nodes]]]
+    ) -> None:
         self._capacity, self._expand = capacity, expand
         self._stacks: dict[int, list[Nodes]] = {}
         self._counts: dict[int, int] = {}
@@ -74,7 +76,9 @@ class Frontier:
                     level, nodes = self._pop()
                     self._busy += 1
                 try:
-                    self.push(level - 1, self._expand(level, nodes))
+                    level, parts = self._expand(level, nodes)
+                    for part in parts:
+                        self.push(level, part)
                 finally:
                     with self._changed:
                         self._busy -= 1

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from .._data.criteria import Criteria
 from .._data.terms import Space
@@ -18,6 +19,9 @@ class Deadline:
     @property
     def passed(self) -> bool:
         return time.monotonic() > self.at
+
+
+NO_DEADLINE = Deadline()
 
 
 class Goal:
@@ -43,6 +47,12 @@ class Goal:
         if self.criterion and self.criteria:
             limit = self.criteria.take(problem).rss_at(self.criterion, limit, rank)
         return np.where(size <= self.space.max_size, limit, -np.inf)
+
+    def limits_from(self, problem: np.ndarray, size: np.ndarray, count: int) -> np.ndarray:
+        """`limit` at `count` consecutive sizes, where the goal is the least RSS of each."""
+        table = np.full((len(self.board.limits) // self.cells, len(self.space.terms) + count), -np.inf)
+        table[:, : self.cells] = self.board.limits.reshape(-1, self.cells)
+        return sliding_window_view(table, count, 1)[problem, size]
 
     def offer(self, problem: np.ndarray, codes: np.ndarray, rss: np.ndarray, rank: np.ndarray) -> None:
         size, value = sets.sizes(codes), rss

@@ -87,9 +87,16 @@ class Best:
         if self._criteria is not None:
             value = self._criteria.badness(self._by, score, leaves.rank + leaves.tail_rank)
         head_size, tail_size = sets.sizes(leaves.heads), sets.sizes(leaves.tails)
-        limits = self.board.limits.take(np.arange(tail_size.max() + 1)[:, None] + head_size, mode="clip")
-        wanted = value <= limits[tail_size]
-        tail, head = np.nonzero(wanted if leaves.allowed is None else wanted & leaves.allowed)
+        if leaves.allowed is not None:
+            value = np.where(leaves.allowed, value, np.nan)
+        added = np.arange(tail_size.min(), tail_size.max() + 1)
+        sizes = np.minimum(added[:, None] + head_size, len(self.board.limits) - 1)
+        least = np.stack([np.fmin.reduce(value[tail_size == count], 0, initial=np.nan) for count in added])
+        self.board.tighten(sizes.ravel(), least.ravel())
+        limits = self.board.limits[sizes]
+        heads = np.flatnonzero((least <= limits).any(0))
+        tail, head = np.nonzero(value[:, heads] <= limits[:, heads][tail_size - added[0]])
+        head = heads[head]
         if not len(head):
             return None
         size, value = head_size[head] + tail_size[tail], value[tail, head]

@@ -1,0 +1,78 @@
+"""The scores that a call for subsets asks for."""
+
+from typing import Any
+
+import numpy as np
+
+from .._data.arrays import as_frame
+from .._data.block import Block
+from .._data.criteria import CRITERIA, NEED_S2, Criteria, no_s2
+from .._data.design import Design
+from .._data.plans import Folds
+from .._data.terms import Space
+from .._engine import checks
+from .._engine.budget import Draws
+from .._kernels.backend import compiling
+from .._search.tracks import Tracks
+
+_MEASURED = ("rss", "test_mse", "kfold", "loocv")
+
+
+class Scoring:
+    def __init__(self, scores: Any, by: str | None, test: Any) -> None:
+        known, self._test = (*_MEASURED, *CRITERIA), test
+        self.by = "rss" if by is None else checks.one_of("by", by, known)
+        self.named = (
+            () if scores is None else tuple(checks.one_of("scores", s, known) for s in checks.listed(scores))
+        )
+        self._wanted, self._usual = (*self.named, self.by, *["test_mse"] * (test is not None)), scores is None
+        if "test_mse" in self._wanted and test is None:
+            raise ValueError("test_mse needs a test set. Give test=(X_test, y_test).")
+        self.measured = [name for name in _MEASURED if name in ("rss", *self._wanted)]
+
+    def columns(self, criteria: Criteria) -> tuple[str, ...]:
+        has_s2 = not np.isnan(criteria.s2).any()
+        for name in set(self._wanted) & set(NEED_S2):
+            if not has_s2:
+                raise no_s2(name, criteria.n.min())
+        usual = [name for name in CRITERIA if self._usual and (has_s2 or name not in NEED_S2)]
+        return tuple(name for name in dict.fromkeys([*usual, *self._wanted]) if name != "rss")
+
+    def folds(self, design: Design, folds: Any) -> Folds:
+        split = Folds.of(folds, design.setting, design.rows, design.n_given, design.y)
+        if "kfold" in self.measured:
+            split.require_enough(design.setting)
+        return split
+
+    def tracks(self, design: Design, block: Block, space: Space, split: Folds) -> Tracks:
+        with compiling(False):
+            return _tracks(design, block, space, self.measured, self._test, split)
+
+
+def _tracks(
+    design: Design, block: Block, space: Space, measured: list[str], test: Any, split: Folds
+) -> Tracks:
+    tracks, setting = Tracks.of_factor(block.factor(np.zeros(1, int)), space), design.setting
+    if "test_mse" in measured:
+        is_pair = (
+            isinstance(test, tuple | list)
+            and len(test) == 2
+            and (isinstance(test, tuple) or np.ndim(test[0]) == 2)
+        )
+        if is_pair or as_frame(test) is not None:
+            X, y = design.test_set(test)
+            tracks.add_test(block, X, y, np.ones(len(y)))
+        else:
+            Y = design.new_responses("test", test)
+            tracks.add_test(
+                block, design.X, Y.mean(0), setting.weights, Y.var(0) @ setting.weights / setting.total
+            )
+    if "kfold" in measured:  # the folds that `assess` draws from the same seed
+        tracks.add_folds(
+            "kfold", block, split.labels(block.draws("repeat", Draws(0, 1, 1)))[0, :, 0], split.count
+        )
+    if "loocv" in measured and setting.units is not None:
+        tracks.add_folds("loocv", block, setting.units, setting.n_units)
+    elif "loocv" in measured:
+        tracks.add_leave_one_out(block)
+    return tracks

@@ -1,0 +1,183 @@
+"""The `mcassess` command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import mcassess as mca
+
+from . import session, spec
+from .inputs import Source, split_names
+
+app = typer.Typer(
+    help="How well will a regression model predict, and which one should you choose?",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+File = Annotated[Path, Argument(metavar="FILE", help="A CSV, TSV, Parquet or xlsx table with a header.")]
+Target = Annotated[
+    str | None, Option(metavar="NAME", help="The response; every other column is a predictor.")
+]
+Formula = Annotated[str | None, Option(metavar="TEXT", help='Instead, a model such as "y ~ a + b".')]
+Drop = Annotated[list[str] | None, Option(metavar="NAME", help="A column to leave out; may be repeated.")]
+Groups = Annotated[str | None, Option(metavar="NAME", help="A column whose rows are resampled together.")]
+Weights = Annotated[str | None, Option(metavar="NAME", help="A column of precision weights.")]
+Folds = Annotated[int, Option(help="Folds of cross-validation.")]
+Sigma2 = Annotated[float | None, Option(help="The noise variance, if it is known.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="Which sheet of a workbook to read.")]
+Decimal = Annotated[
+    str | None, Option(metavar="MARK", help="The decimal mark, where the file leaves it unclear.")
+]
+Seed = Annotated[int | None, Option(help="By default one is drawn and printed.")]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw the result in a .png, .pdf or .svg file.")]
+Json = Annotated[bool, Option("--json", help="Print the table as a list of records.")]
+
+
+@app.command()
+def assess(
+    file: File,
+    target: Target = None,
+    formula: Formula = None,
+    drop: Drop = None,
+    select: Annotated[
+        str | None,
+        Option(metavar="CRITERION", help="Assess a best-subset search: bic, aic, cp, cv, a size, ..."),
+    ] = None,
+    methods: Annotated[
+        list[str] | None, Option(metavar="NAMES", help="Such as oob,kfold. By default, all that suit.")
+    ] = None,
+    n_resamples: Annotated[int, Option(help="Bootstrap resamples.")] = 1000,
+    folds: Folds = 10,
+    repeats: Annotated[int, Option(help="Rounds of random folds.")] = 1,
+    loss: Annotated[str, Option(help="squared or absolute.")] = "squared",
+    groups: Groups = None,
+    weights: Weights = None,
+    sigma2: Sigma2 = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    seed: Seed = None,
+    plot: Plot = None,
+    as_json: Json = False,
+) -> None:
+    """Estimate the prediction error of least squares, or of a search."""
+    with session.reporting():
+        session.require_plot_file(plot)
+        procedure = (
+            None
+            if select is None
+            else mca.BestSubset(int(select) if select.isdecimal() else select, folds=folds)
+        )
+        data, columns, predictors = Source(target, formula, drop or [], groups, weights, sheet, decimal).read(
+            file
+        )
+        options: dict[str, Any] = {
+            "n_resamples": n_resamples,
+            "folds": folds,
+            "repeats": repeats,
+            "loss": loss,
+            "sigma2": sigma2,
+        }
+        result = mca.assess(
+            *data,
+            procedure,
+            methods=split_names(methods) if methods else None,
+            seed=seed,
+            **options,
+            **columns,
+        )
+        session.show(result, as_json, plot, predictors)
+
+
+@app.command()
+def subsets(
+    file: File,
+    target: Target = None,
+    formula: Formula = None,
+    drop: Drop = None,
+    include: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A term in every model; may be repeated.")
+    ] = None,
+    max_size: Annotated[int | None, Option(help="The most terms in a model.")] = None,
+    n_best: Annotated[int, Option(help="Models of each size to list.")] = 1,
+    test: Annotated[
+        Path | None, Option(metavar="FILE", help="A test set with the same columns; adds test_mse.")
+    ] = None,
+    scores: Annotated[
+        list[str] | None, Option(metavar="NAMES", help="Criteria, kfold or loocv, such as bic,kfold.")
+    ] = None,
+    by: Annotated[
+        str, Option(metavar="SCORE", help="Rank by this. Any score but rss visits every subset.")
+    ] = "rss",
+    time_limit: Annotated[float | None, Option(help="Seconds after which to give the best so far.")] = None,
+    folds: Folds = 10,
+    groups: Groups = None,
+    weights: Weights = None,
+    sigma2: Sigma2 = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    seed: Seed = None,
+    plot: Plot = None,
+    as_json: Json = False,
+) -> None:
+    """List the best subsets of each size."""
+    with session.reporting():
+        session.require_plot_file(plot)
+        source = Source(target, formula, drop or [], groups, weights, sheet, decimal)
+        data, options, predictors = source.read(file)
+        options |= {"n_best": n_best, "max_size": max_size, "folds": folds, "sigma2": sigma2, "seed": seed}
+        options["include"] = (include or []) if formula else split_names(include or [], predictors.columns)
+        options["scores"] = split_names(scores) if scores else None
+        options["test"] = None if test is None else source.read_test(test, predictors)
+        if by == "rss":
+            result = mca.best_subsets(*data, time_limit=time_limit, **options)
+        elif time_limit is None:
+            result = mca.all_subsets(*data, by=by, **options)
+        else:
+            raise ValueError(f"--time-limit is for a search by rss, not --by {by}. Give --max-size instead.")
+        session.show(result, as_json, plot, predictors)
+
+
+@app.command()
+def simulate(
+    file: Annotated[Path, Argument(metavar="SPEC.toml", help="The grid of truths, and the procedures.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Where to save the work. The same command resumes it.")],
+    workers: Annotated[
+        int | None, Option(min=1, help="Start a local Dask cluster of so many processes.")
+    ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask scheduler.")] = None,
+    plot: Plot = None,
+    as_json: Json = False,
+) -> None:
+    """Run a simulation study."""
+    with session.reporting(resumable=True):
+        session.require_plot_file(plot)
+        arguments = spec.read(file)
+        with session.cluster(workers, scheduler):
+            result = mca.study(**arguments, out=out)
+        session.show(result, as_json, plot)
+        session.tell(f"The tables are in {out / 'summary.csv'} and {out / 'estimators.csv'}.")
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(mca.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", callback=_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    session.use_compilation_cache()
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    app(prog_name="mcassess")

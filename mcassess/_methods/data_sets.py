@@ -1,0 +1,59 @@
+"""The data sets of a simulation."""
+
+from typing import Any
+
+import numpy as np
+
+from .._data.block import Block, Setting
+from .._data.truth import Truth
+from .._engine.budget import Draws
+from .._engine.keys import for_draws, for_purpose
+from .._engine.run import job
+from .._kernels import truth
+from .._kernels.backend import Array
+
+
+class DataSets:
+    """Replicate i's data depend on the truth, the key and i alone."""
+
+    def __init__(
+        self,
+        model: Truth,
+        key: np.ndarray,
+        intercept: bool,
+        sigma2: float | None,
+        groups: np.ndarray | None,
+        n_validation: int,
+    ) -> None:
+        self.source, self.noise, self.key = model._source.for_model(intercept), model._noise, key
+        self.sigma = np.broadcast_to(model.sigma, model.n)[:, None].copy()
+        self.setting = Setting(self.source.terms, intercept, np.ones(model.n), groups, sigma2)
+        self.needs_jax, self._n_validation = self.source.needs_jax or callable(self.noise), n_validation
+
+    def _draw(self, keys: np.ndarray, n: int) -> tuple[Any, Array, Array]:
+        rows, mean = self.source.draw(keys if self.source.fixed else for_purpose(keys, "rows").ravel(), n)
+        sigma = self.sigma if n == len(self.sigma) else np.resize(self.sigma, (n, 1))
+        return rows, truth.responses(self.noise_keys(keys), mean, sigma, noise=self.noise), mean
+
+    def keys(self, draws: Draws) -> np.ndarray:
+        keys = for_draws(self.key, "replicate", draws.ids)
+        return keys if self.source.fixed else keys.T
+
+    def noise_keys(self, keys: np.ndarray) -> np.ndarray:
+        return for_purpose(keys, "noise")
+
+    def block(self, draws: Draws) -> tuple[Block, Array]:
+        """Those replicates, and their true means."""
+        keys = self.keys(draws)
+        rows, y, mean = self._draw(keys, self.source.n)
+        validation = (
+            self._draw(for_purpose(keys, "validation"), self._n_validation)[:2]
+            if self._n_validation
+            else None
+        )
+        return Block(self.setting, rows, y, keys, draws.live, None, validation), mean
+
+    def __call__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        with job(0, self.needs_jax):
+            block = self.block(Draws(index, 1, 1))[0]
+        return np.array(block.rows.raw)[0], (np.asarray(block.y) + block.rows.level)[0, :, 0]

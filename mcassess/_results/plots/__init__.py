@@ -1,0 +1,1 @@
+"""Pictures of results. matplotlib is imported with these modules, on first use."""

@@ -1,0 +1,37 @@
+"""Axes and labels."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+from matplotlib.ticker import MaxNLocator
+
+
+def text(label: Any) -> str:
+    """Users' names are not TeX, and a leading underscore would hide one from a legend."""
+    return str(label).replace("$", r"\$").replace("_", " _", str(label).startswith("_"))
+
+
+def axes(ax: Any, x: str, y: str, title: str = "", counted_x: bool = False, height: float = 4.2) -> Any:
+    if ax is None:
+        ax = plt.subplots(figsize=(7, height), layout="constrained")[1]
+    ax.set(xlabel=text(x), ylabel=text(y), title=text(title))
+    ax.spines[["top", "right"]].set_visible(False)
+    if counted_x:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return ax
+
+
+def band(ax: Any, x: Any, rows: Any, label: str, **style: Any) -> None:
+    """A line of `estimate`, within two of `mcse`."""
+    (line,) = ax.plot(
+        x, rows["estimate"], marker="o" if len(x) < 25 else "", markersize=3, label=text(label), **style
+    )
+    margin = 2 * rows["mcse"]
+    ax.fill_between(
+        x,
+        rows["estimate"] - margin,
+        rows["estimate"] + margin,
+        color=line.get_color(),
+        alpha=0.2,
+        linewidth=0,
+    )

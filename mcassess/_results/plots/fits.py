@@ -1,0 +1,51 @@
+"""Pictures of fits."""
+
+from typing import Any
+
+import numpy as np
+
+from .common import axes, text
+
+_MANY_POINTS = 2000
+
+
+def fit(model: Any, ax: Any) -> Any:
+    style = {"s": 14, "alpha": 0.7} if model.n < _MANY_POINTS else {"s": 2, "alpha": 0.2, "rasterized": True}
+    if model._only_predictor is None:
+        ax = axes(ax, f"fitted {model.response}", "residual", model.procedure)
+        ax.scatter(model.fitted, model.residuals, **style)
+        ax.axhline(0, color="C3")
+        return ax
+    name, x = model._only_predictor
+    ax, order = axes(ax, name, model.response, model.procedure), np.argsort(x)
+    ax.scatter(x, model.fitted + model.residuals, **style)
+    ax.plot(x[order], model.fitted[order], color="C3")
+    return ax
+
+
+def path(models: Any, ax: Any) -> Any:
+    ax, coef = (
+        axes(ax, "step", "coefficient", next(iter(models)).procedure, counted_x=True),
+        models.coef.iloc[:, 1:],
+    )
+    largest = coef.abs().max().nlargest(10).index
+    ax.plot(coef.drop(columns=largest), color="0.8", linewidth=0.8)
+    for name in largest:
+        ax.plot(coef[name], label=text(name))
+    ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    return ax
+
+
+def f_test(test: Any, ax: Any) -> Any:
+    from scipy import stats
+
+    null, ax = stats.f(*test.df), axes(ax, "F", "density if the smaller model holds", f"F{test.df}")
+    x = np.linspace(
+        null.ppf(0.05 if test.df[0] == 1 else 0.001),
+        max(null.isf(0.005), 1.1 * min(test.statistic, 1e9)),
+        500,
+    )
+    ax.plot(x, null.pdf(x))
+    ax.axvline(test.statistic, color="C3", label=f"observed: p = {test.pvalue:.3g}")
+    ax.legend(frameon=False)
+    return ax

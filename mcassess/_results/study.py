@@ -1,0 +1,71 @@
+"""The outcome of a grid of simulations."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from .base import Result
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Study(Result):
+    """A simulation for each cell of a grid. Every table starts with a column for each axis.
+
+    Attributes:
+        cells: Each cell's number of replicates, of failed fits and of refits that lost rank.
+        replicates, coefs: With `keep=True`, a row for each replicate and procedure. Else None.
+        record: The settings, seed, versions and device.
+    """
+
+    cells: pd.DataFrame
+    record: dict[str, Any]
+    _summary: pd.DataFrame
+    _estimators: pd.DataFrame
+    _kept: Callable[[str], pd.DataFrame | None]
+
+    @property
+    def seed(self) -> int:
+        return self.record["identity"]["seed"]
+
+    @property
+    def axes(self) -> list[str]:
+        return self.record["axes"]
+
+    def to_frame(self) -> pd.DataFrame:
+        """After the axes: procedure, quantity, estimate and mcse; and step, if there is a path."""
+        return self._summary.copy()
+
+    def estimators(self) -> pd.DataFrame:
+        """`Simulation.estimators` for every cell."""
+        return self._estimators.copy()
+
+    @cached_property
+    def replicates(self) -> pd.DataFrame | None:
+        return self._kept("replicates")
+
+    @cached_property
+    def coefs(self) -> pd.DataFrame | None:
+        return self._kept("coefs")
+
+    def plot(self, quantity: str | None = None, x: str | None = None, ax: Any = None) -> Any:
+        """A quantity against the axis `x`, with bands of two MCSEs and a panel for each of the rest.
+
+        By default, the prediction error against the axis with most values. `ax` holds one axes for
+        each panel, and the array of them is returned.
+        """
+        from .plots import simulations
+
+        return simulations.study(self, quantity, x, ax)
+
+    def _title(self) -> str:
+        return f"A study of {len(self.cells):,} cells and {self.cells.n_replicates.sum():,} replicates in all"
+
+    def _notes(self) -> list[str]:
+        notes, failed = (
+            [f"mcse is the Monte Carlo standard error. Seed {self.seed}."],
+            self.cells.n_failed.sum(),
+        )
+        return notes + [f"{failed:,} fits failed and are left out."] * bool(failed)

@@ -1,0 +1,1 @@
+"""Grids of simulations, cut into pieces that can be saved and resumed."""

@@ -1,0 +1,205 @@
+"""A study's folder. One run writes it at a time, and every file appears whole or not at all."""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from .._methods.experiment import Summary
+from . import pieces
+from .grid import Cell, digest
+
+FORMAT = 1
+RECORD = "run.json"
+KEPT = ("replicates", "coefs")
+_PIECE = re.compile(r"(\d+)-(\d+)-(\w+)\.npz")
+_UNFINISHED = ".partial"
+
+
+class Saved(NamedTuple):
+    start: int
+    stop: int
+    path: Path
+    kept: dict[str, str]  # Parquet files, from the folder
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _intact(path: Path) -> bytes | None:
+    """A file's name ends in the checksum of its content."""
+    content = path.read_bytes() if path.is_file() else None
+    return content if content is not None and path.stem.endswith(_checksum(content)) else None
+
+
+def read_record(path: Path) -> dict[str, Any] | None:
+    try:
+        record = json.loads((path / RECORD).read_bytes())
+        version, _ = int(record["format"]), record["identity"]["seed"]
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    if version > FORMAT:
+        raise ValueError(
+            f"{path} is in format {version}, and this mcassess reads up to {FORMAT}. Upgrade mcassess."
+        )
+    return record
+
+
+def read_table(path: Path, name: str) -> pd.DataFrame:
+    if _intact(path / name) is None:
+        raise ValueError(f"{path / name} is missing or damaged. Run the study again, which will restore it.")
+    return pd.read_parquet(path / name)
+
+
+def _as_text(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return (
+        f"'{value}"
+        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        else value
+    )
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.record, self._identity = path, read_record(path), ""
+
+    @classmethod
+    @contextlib.contextmanager
+    def locked(cls, path: Path) -> Iterator[Self]:
+        import filelock
+
+        if path.exists() and not path.is_dir():
+            raise ValueError(f"out={str(path)!r} is a file. Give a folder.")
+        path.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(path / ".lock")
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            raise ValueError(
+                f"Another run is writing to {path}. Wait for it, or give another folder."
+            ) from None
+        try:
+            yield cls(path)
+        finally:
+            lock.release()
+
+    def require(self, identity: dict[str, Any]) -> None:
+        """Refuse a folder that holds anything but this study's work."""
+        self._identity = digest(identity)
+        if self.record is not None:
+            saved = self.record["identity"]
+            for key in sorted(identity.keys() | saved.keys()):
+                if saved.get(key) != identity.get(key):
+                    was, now = (json.dumps(side.get(key))[:200] for side in (saved, identity))
+                    raise ValueError(
+                        f"{self.path} holds work done with {key} = {was}, not {now}. Give another folder."
+                    )
+        elif not (self.path / "pieces").is_dir():
+            for name in (RECORD, "summary.csv", "estimators.csv"):
+                if (self.path / name).exists():
+                    raise ValueError(
+                        f"{self.path} holds a {name} that is not a study's. Give another folder."
+                    )
+
+    def saved(self, cell: Cell, probe: np.ndarray, keep: bool) -> list[Saved]:
+        """The cell's pieces that are intact, and have what is to be kept."""
+        found = []
+        for path in sorted((self.path / "pieces" / cell.name).glob("*.npz")):
+            name, content = _PIECE.fullmatch(path.name), _intact(path)
+            if name is None or content is None:
+                continue
+            header = pieces.header_of(content)
+            same = len(header["probe"]) == len(probe) and np.allclose(
+                header["probe"], probe, 1e-7, 0, equal_nan=True
+            )
+            if header["identity"] != self._identity or not same:
+                raise ValueError(
+                    f"{self.path} holds work for ({cell}) from another truth, seed or procedure. Give another folder."
+                )
+            in_place = [header["cell"], header["start"], header["stop"]] == [
+                cell.name,
+                int(name[1]),
+                int(name[2]),
+            ]
+            if in_place and (
+                not keep or (header["kept"] and all(_intact(self.path / f) for f in header["kept"].values()))
+            ):
+                found.append(Saved(header["start"], header["stop"], path, header["kept"]))
+        return found
+
+    def begin(self, record: dict[str, Any]) -> None:
+        for path in self.path.glob(f"**/.mcassess*{_UNFINISHED}"):
+            path.unlink()
+        if self.record is None:
+            self._write_record(record)
+
+    def save_piece(
+        self,
+        cell: Cell,
+        probe: np.ndarray,
+        start: int,
+        stop: int,
+        summaries: dict[str, Summary],
+        kept: dict[str, pd.DataFrame],
+    ) -> dict[str, str]:
+        files = {
+            kind: self._write_checked(f"{kind}/{cell.name}-{start}-{stop}", ".parquet", frame.to_parquet())
+            for kind, frame in kept.items()
+        }
+        header = {
+            "format": FORMAT,
+            "identity": self._identity,
+            "cell": cell.name,
+            "start": start,
+            "stop": stop,
+        }
+        content = pieces.encode(header | {"probe": probe.tolist(), "kept": files}, summaries)
+        self._write_checked(f"pieces/{cell.name}/{start}-{stop}", ".npz", content)
+        return files
+
+    def finish(self, record: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:
+        """CSV is for people; `load` reads the same tables from Parquet, which keeps their types."""
+        stored = {
+            name: self._write_checked(f"tables/{name}", ".parquet", frame.to_parquet())
+            for name, frame in tables.items()
+        }
+        for name in ("summary", "estimators"):
+            frame = (
+                tables[name]
+                .apply(lambda c: c if c.dtype.kind in "fiub" else c.map(_as_text))
+                .rename(columns=_as_text)
+            )
+            self._write(f"{name}.csv", frame.to_csv(index=False).encode())
+        self._write_record(record | {"tables": stored})
+        for name in set((self.record or {}).get("tables", {}).values()) - set(stored.values()):
+            (self.path / "tables" / Path(name).name).unlink(missing_ok=True)
+
+    def _write_record(self, record: dict[str, Any]) -> None:
+        self._write(RECORD, json.dumps({"format": FORMAT, **record}, indent=1).encode())
+
+    def _write_checked(self, stem: str, suffix: str, content: bytes) -> str:
+        name = f"{stem}-{_checksum(content)}{suffix}"
+        self._write(name, content)
+        return name
+
+    def _write(self, name: str, content: bytes) -> None:
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".mcassess-{path.name}{_UNFINISHED}")
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)

@@ -1,0 +1,44 @@
+"""The stored form of a run of replicates: a NumPy archive with a JSON header, and no pickles."""
+
+import io
+import json
+from typing import Any
+
+import numpy as np
+
+from .._engine.tally import Tally
+from .._methods.experiment import Summary
+
+_TALLY = ("count", "mean", "comoment", "error_sum")
+_INTERVAL = "interval:"
+
+
+def encode(header: dict[str, Any], summaries: dict[str, Summary]) -> bytes:
+    """Procedures go by their place in the header's list, since their names are users' text."""
+    arrays: dict[str, Any] = {"header": np.array(json.dumps(header | {"procedures": list(summaries)}))}
+    for place, summary in enumerate(summaries.values()):
+        fields = {name: getattr(summary.tally, name) for name in _TALLY}
+        fields |= {"part_sums": summary.part_sums, "counts": summary.counts}
+        fields |= {
+            key: np.concatenate(parts) for key, parts in summary.rows.items() if key.startswith(_INTERVAL)
+        }
+        arrays |= {f"{place}.{name}": array for name, array in fields.items()}
+    np.savez(buffer := io.BytesIO(), **arrays)
+    return buffer.getvalue()
+
+
+def header_of(content: bytes) -> dict[str, Any]:
+    with np.load(io.BytesIO(content)) as archive:
+        return json.loads(archive["header"].item())
+
+
+def decode(content: bytes) -> dict[str, Summary]:
+    summaries = {}
+    with np.load(io.BytesIO(content)) as archive:
+        for place, name in enumerate(header_of(content)["procedures"]):
+            fields = {key.partition(".")[2]: archive[key] for key in archive if key.startswith(f"{place}.")}
+            rows = {key: [array] for key, array in fields.items() if key.startswith(_INTERVAL)}
+            summaries[name] = Summary(
+                Tally(*(fields[key] for key in _TALLY)), fields["part_sums"], fields["counts"], rows
+            )
+    return summaries

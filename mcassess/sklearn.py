@@ -1,0 +1,81 @@
+"""mcassess's searches as a scikit-learn regressor and feature selector."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+import mcassess as mca
+
+from ._engine import checks
+
+__all__ = ["SubsetRegressor"]
+
+_SEARCHES = {"best": mca.BestSubset, "forward": mca.Forward, "backward": mca.Backward, "nested": mca.Nested}
+
+
+class SubsetRegressor(SelectorMixin, RegressorMixin, BaseEstimator):
+    """Least squares on a subset of the features. `transform` keeps those features.
+
+    `fit` takes no `sample_weight`: scikit-learn's weights count rows, and mcassess's are precisions.
+
+    Args:
+        search: "best", "forward", "backward" or "nested".
+        select: A criterion, "cv", "cv1se", a size or, for a stepwise search, "f".
+        include, exclude: Features, by position or by a frame's column names.
+        max_size, folds, level, sigma2: As for `mca.Forward` and `mca.fit`.
+        fit_intercept, random_state: As throughout scikit-learn.
+
+    Attributes:
+        coef_, intercept_: The coefficients; 0 where not selected.
+        support_: Which features are selected.
+    """
+
+    def __init__(
+        self,
+        search: str = "best",
+        select: str | int = "bic",
+        *,
+        include: Any = (),
+        exclude: Any = (),
+        max_size: int | None = None,
+        folds: Any = 10,
+        level: float = 0.05,
+        sigma2: float | None = None,
+        fit_intercept: bool = True,
+        random_state: Any = None,
+    ) -> None:
+        self.search, self.select, self.include, self.exclude = search, select, include, exclude
+        self.max_size, self.folds, self.level, self.sigma2 = max_size, folds, level, sigma2
+        self.fit_intercept, self.random_state = fit_intercept, random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
+        if self.select is None:
+            raise ValueError("select=None gives a path, not one model. Give a criterion or a size.")
+        names = list(getattr(self, "feature_names_in_", []))
+        options: dict[str, Any] = {"max_size": self.max_size, "folds": self.folds}
+        for key, features in (("include", self.include), ("exclude", self.exclude)):
+            options[key] = [
+                names.index(checks.one_of(key, f, names)) if isinstance(f, str) and names else f
+                for f in checks.listed(features)
+            ]
+        if self.search in ("forward", "backward"):
+            options["level"] = self.level
+        procedure = _SEARCHES[checks.one_of("search", self.search, _SEARCHES)](self.select, **options)
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1)) if procedure.random else 0
+        found = mca.fit(X, y, procedure, intercept=self.fit_intercept, sigma2=self.sigma2, seed=seed)
+        self.intercept_, self.coef_ = float(found.coef.iloc[0]), found.coef.to_numpy()[1:].copy()
+        self.support_ = found.coef.index[1:].isin(found.selected)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False) @ self.coef_ + self.intercept_
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return self.support_
