@@ -1,27 +1,13 @@
 """Time a public call beside its peers, and print one table at the end."""
 
-import platform
 import time
 
-import jax
-import numpy as np
 import pytest
 
 from .peers import r
+from .timing import best_of, machine, print_table, show, timed
 
 ROWS = []
-
-
-def timed(call):
-    started = time.perf_counter()
-    result = call()
-    return time.perf_counter() - started, result
-
-
-def best_of(call, rounds=3):
-    """The least of a few runs, after one to warm up; a slow call is run once more only."""
-    first, result = timed(call)
-    return min(timed(call)[0] for _ in range(1 if first > 3 else rounds if first > 0.05 else 20)), result
 
 
 class Race:
@@ -55,20 +41,13 @@ class Race:
         return result
 
 
-def show(seconds):
-    if seconds is None:
-        return ""
-    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
-
-
 @pytest.fixture
 def race(benchmark):
     return Race(benchmark)
 
 
 def pytest_terminal_summary(terminalreporter):
-    versions = f"Python {platform.python_version()}, JAX {jax.__version__}, NumPy {np.__version__}"
-    terminalreporter.section(f"{jax.devices()[0].device_kind}; {versions}")
-    header = ["job", "first call", "warm", "peer", "its time", "ratio", "must / aim"]
-    for row in [header, ["---"] * len(header), *ROWS]:
-        terminalreporter.line(f"| {' | '.join(row)} |")
+    terminalreporter.section(machine())
+    print_table(
+        ["job", "first call", "warm", "peer", "its time", "ratio", "must / aim"], ROWS, terminalreporter.line
+    )

@@ -143,7 +143,11 @@ def study(
                     runner.first_round(most, bool(targets)),
                 )
 
-        runner.run_cells(map(start, every), costs, most, functools.partial(_excess, targets), finish)
+        with contextlib.closing(
+            runner.Runner(costs, most, functools.partial(_excess, targets)).finished(map(start, every))
+        ) as done:
+            for one in done:
+                finish(one)
         found = {name: _joined(parts) for name, parts in frames.items()}
         if folder is not None:
             record["kept"] = {kind: [files[kind] for files in kept] for kind in KEPT} if keep else None

@@ -59,9 +59,9 @@ def _shape(lines: list[str], separator: str) -> tuple[float, int]:
 
 def from_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
     sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="calamine")
-    filled = [name for name, cells in sheets.items() if cells.size]
+    filled = [name for name, cells in sheets.items() if min(cells.shape) > 1] or list(sheets)
     if sheet not in filled and (sheet is not None or len(filled) != 1):
-        raise ValueError(f"{path} has data in the sheets {filled}. Choose one with --sheet.")
+        raise ValueError(f"{path} has tables in the sheets {filled}. Choose one with --sheet.")
     cells = sheets[sheet or filled[0]]
     return cells.set_axis(cells.index + 1)
 
@@ -100,7 +100,7 @@ def under_header(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
     if (
         names[0]
         and not names[-1]
-        and (body.iloc[:, -1] != "").all()
+        and (body.iloc[:, -1] != "").mean() > 0.5
         and first.is_unique
         and not first.str.contains(r"\d[.,]\d").any()
     ):

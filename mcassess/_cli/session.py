@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import math
 import os
 import sys
@@ -97,7 +98,7 @@ def local_cluster(workers: int) -> Any:
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         worker_dashboard_address=None,
-        silence_logs="error",
+        silence_logs=logging.ERROR,
         env={
             "PJRT_NPROC": "1",
             "XLA_PYTHON_CLIENT_PREALLOCATE": "false",

@@ -10,7 +10,7 @@ from .checks import whole_number
 
 
 def choose_seed(seed: int | None) -> int:
-    return secrets.randbits(48) if seed is None else whole_number("seed", seed, 0)
+    return secrets.randbits(32) if seed is None else whole_number("seed", seed, 0)
 
 
 def root_key(seed: int) -> np.ndarray:

@@ -37,7 +37,7 @@ class Constant:
         return Constant, (self.array,)
 
     def on(self, device: Any) -> Array:
-        if device.platform == "cpu" and self.array.ctypes.data % _ALIGNMENT == 0:
+        if device.platform == "cpu":  # which reads it in place, or copies it as cheaply as it is used
             return self.array
         if device not in self._copies:
             import jax

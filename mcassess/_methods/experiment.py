@@ -204,20 +204,22 @@ class Experiment:
 
     @property
     def values(self) -> int:
-        setting, fixed = self.data.setting, self.data.source.fixed
+        """The size of one replicate's largest array, with all its folds at once."""
+        setting, most = self.data.setting, max(self._refits.values())
         points = max((len(population.scale) for population in self._populations.values()), default=0)
-        each = (max(p.values, points * p.width) for p in self._procedures.values())
         if self._fixed_models is not None:
-            return max(
-                points, setting.p + 2, setting.n // 3
-            )  # the block holds no rows, but should not be slow
-        return max(*each, 0 if fixed else setting.n * (setting.p + 1) // 2)
+            return max(points, setting.p + 2, setting.n // 3)  # it holds no rows, but should not be slow
+        folds = max(1, min(most, self._plan.folds.count))
+        each = max(max(p.values * folds, points * p.width) for p in self._procedures.values())
+        copies = 0 if self.data.source.fixed else max(2, bool(most) * setting.p // 3)
+        return max(each, copies * setting.n * (setting.p + 2))
 
     def block_size(self) -> int:
         """Few replicates where each is resampled: the resamples then fill the block."""
         seconds = sum(map(self._fit_seconds, self._procedures.values()))
-        folds_only = all(count <= self._plan.folds.count for count in self._refits.values())
-        return block_size(self.values, seconds, most=1 << 40 if folds_only else GROUPS)
+        if max(self._refits.values()) > self._plan.folds.count:
+            return block_size(self.values, seconds, most=GROUPS)
+        return block_size(self.values, seconds * (1 + max(self._refits.values()) / 4))
 
     def __call__(self, draws: Draws) -> dict[str, Summary]:
         if self._fixed_models is not None:

@@ -17,7 +17,7 @@ def _cell(value: Any) -> str:
     if isinstance(value, tuple):
         return ", ".join(value) or "(none)"
     if isinstance(value, float | np.floating):
-        return "-" if np.isnan(value) else f"{value:.6g}"
+        return "-" if np.isnan(value) else f"{value:.0f}" if 1e6 <= abs(value) < 1e12 else f"{value:.6g}"
     return str(value)
 
 

@@ -4,7 +4,7 @@ import bisect
 import itertools
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -62,6 +62,7 @@ class CellRun:
             self._plan.append(piece)
             start = piece.stop
         new = [piece for piece in self._plan if isinstance(piece, range)]
+        self.saved_share = 1 - sum(map(len, new)) / self.wanted
         self._take_saved()
         return itertools.chain.from_iterable(Blocks(piece.stop, size, piece.start) for piece in new)
 
@@ -103,36 +104,36 @@ def _work(task: tuple[Experiment, Draws, int]) -> dict[str, Summary]:
     return task[0](task[1])
 
 
-def run_cells(
-    runs: Iterator[CellRun],
-    costs: list[float],
-    most: int,
-    excess: Callable[[CellRun], float],
-    finish: Callable[[CellRun], None],
-) -> None:
-    """`excess` is a cell's MCSE over its target; `costs` weigh the cells on the progress bar."""
-    whole, spent = sum(costs), 0.0
-    with progress("Study") as report:
-        while group := list(itertools.islice(runs, _CELLS_AT_ONCE)):
-            shown = [0.0] * len(group)
+class Runner:
+    def __init__(self, costs: list[float], most: int, excess: Callable[[CellRun], float]) -> None:
+        """`costs` weigh the cells on the progress bar; `excess` is a cell's MCSE over its target."""
+        self._whole, self._spent, self._most, self._excess = sum(costs), 0.0, most, excess
 
-            def collect(
-                task: tuple[Experiment, Draws, int], found: dict, group: list = group, shown: list = shown
-            ) -> None:
-                nonlocal spent
-                cell_run = group[task[2]]
-                cell_run.collect(task[1], found)
-                share = cell_run.experiment.seconds * task[1].span.stop / cell_run.wanted
-                spent, shown[task[2]] = spent + share - shown[task[2]], share
-                report(spent / whole)
+    def finished(self, runs: Iterator[CellRun]) -> Generator[CellRun, None, None]:
+        with progress("Study") as report:
+            while group := list(itertools.islice(runs, _CELLS_AT_ONCE)):
+                self._complete(group, report)
+                yield from group
 
-            while open_runs := [(place, one) for place, one in enumerate(group) if one.done < one.wanted]:
-                tasks = ((one.experiment, draws, place) for place, one in open_runs for draws in one.blocks())
-                values = max(one.experiment.values * one.experiment.block_size() for _, one in open_runs)
-                run(_work, tasks, collect, values=values, remote=True)
-                for _, one in open_runs:
-                    if (ratio := excess(one)) > 1:
-                        one.wanted = _next_round(one.done, ratio, most)
-            for one, share in zip(group, shown, strict=True):
-                whole -= one.experiment.seconds - share  # work that was saved takes no time
-                finish(one)
+    def _complete(self, group: list[CellRun], report: Callable[[float], None]) -> None:
+        shown = [0.0] * len(group)
+
+        def collect(task: tuple[Experiment, Draws, int], found: dict[str, Summary]) -> None:
+            experiment, draws, place = task
+            group[place].collect(draws, found)
+            share = experiment.seconds * draws.count / group[place].wanted
+            share = min(share, experiment.seconds - shown[place])
+            self._spent, shown[place] = self._spent + share, shown[place] + share
+            report(self._spent / max(self._whole, self._spent, 1e-300))
+
+        while unfinished := [(place, one) for place, one in enumerate(group) if one.done < one.wanted]:
+            planned = [(place, one, one.blocks()) for place, one in unfinished]
+            for place, one in unfinished:  # saved work takes no time, and is left off the bar
+                saved = one.experiment.seconds * one.saved_share * (not shown[place])
+                self._whole, shown[place] = self._whole - saved, shown[place] + saved
+            tasks = ((one.experiment, draws, place) for place, one, blocks in planned for draws in blocks)
+            values = max(one.experiment.values * one.experiment.block_size() for _, one in unfinished)
+            run(_work, tasks, collect, values=values, remote=True)
+            for _, one in unfinished:
+                if (ratio := self._excess(one)) > 1:
+                    one.wanted = _next_round(one.done, ratio, self._most)

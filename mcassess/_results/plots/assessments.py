@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .common import axes, band, text
+from .common import axes, band, legend_beside, text
 
 
 def _histogram(ax: Any, draws: np.ndarray | None, lines: dict[str, float], x: str, title: str) -> Any:
@@ -22,7 +22,7 @@ def _histogram(ax: Any, draws: np.ndarray | None, lines: dict[str, float], x: st
         ax.axvline(
             value, color=f"C{place}", linestyle=("-", "--", ":")[place % 3], label=f"{name} {value:.4g}"
         )
-    ax.legend(frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
+    legend_beside(ax)
     return ax
 
 
@@ -30,7 +30,7 @@ def _by_step(ax: Any, frame: Any, title: str) -> Any:
     ax = axes(ax, "step", "estimate", title, counted_x=True)
     for method, rows in frame.fillna({"mcse": 0}).groupby("method", sort=False):
         band(ax, rows["step"], rows, method)
-    ax.legend(frameon=False, fontsize="small")
+    legend_beside(ax)
     return ax
 
 

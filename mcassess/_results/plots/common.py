@@ -21,6 +21,10 @@ def axes(ax: Any, x: str, y: str, title: str = "", counted_x: bool = False, heig
     return ax
 
 
+def legend_beside(ax: Any) -> None:
+    ax.legend(frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
+
+
 def band(ax: Any, x: Any, rows: Any, label: str, **style: Any) -> None:
     """A line of `estimate`, within two of `mcse`."""
     (line,) = ax.plot(

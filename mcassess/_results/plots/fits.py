@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .common import axes, text
+from .common import axes, legend_beside, text
 
 _MANY_POINTS = 2000
 
@@ -32,7 +32,7 @@ def path(models: Any, ax: Any) -> Any:
     ax.plot(coef.drop(columns=largest), color="0.8", linewidth=0.8)
     for name in largest:
         ax.plot(coef[name], label=text(name))
-    ax.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    legend_beside(ax)
     return ax
 
 

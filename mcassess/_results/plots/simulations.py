@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..._engine import checks
 from ..tables import TARGETS
-from .common import axes, band, text
+from .common import axes, band, legend_beside, text
 
 _MOST_POINTS = 2000
 
@@ -49,7 +49,7 @@ def bias_variance(found: Any, ax: Any) -> Any:
     ax.axhline(
         frame.loc[frame["quantity"] == "noise", "estimate"].iloc[0], color="0.6", linewidth=0.8, label="noise"
     )
-    ax.legend(frameon=False, fontsize="small")
+    legend_beside(ax)
     return ax
 
 
@@ -111,7 +111,7 @@ def estimators(found: Any, ax: Any) -> Any:
             )
             ax.set_xticks(range(len(methods)), methods)
     ax.axhline(0, color="0.6", linewidth=0.8)
-    ax.legend(frameon=False, fontsize="small")
+    legend_beside(ax)
     return ax
 
 

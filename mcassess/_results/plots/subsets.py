@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..._search import codes as sets
-from .common import axes, text
+from .common import axes, legend_beside, text
 
 _MANY_POINTS = 3000
 _LEVELS = 400
@@ -32,7 +32,7 @@ def scores(found: Any, score: str, ax: Any) -> Any:
         markersize=4,
         label="best of each size" + ", on average" * (curve.ndim > 1),
     )
-    ax.legend(frameon=False, loc="upper right", framealpha=0.8)
+    legend_beside(ax)
     return ax
 
 

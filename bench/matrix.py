@@ -1,0 +1,235 @@
+"""Every function, procedure and method on small, tall, wide and awkward inputs, beside a peer.
+
+Usage: python -m bench.matrix [TEXT ...], to run the cases whose names hold any of the texts. A peer
+that is slow is given a part of the job, and its time is scaled up.
+"""
+
+import sys
+import warnings
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import mcassess as mca
+
+from . import data
+from .peers import loops, r, vectorised
+from .timing import best_of, in_new_process, machine, peak_megabytes, print_table, show, timed
+
+SHAPES = {"small": (137, 7), "tall": (1_000_000, 12), "wide": (900, 200)}
+DRAWS = {"small": 5000, "tall": 40, "wide": 200}
+PART = {"small": 200, "tall": 2, "wide": 10}
+
+
+def python(name, call, scale=1):
+    return name, lambda: best_of(call)[0] * scale
+
+
+def in_r(package, job, X, y, count=1, part=1, name=None):
+    """R's time for `count` searches of data sets like this one, from `part` of them."""
+
+    def seconds():
+        rows = (
+            np.random.default_rng(0).integers(0, len(y), (part, len(y)))
+            if count > 1
+            else np.arange(len(y))[None].repeat(part, 0)
+        )
+        return r.run(job, X[rows], y[rows])[0] * count / part if r.has(package) else None
+
+    return name or package, seconds
+
+
+def statsmodels(X, y, **options):
+    import statsmodels.api as sm
+
+    found = sm.WLS(y, sm.add_constant(X), **options).fit()
+    return found.params, found.bse, found.aic
+
+
+def weighted_ridge(X, y, w):
+    import jax.numpy as jnp
+
+    return jnp.linalg.solve(X.T * w @ X + jnp.eye(X.shape[1]), X.T * w @ y)
+
+
+def by_shape(shape):
+    """{name: (our call, peer)}."""
+    (n, p), B, part = SHAPES[shape], DRAWS[shape], PART[shape]
+    X, y = data.one(n, p)
+    loop = partial(python, "NumPy loop", scale=B / part)
+    oob = partial(mca.oob, X, y, n_resamples=B, seed=0)
+    gaussian, fixed, few = mca.Truth.gaussian(n, np.ones(p)), mca.Truth(X, y), 3 if shape == "wide" else None
+    custom = mca.Custom(weighted_ridge, lambda b, X: X @ b)
+    searches = partial(in_r, X=X, y=y, count=B, part=part)
+    cases = {
+        "fit": (lambda: mca.fit(X, y).to_frame(), python("statsmodels", lambda: statsmodels(X, y))),
+        "f_test": (
+            lambda: mca.f_test(mca.fit(X[:, :3], y), mca.fit(X, y)),
+            python("statsmodels", lambda: (statsmodels(X[:, :3], y), statsmodels(X, y))),
+        ),
+        "cp, gcv, loocv": (
+            lambda: mca.assess(X, y, methods=["cp", "gcv", "loocv"]),
+            python("statsmodels fit", lambda: statsmodels(X, y)),
+        ),
+        "kfold, 5 repeats": (
+            lambda: mca.assess(X, y, methods="kfold", repeats=5),
+            python("NumPy loop", lambda: loops.resamples(X, y, 5, share=0.1), 10),
+        ),
+        "nested_cv, 2 rounds of 5": (
+            lambda: mca.assess(X, y, methods="nested_cv", folds=5, repeats=2),
+            python("NumPy loop", lambda: loops.resamples(X, y, 3, share=0.4), 10),
+        ),
+        f"all five bootstrap methods, {B}": (
+            lambda: mca.assess(
+                X, y, methods=["oob", "loo_boot", "boot_optimism", "boot632", "boot632plus"], n_resamples=B
+            ),
+            python("NumPy, oob alone", lambda: vectorised.oob(X, y, B))
+            if shape == "small"
+            else loop(lambda: loops.resamples(X, y, part)),
+        ),
+        f"optimism on {B} new responses": (
+            lambda: mca.optimism(X, y, truth=fixed, n_resamples=B),
+            python("NumPy loop", lambda: loops.new_responses(X, y, B)),
+        ),
+        f"simulate, fixed X, {10 * B}": (
+            lambda: mca.simulate(fixed, n_replicates=10 * B),
+            python("NumPy", lambda: vectorised.simulate(X, y, 1.0, 10 * B)),
+        ),
+        f"simulate, Gaussian X, {B}": (
+            lambda: mca.simulate(gaussian, n_replicates=B),
+            loop(lambda: list(loops.replicates(n, p, part))),
+        ),
+        "best_subsets": (
+            lambda: mca.best_subsets(X, y, max_size=few),
+            in_r("leaps", "three", X, y) if few else in_r("lmSubsets", "lmSubsets", X, y, part=part // 2),
+        ),
+        "all_subsets": (
+            lambda: mca.all_subsets(X, y, max_size=few),
+            in_r(
+                "leaps",
+                "three" if few else "leaps",
+                X,
+                y,
+                part=1 if few else part // 2,
+                name="leaps, best only",
+            ),
+        ),
+        'fit Lasso("cv")': (lambda: mca.fit(X, y, mca.Lasso()), in_r("glmnet", "cv_glmnet", X, y)),
+        f"oob Forward, {B}": (lambda: oob(mca.Forward()), searches("leaps", "forward")),
+        f"stability Backward, {B}": (
+            lambda: mca.stability(X, y, n_resamples=B),
+            searches("leaps", "backward"),
+        ),
+        f"oob Nested, {B}": (
+            lambda: oob(mca.Nested()),
+            loop(lambda: loops.resamples(X, y, part, loops.nested)),
+        ),
+        f"oob Ridge, {B}": (
+            lambda: oob(mca.Ridge(1.0)),
+            loop(lambda: loops.resamples(X, y, part, loops.ridge)),
+        ),
+        f"oob Lasso, {B}": (lambda: oob(mca.Lasso(0.05)), searches("glmnet", "one_lasso")),
+        f"oob Custom, {B}": (lambda: oob(custom), loop(lambda: loops.resamples(X, y, part, loops.ridge))),
+    }
+    if not few:
+        cases[f"covariance BestSubset, {B}"] = (
+            lambda: mca.optimism(X, y, mca.BestSubset(), n_resamples=B),
+            searches("lmSubsets", "lmSelect", name="lmSelect"),
+        )
+    return cases
+
+
+def awkward(_):
+    import statsmodels.formula.api as smf
+
+    rng, (X, y), (W, z) = np.random.default_rng(0), data.one(311, 9), data.one(311, 23)
+    frame = (
+        pd.DataFrame(X)
+        .add_prefix("x")
+        .assign(g=rng.choice(list("abcd"), 311), h=rng.choice(list("uvw"), 311), y=y)
+    )
+    dummies, w = (
+        pd.get_dummies(frame.drop(columns="y"), drop_first=True).to_numpy(float),
+        rng.uniform(1, 3, 311),
+    )
+    rare, powers = np.column_stack([X, np.arange(311) < 2]), rng.uniform(1, 2, (311, 1)) ** np.arange(1, 10)
+    twice, text = np.column_stack([W, W[:, 3]]), "y ~ x0 + x1 + x2 + g + h"
+    stably = partial(loops.resamples, y=y, count=200, fit=loops.refit_stably)
+    oob = partial(mca.oob, n_resamples=5000, seed=0)
+    return {
+        "fit, formula with factors": (
+            lambda: mca.fit(text, frame).to_frame(),
+            python("statsmodels", lambda: smf.ols(text, frame).fit().bse),
+        ),
+        "oob, weights, 5000": (
+            lambda: oob(X, y, weights=w),
+            python("NumPy, unweighted", lambda: vectorised.oob(X, y, 5000)),
+        ),
+        "oob, groups, 5000": (
+            lambda: oob(X, y, groups=np.arange(311) // 4),
+            python("NumPy, no groups", lambda: vectorised.oob(X, y, 5000)),
+        ),
+        "oob, 13% lose rank, 5000": (lambda: oob(rare, y), python("lstsq loop", lambda: stably(rare), 25)),
+        "oob, degree 9, 5000": (
+            lambda: oob(powers, y),
+            python("NumPy", lambda: vectorised.oob(powers, y, 5000)),
+        ),
+        "oob Nested, degree 9, 5000": (
+            lambda: oob(powers, y, mca.Nested()),
+            python("lstsq loop, one fit each", lambda: stably(powers), 25),
+        ),
+        "oob BestSubset, factors, 5000": (
+            lambda: oob(frame, "y", mca.BestSubset()),
+            in_r("lmSubsets", "lmSelect", dummies, y, 5000, 200, "lmSelect, on dummies"),
+        ),
+        "oob Backward, 13% lose rank, 5000": (
+            lambda: oob(rare, y, mca.Backward()),
+            in_r("leaps", "backward", X, y, 5000, 200, "leaps, full rank"),
+        ),
+        "best_subsets, degree 9": (
+            lambda: mca.best_subsets(powers, y),
+            in_r("lmSubsets", "lmSubsets", powers, y, part=50),
+        ),
+        "best_subsets, p = 24, a column twice": (
+            lambda: mca.best_subsets(twice, z),
+            in_r("leaps", "leaps", W, z, name="leaps, without it"),
+        ),
+        "all_subsets with loocv, p = 14": (
+            lambda: mca.all_subsets(W[:, :14], z, scores="loocv"),
+            python("QR loop", lambda: [np.linalg.qr(W[:, :8]) for _ in range(256)], 64),
+        ),
+    }
+
+
+def measure(shape, name):
+    warnings.simplefilter("ignore")
+    ours, (peer, seconds) = (awkward if shape == "awkward" else by_shape)(shape)[name]
+    first = timed(ours)[0]
+    warm, peak = first if first > 20 else best_of(ours)[0], peak_megabytes()
+    theirs = seconds()
+    ratio = (
+        f"{theirs / warm:.2g}x"
+        if theirs and theirs < 10 * warm
+        else f"{theirs / warm:.0f}x"
+        if theirs
+        else "not installed"
+    )
+    return [shape, name, show(first), show(warm), f"{peak:.0f}", peer, show(theirs), ratio]
+
+
+def names():
+    return [
+        (shape, name)
+        for shape in (*SHAPES, "awkward")
+        for name in (awkward if shape == "awkward" else by_shape)(shape)
+    ]
+
+
+if __name__ == "__main__":
+    print(in_new_process(machine))
+    cases = [
+        case for case in in_new_process(names) if any(text in " ".join(case) for text in sys.argv[1:] or [""])
+    ]
+    header = ["input", "job", "first call", "warm", "peak MB", "peer", "its time", "ratio"]
+    print_table(header, (in_new_process(measure, *case) for case in cases))

@@ -1,0 +1,61 @@
+"""Clocks and tables."""
+
+import functools
+import importlib.metadata
+import itertools
+import multiprocessing
+import os
+import platform
+import resource
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+
+def timed(call):
+    started = time.perf_counter()
+    result = call()
+    return time.perf_counter() - started, result
+
+
+def best_of(call):
+    """The least of a few runs, after one to warm up. A very slow call is run once."""
+    first, result = timed(call)
+    rounds = 0 if first > 20 else 1 if first > 2 else 4 if first > 0.05 else 20
+    return min([first, *(timed(call)[0] for _ in range(rounds))]), result
+
+
+def show(seconds):
+    if seconds is None:
+        return ""
+    return (
+        f"{seconds:,.0f} s"
+        if seconds >= 100
+        else f"{seconds:.3g} s"
+        if seconds >= 0.9995
+        else f"{1000 * seconds:.3g} ms"
+    )
+
+
+def machine():
+    import jax
+
+    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in ("jax", "numpy"))
+    return f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores; Python {platform.python_version()}, {versions}"
+
+
+def print_table(header, rows, write=None):
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
+        (write or functools.partial(print, flush=True))(f"| {' | '.join(map(str, row))} |")
+
+
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        1 << 20 if sys.platform == "darwin" else 1 << 10
+    )
+
+
+def in_new_process(function, *arguments):
+    """So that first calls and peak memory are the job's own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()

@@ -1,0 +1,72 @@
+import os
+import signal
+
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+
+import mcassess as mca
+from mcassess._cli.session import local_cluster
+from mcassess._studies.runner import CellRun
+
+from . import plain
+from .test_commands import invoke
+from .test_procedures import CUSTOM
+from .test_studies import EXAMPLES, study
+
+distributed = pytest.importorskip("distributed")
+X, Y = plain.data(60, 25)
+
+
+@pytest.fixture(scope="module")
+def client():
+    with local_cluster(2) as cluster, distributed.Client(cluster) as client:
+        yield client
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: mca.simulate(
+            mca.Truth.gaussian(20, [1, 0]), {"own": CUSTOM, "ols": mca.OLS()}, n_replicates=300, seed=0
+        ),
+        lambda: mca.assess(X[:, :4], Y, mca.Backward(), n_resamples=200, repeats=9, seed=0),
+        lambda: mca.all_subsets(X, Y, scores="kfold", by="kfold", folds=2, n_best=2, seed=0),
+    ],
+    ids=["simulate", "assess", "all_subsets"],
+)
+def test_a_cluster_gives_the_same_figures(client, call):
+    with mca.options(block_size=40):
+        expected = call().to_frame()
+        with mca.options(client=client), distributed.get_task_stream(client) as stream:
+            assert_frame_equal(call().to_frame(), expected, rtol=1e-10)
+    assert sum("run_batch" in str(task["key"]) for task in stream.data) > 1
+
+
+def test_a_worker_may_die(client, tmp_path, monkeypatch):
+    expected, collect, seen = study(n_replicates=600).to_frame(), CellRun.collect, []
+    victim = next(iter(client.run(os.getpid).values()))
+
+    def collect_and_kill(*arguments):
+        seen.append(collect(*arguments))
+        if len(seen) == 10:
+            os.kill(victim, signal.SIGKILL)
+
+    monkeypatch.setattr(CellRun, "collect", collect_and_kill)
+    with mca.options(client=client):
+        assert_frame_equal(study(tmp_path, n_replicates=600).to_frame(), expected, rtol=1e-10)
+    client.wait_for_workers(2)
+    assert victim not in client.run(os.getpid).values()
+
+
+def test_the_command_takes_workers_or_a_scheduler(client, tmp_path):
+    (tmp_path / "spec.toml").write_text((EXAMPLES / "study.toml").read_text().replace("20000", "20"))
+    tables = []
+    for name, options in {
+        "alone": [],
+        "workers": ["--workers", 1],
+        "given": ["--scheduler", client.scheduler.address],
+    }.items():
+        assert invoke("simulate", tmp_path / "spec.toml", "--out", tmp_path / name, *options).exit_code == 0
+        tables.append(mca.load(tmp_path / name).to_frame().estimate)
+    np.testing.assert_allclose(tables[1:], [tables[0]] * 2, rtol=1e-10)

@@ -1,0 +1,73 @@
+import pickle
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+import mcassess as mca
+
+from . import plain
+
+FRAME = plain.with_factors().rename(columns={"a": "<b>$a_{$", "y": "<i>y"})
+DATA = FRAME, "<i>y"
+X, Y = plain.data(40, 6)
+TRUTH = mca.Truth.gaussian(40, [2, 1, 0.5, 0, 0, 0], 0.3)
+PATHS = {"best": mca.BestSubset(None), "nested": mca.Nested(None)}
+RESULTS = {
+    "fit": (lambda: mca.fit(*DATA), {}),
+    "line": (lambda: mca.fit("y ~ bs(a, df=4)", plain.with_factors()), {}),
+    "path": (lambda: mca.fit(*DATA, mca.Lasso(n_alphas=20, select=None)), {}),
+    "f_test": (lambda: mca.f_test(mca.fit(X[:, :2], Y), mca.fit(X, Y)), {}),
+    "assessment": (lambda: mca.assess(*DATA, seed=0), {}),
+    "assessment_path": (lambda: mca.assess(X, Y, mca.Forward(None), n_resamples=50, seed=0), {}),
+    "cp": (lambda: mca.cp(X, Y), {}),
+    "optimism": (lambda: mca.optimism(X, Y, truth=mca.Truth(X, 1 + X[:, :2].sum(1)), seed=0), {}),
+    "subsets": (lambda: mca.all_subsets(*plain.data(40, 13)), {"score": "bic"}),
+    "train_test": (lambda: mca.all_subsets(X, Y, test=plain.data(99, 6, 1)), {"kind": "train_test"}),
+    "terms": (lambda: mca.best_subsets(*DATA), {"kind": "terms"}),
+    "stack": (lambda: mca.best_subsets(np.stack([X, X[::-1]]), np.stack([Y, Y])), {}),
+    "stability": (lambda: mca.stability(*DATA, n_resamples=100, seed=0), {}),
+    "bias_variance": (lambda: mca.simulate(TRUTH, mca.Nested(None), n_replicates=200, seed=0), {}),
+    "df": (lambda: mca.simulate(TRUTH, PATHS, n_replicates=200, seed=0), {"kind": "df"}),
+    "estimators": (
+        lambda: mca.simulate(
+            TRUTH, [mca.OLS(), mca.Forward()], methods=["cp", "kfold"], n_replicates=99, seed=0
+        ),
+        {},
+    ),
+    "replicates": (lambda: mca.simulate(TRUTH, methods="loocv", n_replicates=500, keep=True, seed=0), {}),
+    "study": (
+        lambda: mca.study(
+            lambda n, snr: mca.Truth.gaussian(n, [1, 0, 0], snr=snr),
+            {"n": [20, 40], "snr": [0.1, 1.0, 5.0]},
+            [mca.OLS(), mca.Forward()],
+            n_replicates=50,
+            seed=0,
+        ),
+        {},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_every_result_pickles_prints_and_plots(name):
+    make, options = RESULTS[name]
+    with mca.options(compile_above=np.inf):
+        result = pickle.loads(pickle.dumps(make()))
+    assert len(result.to_frame()) and len(repr(result).splitlines()) > 3
+    page = result._repr_html_()
+    assert "<table" in page and "<i>" not in page and "<b>$" not in page
+    figure, given = plt.subplots(1, 2 if name == "study" else 1, layout="constrained")
+    assert result.plot(ax=given, **options) is given
+    assert all(ax.lines or ax.collections or ax.patches for ax in figure.axes)
+    figure.canvas.draw()
+    plt.close(figure)
+
+
+def test_the_lines_are_the_estimates():
+    found = mca.assess(X, Y, seed=0)
+    lines = {line.get_label().split()[0]: line.get_xdata()[0] for line in found.plot().lines}
+    assert lines == found.to_frame().estimate.to_dict()
+    subsets = mca.all_subsets(X, Y)
+    assert list(subsets.plot("bic").lines[0].get_ydata()) == list(subsets.curve("bic"))
+    plt.close("all")
