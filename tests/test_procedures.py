@@ -218,3 +218,28 @@ def test_a_lasso_that_does_not_converge_is_reported(monkeypatch):
 def test_a_custom_fit_that_ignores_its_weights_is_refused():
     with pytest.raises(ValueError, match="leak"):
         mca.assess(*plain.data(), mca.Custom(lambda X, y, w: y.mean(), lambda mean, X: mean))
+
+
+@pytest.mark.parametrize(("n", "p"), [(60, 17), (90, 55)])
+def test_wide_models_equal_a_plain_loop(n, p, backend):
+    X, y = plain.data(n, p)
+    X[:, 2] = np.arange(n) < 2
+    resamples, folds = np.random.default_rng(0).integers(0, n, (12, n)), np.arange(n) % 3
+    nested = [range(j) for j in range(5)]
+    pairs = [
+        (mca.OLS(), lambda X, y, w: plain.lm(X, y)[0]),
+        (mca.Nested("bic", max_size=4), lambda X, y, w: plain.choose(X, y, nested, "bic")),
+    ]
+    for procedure, fitter in pairs:
+        errors = [np.delete(y - plain.predict(fitter(X[r], y[r], None), X), r) for r in resamples]
+        found = mca.assess(X, y, procedure, methods="oob", resamples=resamples, folds=folds)
+        assert_allclose(found["oob"].draws, [np.mean(e**2) for e in errors], rtol=1e-6)
+
+
+def test_a_custom_fit_that_calls_lapack_on_several_threads():
+    X, y = plain.data(300, 120)
+    with mca.options(threads=8, block_size=20):
+        found = mca.oob(X, y, CUSTOM, n_resamples=160, seed=0)
+    assert found.value == pytest.approx(
+        mca.oob(X, y, mca.Ridge(1.0, standardize=False), n_resamples=160, seed=0).value
+    )

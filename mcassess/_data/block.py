@@ -10,7 +10,7 @@ import numpy as np
 from .._engine.budget import Draws, chunks
 from .._engine.keys import for_draws
 from .._kernels import losses, moments
-from .._kernels.backend import Array, Constant, aligned_empty
+from .._kernels.backend import Array, Constant, aligned_empty, numpy_if
 from .factor import Factor
 from .terms import Terms
 
@@ -175,7 +175,13 @@ class Block(Memo):
     @cached_property
     def moments(self) -> Array:
         """(q + 1, q + 1, N)."""
-        return moments.moments(self.rows.centred, self.y, self.counts, self.setting.row_weights)
+        return self.moments_in(None)
+
+    def moments_in(self, basis: np.ndarray | None) -> Array:
+        with numpy_if((self.setting.p if basis is None else basis.shape[1]) > moments.WIDE):
+            return moments.cross_products(
+                self.rows.centred, basis, self.y, self.counts, self.setting.row_weights
+            )
 
     @cached_property
     def totals(self) -> np.ndarray:

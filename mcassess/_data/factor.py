@@ -1,12 +1,13 @@
 """Triangular factors of [X y], for the problems that moments cannot be trusted with."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._engine.budget import chunks
-from .._engine.run import checkpoint
+from .._engine.run import checkpoint, run
 from .._kernels.tableau import ALIASED, Tableau
 
 _CHUNK_VALUES = 1 << 17
@@ -61,11 +62,10 @@ class Factor:
             part *= np.sqrt(weights[:, None, rows])
             return np.linalg.qr(part.swapaxes(1, 2), "r")
 
-        size, parts = max(8 * m, _CHUNK_VALUES // m), []
+        size = max(8 * m, _CHUNK_VALUES // m)
+        parts: list[np.ndarray] = []
         spans = [slice(start, min(n, start + size)) for start in range(0, n, size)]
-        for span in spans:
-            checkpoint()
-            parts.append(triangle(span))
+        run(triangle, spans, lambda _, part: parts.append(part))
         R = parts[0] if len(parts) == 1 else np.linalg.qr(np.concatenate(parts, 1), "r")
         # Subtracting a rounded mean leaves a small one, which the column of ones has picked up.
         drift = R[:, 0, 1:] / np.where(total > 0, R[:, 0, 0], 1)[:, None] if intercept else 0
@@ -79,15 +79,15 @@ class Factor:
         R, means, centre, total = map(np.concatenate, fields)
         return cls(R, means, centre, total, factors[0].intercept)
 
-    @property
+    @cached_property
     def squares(self) -> np.ndarray:
         return np.einsum("nrm,nrm->nm", self.R, self.R)
 
-    @property
+    @cached_property
     def norms(self) -> np.ndarray:
         return np.sqrt(self.squares + self.total[:, None] * self.means**2)
 
-    @property
+    @cached_property
     def negligible(self) -> np.ndarray:
         return negligible_rss(self.squares[:, -1], self.norms[:, -1] ** 2)
 
@@ -129,6 +129,16 @@ class Factor:
 
     def triangle(self, columns: np.ndarray) -> Triangle:
         """The first problem on those columns, by LAPACK unless one of them is aliased."""
+        key = columns.tobytes()
+        if key not in self._triangles:
+            self._triangles[key] = self._independent_triangle(columns)
+        return self._triangles[key]
+
+    @cached_property
+    def _triangles(self) -> dict[bytes, Triangle]:
+        return {}
+
+    def _independent_triangle(self, columns: np.ndarray) -> Triangle:
         found = self._triangle(columns) if len(columns) <= self.R.shape[1] else None
         if found is not None:
             norms, means = self.norms[0, columns], self.means[0, columns] * np.sqrt(self.total[0])
@@ -140,7 +150,8 @@ class Factor:
         return found
 
     def _triangle(self, columns: np.ndarray) -> Triangle | None:
-        k, R = len(columns), np.linalg.qr(self.R[0][:, [*columns, -1]], "r")
+        k = len(columns)
+        R = self.R[0] if k + 1 == self.R.shape[2] else np.linalg.qr(self.R[0][:, [*columns, -1]], "r")
         if not R[:k, :k].diagonal().all():
             return None
         with np.errstate(all="ignore"):

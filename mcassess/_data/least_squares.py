@@ -7,7 +7,7 @@ import numpy as np
 
 from .._engine.budget import chunks
 from .._kernels import linear
-from .._kernels.backend import Array, Constant
+from .._kernels.backend import Array, Constant, numpy_if
 from .block import Block, Rows, Setting
 
 HIGH_LEVERAGE = 1 - 1e-5  # beyond it, a row is left out by refitting
@@ -97,9 +97,10 @@ def _fit_columns(block: Block, columns: np.ndarray) -> tuple[np.ndarray, np.ndar
         return coef[None, :, None], rank
     if block.shares_moments:
         return linear.apply(found.operator, block.y)[None], rank
-    coef, safe = linear.solve_in_basis(
-        block.rows.centred, transform, block.y, block.counts, setting.row_weights, floor
-    )
+    whole = block.designs > 1 and transform.shape[1] == setting.p + 1
+    M = block.moments if whole else block.moments_in(transform)
+    with numpy_if(transform.shape[1] > linear.SWEEP_LIMIT):
+        coef, safe = linear.solve_in_basis(M, transform, floor)
     coef = coef[None]
     if not safe.all():
         coef = coef.copy()
@@ -107,19 +108,44 @@ def _fit_columns(block: Block, columns: np.ndarray) -> tuple[np.ndarray, np.ndar
     return coef, rank
 
 
+def by_moments(block: Block, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Coefficients (q, N) on each problem's (N, p) columns, and where they are safe."""
+    M = block.moments
+    with numpy_if(block.setting.p >= linear.SWEEP_LIMIT):
+        return linear.solve_subset(M, block.floor[:, None], _with_intercept(block, masks).T)
+
+
 def fit_subsets(block: Block, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Coefficients (S, q, N) and ranks (S, N), with (S, N, p) columns of each problem's own."""
-    used = _with_intercept(block, masks)
-    coef, rank = np.zeros((len(masks), block.setting.p + 1, block.size)), used.sum(2)
-    unsafe = np.ones(rank.shape, bool)
-    if block.size > 1 and block.setting.p < 4 * max(
-        8, rank.max()
-    ):  # else the few columns are cheaper by rows
-        for step, flags in enumerate(used):
-            coef[step], safe = linear.solve_subset(block.moments, block.floor[:, None], flags.T)
-            unsafe[step] = ~safe
-    _refit(block, masks, unsafe, coef, rank)
+    coef, rank = (
+        np.zeros((len(masks), block.setting.p + 1, block.size)),
+        masks.sum(2) + block.setting.intercept,
+    )
+    safe = np.zeros(rank.shape, bool)
+    if block.size > 1:
+        for step, flags in enumerate(masks):
+            coef[step], safe[step] = by_moments(block, flags)
+    _refit(block, masks, ~safe, coef, rank)
     return coef, rank
+
+
+def leading_fits(block: Block, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The (c + 1, N) RSS and ranks of the models on the first 0, 1, ..., c of the listed columns."""
+    first = int(block.setting.intercept)
+    index = np.array([0] * first + [*(1 + columns), -1])
+    M = np.asarray(block.moments)[index[:, None], index]
+    L = linear.cholesky(M)
+    rss = M[-1, -1] - np.vstack([0 * M[:1, 0], L[:, -1, :-1].T ** 2]).cumsum(0)[first:]
+    pivots = np.vstack([np.einsum("nii->in", L)[:-1] ** 2, rss[-1:]])
+    safe = (pivots > 100 * linear.SMALL_PIVOT * (linear.diagonal(M) + block.floor[index, None])).all(0)
+    rank, again = (
+        np.tile(first + np.arange(len(rss))[:, None], block.size),
+        np.flatnonzero(~safe & block.live),
+    )
+    if len(again):
+        found = block.factor(again).solve(np.arange(len(again)), np.tile(columns, (len(again), 1)))
+        rss[:, again], rank[:, again] = found.rss.T, found.rank.T
+    return rss, rank
 
 
 def leverage(block: Block, columns: np.ndarray) -> np.ndarray:

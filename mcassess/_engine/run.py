@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import functools
 import itertools
 import threading
 from collections import deque
@@ -66,14 +67,16 @@ def run(
     array. Work may be `remote` if it changes nothing but its result.
     """
     count = len(tasks) if isinstance(tasks, Sized) else None
+    if count == 1 and not (remote and SETTINGS.get().client):
+        (task,) = tasks
+        collect(task, work(task))
+        return
     threads = min(available_threads(), max(1, _MEMORY_VALUES // values) * len(devices()))
     client = SETTINGS.get().client if remote and _STOP.get() is None else None
-    if count == 1 and client is None:
-        label = None
     with progress(label) as report:
         if client is not None:
             results = cluster.spread(client, work, tasks)
-        elif threads > 1 and count != 1:
+        elif threads > 1:
             results = _threaded(work, tasks, threads)
         else:
             results = _serial(work, tasks)
@@ -99,6 +102,13 @@ def _oldest(waiting: deque[tuple[Any, Future]]) -> tuple[Any, Any]:
     return task, future.result()
 
 
+@functools.cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
 def _threaded(work: Callable, tasks: Iterable, threads: int) -> Any:
     stop, mine, turns = threading.Event(), threading.local(), itertools.cycle(devices())
 
@@ -112,6 +122,7 @@ def _threaded(work: Callable, tasks: Iterable, threads: int) -> Any:
 
     pool = ThreadPoolExecutor(threads, "mcassess", start_thread)
     waiting: deque[tuple[Any, Future]] = deque()
+    limit = _blas().limit(limits=1)  # its own threads would only contend with these
     try:
         for task in tasks:
             waiting.append((task, pool.submit(contextvars.copy_context().run, on_thread, task)))
@@ -121,4 +132,5 @@ def _threaded(work: Callable, tasks: Iterable, threads: int) -> Any:
             yield _oldest(waiting)
     finally:
         stop.set()
+        limit.restore_original_limits()
         pool.shutdown(wait=False, cancel_futures=True)

@@ -7,6 +7,7 @@ only for the length of a call.
 
 import contextlib
 import functools
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, TypeAlias
@@ -20,6 +21,7 @@ COMPILED: ContextVar[bool] = ContextVar("compiled", default=False)
 DEVICE: ContextVar[Any] = ContextVar("device", default=None)
 
 _ALIGNMENT = 64
+_ALONE = threading.Lock()
 
 
 class Constant:
@@ -61,6 +63,21 @@ def compiling(wanted: bool) -> Iterator[None]:
         yield
     finally:
         COMPILED.reset(token)
+
+
+def on_cpu() -> bool:
+    return not COMPILED.get() or (DEVICE.get() or _first_device()).platform == "cpu"
+
+
+def _first_device() -> Any:
+    import jax
+
+    return jax.local_devices()[0]
+
+
+def numpy_if(better: bool) -> contextlib.AbstractContextManager:
+    """For work on which NumPy's BLAS and LAPACK beat XLA on a CPU."""
+    return compiling(COMPILED.get() and not (better and on_cpu()))
 
 
 @contextlib.contextmanager
@@ -109,12 +126,18 @@ def _placed(array: Any, device: Any) -> Any:
 
 
 def kernel(
-    *, resident: bool = False, shared_loops: bool = False, outer_products: bool = False
+    *,
+    resident: bool = False,
+    shared_loops: bool = False,
+    outer_products: bool = False,
+    users_code: bool = False,
 ) -> Callable[[Callable], Callable]:
     """Make a kernel. A `resident` one leaves its results on the device; others return NumPy.
 
     `shared_loops` is for kernels that call `in_one_loop`, and `outer_products` for those
-    that mostly eliminate columns; each gets compiler options to suit.
+    that mostly eliminate columns; each gets compiler options to suit. One that runs `users_code`
+    has the CPU to itself: that code may call batched LAPACK routines, which wait on XLA's thread
+    pool from within it, and deadlock when as many run as the pool has threads.
     """
 
     def decorate(function: Callable) -> Callable:
@@ -126,10 +149,12 @@ def kernel(
                     return function(np, *on_host, **constants)
             import jax
 
-            device = DEVICE.get() or jax.local_devices()[0]
+            device = DEVICE.get() or _first_device()
             compiled = _jit(function, device.platform, shared_loops, outer_products, tuple(constants.items()))
-            with jax_settings(device):
+            alone = users_code and device.platform == "cpu"
+            with jax_settings(device), _ALONE if alone else contextlib.nullcontext():
                 result = compiled(*(_placed(array, device) for array in arrays))
+                result = jax.block_until_ready(result) if alone else result
                 return result if resident else jax.tree.map(np.asarray, result)
 
         return call

@@ -6,7 +6,7 @@ from typing import Any
 from .backend import Array, Module, kernel
 
 
-@kernel(resident=True)
+@kernel(resident=True, users_code=True)
 def fit(
     xp: Module, X: Array, y: Array, level: Array, counts: Array | None, weights: Array, *, function: Callable
 ) -> Any:
@@ -17,7 +17,7 @@ def fit(
     return jax.vmap(jax.vmap(function, (None, 1, 1)))(X, y, weights)
 
 
-@kernel(resident=True)
+@kernel(resident=True, users_code=True)
 def predict(xp: Module, params: Any, X: Array, level: Array, *, function: Callable, flat: bool) -> Array:
     """(1, G, n, C) predictions or, if `flat`, (1, 1, n, N); all NaN for a fit if any is not finite."""
     import jax

@@ -58,10 +58,12 @@ class Moments:
         return self._map(lambda M: M.take(nodes, 2), self.rank[nodes])
 
     def fan(self, columns: np.ndarray) -> Self:
-        index = np.vstack([columns.T, np.full(len(columns), -1)])
+        index = np.vstack([columns.T, np.full(len(columns), len(self.G) - 1)])
         shape = (len(index), len(index), -1, self.G.shape[3])
         rank = np.tile(self.rank, (len(columns), 1))
-        return self._map(lambda M: M[index[:, None], index].reshape(shape), rank)
+        return self._map(
+            lambda M: M.reshape(len(M) ** 2, -1).take(index[:, None] * len(M) + index, 0).reshape(shape), rank
+        )
 
     def join(self, other: Self) -> Self:
         T = None if self.T is None or other.T is None else np.concatenate([self.T, other.T], 2)

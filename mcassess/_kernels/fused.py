@@ -3,7 +3,7 @@
 They only compose other kernels, and give what those would.
 """
 
-from . import linear, losses, random, truth
+from . import linear, losses, moments, random, truth
 from .backend import Array, Module, barrier, in_one_loop, in_tiles, inline, kernel
 
 
@@ -29,7 +29,8 @@ def bootstrap_least_squares(
     def one_tile(keys: Array) -> dict[str, Array]:
         counts = inline(random.bootstrap_counts)(xp, keys, units, n_units=n_units)
         (counts,) = in_one_loop(xp, [counts[None].astype(float)])  # or each use would count again
-        coef, safe = inline(linear.solve_in_basis)(xp, X, basis, y, counts, weights, xp.ones(basis.shape[1]))
+        M = inline(moments.cross_products)(xp, X, basis, y, counts, weights)
+        coef, safe = inline(linear.solve_in_basis)(xp, M, basis, xp.ones(basis.shape[1]))
         predicted = inline(linear.predict)(xp, X, coef[None], designs=1)
         score = inline(losses.resample_losses)
         return score(

@@ -10,11 +10,10 @@ import operator
 import numpy as np
 
 from .backend import Array, Module, barrier, in_one_loop, kernel, loop
-from .moments import cross_products
 
 SMALL_PIVOT = 1e-6
 _UNROLL_LIMIT = 12  # wider systems take too long to compile entry by entry
-_SWEEP_LIMIT = 14  # wider systems go to LAPACK, one at a time
+SWEEP_LIMIT = 14  # wider systems go to LAPACK, one at a time
 
 
 def diagonal(M: Array) -> Array:
@@ -51,7 +50,32 @@ def _unrolled(xp: Module, M: Array) -> tuple[Array, Array]:
     return found[: len(b)], abs(found[len(b) :])
 
 
+def cholesky(M: np.ndarray) -> np.ndarray:
+    """(N, m, m) factors under NumPy, with a spurious last pivot. One that fails has tiny pivots."""
+    A = M.transpose(2, 0, 1).copy()
+    A[:, -1, -1] = 2 * A[:, -1, -1] + 1
+    try:
+        return np.linalg.cholesky(A)
+    except np.linalg.LinAlgError:  # NumPy does not say which one failed
+        return np.stack([_cholesky_or_tiny(one) for one in A])
+
+
+def _cholesky_or_tiny(A: np.ndarray) -> np.ndarray:
+    try:
+        return np.linalg.cholesky(A)
+    except np.linalg.LinAlgError:
+        return 1e-100 * np.eye(len(A))
+
+
 def _by_lapack(xp: Module, M: Array) -> tuple[Array, Array]:
+    """Compiled on accelerators only: XLA's batched LAPACK calls can deadlock on a CPU."""
+    if xp is np:
+        L = cholesky(M)
+        b, roots = L[:, -1, :-1].copy(), np.einsum("nii->ni", L)[:, :-1]
+        for j in reversed(range(len(M) - 1)):
+            b[:, j] /= roots[:, j]
+            b[:, :j] -= b[:, j, None] * L[:, j, :j]
+        return b.T, roots.T**-2
     from jax.lax import linalg
 
     A = M.transpose(2, 0, 1)
@@ -64,29 +88,42 @@ def _by_lapack(xp: Module, M: Array) -> tuple[Array, Array]:
 def _solve(xp: Module, M: Array, floor: Array) -> tuple[Array, Array]:
     """Coefficients (k, N), and whether they are safe."""
     k = len(M) - 1
-    if xp is np or not k or _UNROLL_LIMIT < k <= _SWEEP_LIMIT:
+    if k <= SWEEP_LIMIT and (xp is np or not 0 < k <= _UNROLL_LIMIT):
         swept = _sweep_range(xp, M, 0, k)
         b, inverses = swept[k, :k], abs(diagonal(swept)[:k])
     else:
         b, inverses = (_unrolled if k <= _UNROLL_LIMIT else _by_lapack)(xp, M)
-    return b, (inverses * (diagonal(M)[:k] + floor) < 1 / SMALL_PIVOT).all(0)
+    scale = diagonal(M)[:k] + floor
+    return b, ((inverses * scale < 1 / SMALL_PIVOT) & (scale > 0)).all(0)
 
 
 @kernel(shared_loops=True)
-def solve_in_basis(
-    xp: Module, X: Array, basis: Array, y: Array, counts: Array, weights: Array, floor: Array
-) -> tuple[Array, Array]:
-    """Coefficients (q, N) of X's columns for the model X basis, and where they are safe."""
-    b, safe = _solve(xp, cross_products(xp, X, basis, y, counts, weights), floor[:, None])
+def solve_in_basis(xp: Module, M: Array, basis: Array, floor: Array) -> tuple[Array, Array]:
+    """Coefficients (q, N) of X's columns from the moments of X basis, and where they are safe."""
+    b, safe = _solve(xp, M, floor[:, None])
     return basis @ b, safe
 
 
 @kernel(shared_loops=True, outer_products=True)
 def solve_subset(xp: Module, M: Array, floor: Array, used: Array) -> tuple[Array, Array]:
     """The same for the columns that `used` (q, N) marks."""
-    (used,) = barrier(xp, xp.concatenate([used, xp.ones_like(used[:1])]).astype(float))
-    M = M * (used[:, None] * used) + np.eye(len(M))[..., None] * (1 - used)
-    return _solve(xp, M, (floor * used)[:-1])
+    q, N = used.shape
+    used = xp.concatenate([used, xp.ones_like(used[:1])])
+    floor = floor * used
+    if xp is np:  # where shapes are free, move the used columns to the front and drop the rest
+        order = np.argsort(~used[:-1], 0, kind="stable")[: used.sum(0).max() - 1]
+        order, lanes = np.vstack([order, np.full(N, q)]), np.arange(N)
+        M, used, floor = (
+            M.take((order[:, None] * (q + 1) + order) * N + lanes),
+            used[order, lanes],
+            floor[order, lanes],
+        )
+    (used,) = barrier(xp, used.astype(float))
+    b, safe = _solve(xp, M * (used[:, None] * used) + np.eye(len(M))[..., None] * (1 - used), floor[:-1])
+    if xp is np:
+        b, packed = np.zeros((q, N)), b
+        b[order[:-1], lanes] = packed
+    return b, safe
 
 
 @kernel(outer_products=True)

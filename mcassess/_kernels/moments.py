@@ -9,6 +9,7 @@ import numpy as np
 
 from .backend import Array, Module, barrier, kernel, loop, window
 
+WIDE = 48  # beyond so many columns, a symmetric product for each problem is the fastest
 _CHUNK_VALUES = 1 << 17
 _LEAST_CHUNK = 256
 
@@ -24,6 +25,12 @@ def _packed(xp: Module, Z: Array, y: Array, counts: Array | None, weights: Array
     weighted = Z * weights
     if counts is None:
         packed = (weighted @ Z.swapaxes(1, 2))[:, i, j, None]
+    elif xp is np and k > WIDE:
+        packed = np.empty((G, len(i), counts.shape[2]))
+        for design, problem in np.ndindex(G, counts.shape[2]):
+            drawn = np.flatnonzero(count := counts[design, :, problem])
+            rows = Z[design].T[drawn] * np.sqrt(weights[drawn] * count[drawn])[:, None]
+            packed[design, :, problem] = (rows.T @ rows).take(i * k + j)
     elif 4 * counts.shape[2] < k:
         copies = (counts.swapaxes(1, 2)[:, :, None] * weighted[:, None]).reshape(G, -1, n)
         packed = (copies @ Z.swapaxes(1, 2)).reshape(G, -1, k, k)[:, :, i, j].swapaxes(1, 2)
@@ -36,6 +43,7 @@ def _packed(xp: Module, Z: Array, y: Array, counts: Array | None, weights: Array
     return xp.concatenate([packed, weighted @ counted, (weights @ (counted * y))[:, None]], 1)
 
 
+@kernel(resident=True)
 def cross_products(
     xp: Module, X: Array, basis: Array | None, y: Array, counts: Array | None, weights: Array
 ) -> Array:
@@ -43,7 +51,10 @@ def cross_products(
     G, n, k = X.shape if basis is None else (*X.shape[:2], basis.shape[1])
     C = max(y.shape[2], 1 if counts is None else counts.shape[2])
     pairs = (k + 1) * (k + 2) // 2
-    n_chunks = -(-n // max(_LEAST_CHUNK, _CHUNK_VALUES // min(pairs, (k + 1) * C)))
+    n_chunks = -(
+        -n
+        // max(_LEAST_CHUNK * (16 if xp is np and k >= WIDE else 1), _CHUNK_VALUES // min(pairs, (k + 1) * C))
+    )
     size = -(-n // n_chunks)
 
     def add(chunk: Array, total: Array) -> Array:
@@ -62,11 +73,6 @@ def cross_products(
     square = np.empty((k + 1, k + 1), int)
     square[i, j] = square[j, i] = np.arange(pairs)
     return barrier(xp, packed.swapaxes(0, 1).reshape(pairs, G * C))[0][square]
-
-
-@kernel(resident=True)
-def moments(xp: Module, X: Array, y: Array, counts: Array | None, weights: Array) -> Array:
-    return cross_products(xp, X, None, y, counts, weights)
 
 
 @kernel()

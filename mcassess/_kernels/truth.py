@@ -43,7 +43,7 @@ def gaussian_rows(
     return X, _with_ones(xp, X), X @ coef[:, None] + offset
 
 
-@kernel(resident=True)
+@kernel(resident=True, users_code=True)
 def user_rows(
     xp: Module, keys: Array, shift: Array, level: Array, *, n: int, draw_x: Callable, mean: Callable
 ) -> tuple[Array, Array, Array]:

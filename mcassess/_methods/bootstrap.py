@@ -9,7 +9,7 @@ from .._data import least_squares
 from .._engine.budget import Blocks, Draws, block_size, chunks, tile_size
 from .._engine.run import checkpoint, run
 from .._engine.tally import jackknife_error
-from .._kernels import fused, losses
+from .._kernels import fused, linear, losses
 from .._kernels.backend import compiling
 from .._kernels.losses import GROUPS
 from .cross_validation import require_two_rows
@@ -34,7 +34,8 @@ class Pass:
             trial.procedure,
         )
         alone = trial.block.size == 1 and trial.plan.resamples.given is None and not self._groups
-        if alone and tile and procedure.fixed_columns is not None and not callable(trial.plan.loss):
+        narrow = procedure.fixed_columns is not None and procedure.most_columns < linear.SWEEP_LIMIT
+        if alone and tile and narrow and not callable(trial.plan.loss):
             size = block_size(procedure.values, procedure.seconds)
             work = functools.partial(_fused, trial, tile)
             run(work, Blocks(count, size), self._collect, label="Bootstrap", remote=True)

@@ -1,6 +1,7 @@
 """What every procedure provides, and the fits that it returns."""
 
 import copy
+import functools
 import inspect
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -12,6 +13,8 @@ from .._data.block import Block, Rows, Setting
 from .._engine import checks
 from .._kernels import linear
 from .._kernels.backend import Array
+
+_signature = functools.cache(inspect.signature)
 
 
 @dataclass(frozen=True)
@@ -113,7 +116,7 @@ class Procedure:
 
     def arguments(self) -> dict[str, Any]:
         """Those that differ from their defaults, and what a search selects by."""
-        parameters = inspect.signature(type(self)).parameters.values()
+        parameters = _signature(type(self)).parameters.values()
         found = {p.name: (getattr(self, p.name), p.default) for p in parameters}
         return {
             name: value

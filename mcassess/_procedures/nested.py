@@ -4,6 +4,7 @@ import numpy as np
 
 from .._data import least_squares
 from .._data.block import Block
+from .._data.criteria import Criteria, first_best
 from .base import Fits
 from .subset import SubsetProcedure
 
@@ -11,18 +12,21 @@ from .subset import SubsetProcedure
 class Nested(SubsetProcedure):
     """The first j terms, for the j that `select` chooses. Takes `BestSubset`'s options."""
 
-    @property
-    def _searches_directly(self) -> bool:
-        return isinstance(self.select, int)
-
     def _search(self, block: Block, whole_path: bool) -> tuple[np.ndarray, None]:
         space = self._space
         selected = np.tile(space.forced, (len(self._labels), 1))
         selected[:, space.free] = np.tri(len(selected), len(space.free), -1, bool)
-        return selected[-self.width :, None].repeat(block.size, 1), None
+        if whole_path or not isinstance(self.select, str):
+            return selected[-self.width :, None].repeat(block.size, 1), None
+        ends = selected @ space.terms.widths
+        rss, rank = least_squares.leading_fits(
+            block, np.append(space.forced_columns, space.free_columns)[: ends[-1]]
+        )
+        badness = Criteria.of(block, (self.select,)).badness(self.select, rss[ends], rank[ends])
+        return selected[None, first_best(badness)], None
 
     def _fits(self, block: Block, whole_path: bool) -> Fits:
-        if not block.shares_moments:
+        if not (block.shares_moments and whole_path):
             return super()._fits(block, whole_path)
         # One product a model, and safe at any degree.
         selected = self._search(block, whole_path)[0]

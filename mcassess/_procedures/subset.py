@@ -69,4 +69,10 @@ class SubsetProcedure(Tuned):
         return self._fits(block, False) if self._searches_directly else super().solve(block)
 
     def rank(self, block: Block, fits: Fits) -> np.ndarray | None:
-        return full_rank(block) if self.setting.p < self.setting.n else None
+        if self.setting.p >= self.setting.n:
+            return None
+        if block.size > 1:  # the search has its moments, which usually settle it
+            everything = np.ones((block.size, self.setting.p), bool)
+            if least_squares.by_moments(block, everything)[1][block.live].all():
+                return np.full(block.size, self.setting.p + self.setting.intercept)
+        return full_rank(block)

@@ -12,6 +12,8 @@ from .._data.criteria import CRITERIA, Criteria
 from .._data.terms import INTERCEPT
 from .base import Result
 
+_COLUMNS = pd.Index(["estimate", "se", "t", "pvalue"])
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Fit(Result):
@@ -57,9 +59,13 @@ class Fit(Result):
     def n(self) -> int:
         return len(self.fitted)
 
+    @property
+    def _index(self) -> pd.Index:
+        return pd.Index([INTERCEPT, *self._columns], name="term")
+
     @cached_property
     def coef(self) -> pd.Series:
-        return pd.Series(self._coef, pd.Index([INTERCEPT, *self._columns], name="term"), name="estimate")
+        return pd.Series(self._coef, self._index, name="estimate")
 
     @cached_property
     def criteria(self) -> pd.Series:
@@ -80,7 +86,7 @@ class Fit(Result):
             with np.errstate(all="ignore"):
                 t = self._coef / se
             pvalue = 2 * stdtr(self.n - self.rank, -abs(t))
-        return pd.DataFrame({"estimate": self._coef, "se": se, "t": t, "pvalue": pvalue}, self.coef.index)
+        return pd.DataFrame(np.column_stack([self._coef, se, t, pvalue]), self._index, _COLUMNS.copy())
 
     def plot(self, ax: Any = None) -> Any:
         """The data and fitted line for one predictor; otherwise residuals against fitted values."""

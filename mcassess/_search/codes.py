@@ -16,7 +16,7 @@ def unpack(codes: np.ndarray, count: int) -> np.ndarray:
 
 def sizes(codes: np.ndarray) -> np.ndarray:
     counts = np.bitwise_count(codes)
-    return counts[..., 0].astype(np.int32) if codes.shape[-1] == 1 else counts.sum(-1, np.int32)
+    return sum((counts[..., word] for word in range(1, codes.shape[-1])), counts[..., 0].astype(np.int32))
 
 
 def singles(count: int) -> np.ndarray:

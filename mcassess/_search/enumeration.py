@@ -207,31 +207,32 @@ class Enumeration:
         widths = self._widths[nodes.level :]
         starts, count = np.cumsum(widths) - widths, len(widths)
         choices = [
-            np.empty((1, 0), int),
-            np.arange(count)[:, None],
-            np.column_stack(np.triu_indices(count * (room > 1), 1)),
+            np.empty((0, 1), int),
+            np.arange(count)[None],
+            np.array(np.triu_indices(count * (room > 1), 1)),
         ]
+        bits, needs, within = self._bits[nodes.level :], self._needs[nodes.level :], np.arange(widths.max())
         for chosen in choices[: room + 1]:
-            total = widths[chosen].sum(1)
-            for width in np.unique(total):
-                alike = chosen[total == width]
+            total = widths[chosen].sum(0)
+            for width in np.flatnonzero(np.bincount(total)):
+                alike = chosen[:, total == width]
                 size = max(
                     1,
                     _NODE_VALUES
                     // (len(nodes) * (width + 1) * max(s.values_per_column for s in nodes.states)),
                 )
-                for start in range(0, len(alike), size):
+                for start in range(0, alike.shape[1], size):
                     checkpoint()
-                    part = alike[start : start + size]
-                    within = np.arange(widths.max())
-                    columns = (starts[part, None] + within)[within < widths[part, None]].reshape(
-                        len(part), width
-                    )
-                    tails, needs = (
-                        np.bitwise_or.reduce(bits[nodes.level + part], 1)
-                        for bits in (self._bits, self._needs)
-                    )
-                    allowed = ~((needs & ~tails)[:, None] & ~nodes.codes).any(2) if needs.any() else None
+                    part = alike[:, start : start + size]
+                    columns, tails, allowed = starts[part.T], np.bitwise_or.reduce(bits.take(part, 0)), None
+                    if len(within) > 1:
+                        columns = (columns[..., None] + within)[within < widths[part.T, None]].reshape(
+                            len(tails), width
+                        )
+                    if needs.any():
+                        allowed = ~((np.bitwise_or.reduce(needs[part]) & ~tails)[:, None] & ~nodes.codes).any(
+                            2
+                        )
                     emit(
                         self._leaves(
                             nodes,

@@ -25,6 +25,7 @@ _USABLE_CONDITION = 1e11  # moments still prune, but each model that they put fo
 _ROUNDING = 16 * np.finfo(float).eps
 _HOPELESS_COUNT = 1 << 64
 _FEW_PROBLEMS = 16
+_FEW_TERMS = 12  # of one problem, which are quicker to enumerate than to set a search up for
 COMPILE_SECONDS = 10  # a shorter time limit is better spent searching under NumPy
 
 
@@ -62,7 +63,7 @@ def require_feasible(space: Space, n: int, by_criterion: bool, problems: int = 1
 def search(block: Block, goal: Goal, deadline: Deadline = NO_DEADLINE, size: int | None = None) -> bool:
     """Fill the goal's board, `size` problems at a time, and say whether the search ended in time."""
     space, problems, proven = goal.space, np.flatnonzero(block.live), True
-    if _enumerates(space, block.setting.n):
+    if _enumerates(space, block.setting.n) or (block.size == 1 and len(space.free) <= _FEW_TERMS):
         return all([_enumerate(block, goal, problem, deadline) for problem in problems])
     size, left = size or -(-block.size // max(1, block.size // lanes(block.setting.p))), []
     for start in range(0, len(problems), size):

@@ -91,7 +91,12 @@ class Best:
             value = np.where(leaves.allowed, value, np.nan)
         added = np.arange(tail_size.min(), tail_size.max() + 1)
         sizes = np.minimum(added[:, None] + head_size, len(self.board.limits) - 1)
-        least = np.stack([np.fmin.reduce(value[tail_size == count], 0, initial=np.nan) for count in added])
+        least = np.stack(
+            [
+                np.fmin.reduce(value if len(added) == 1 else value[tail_size == count], 0, initial=np.nan)
+                for count in added
+            ]
+        )
         self.board.tighten(sizes.ravel(), least.ravel())
         limits = self.board.limits[sizes]
         heads = np.flatnonzero((least <= limits).any(0))
