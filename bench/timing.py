@@ -41,7 +41,8 @@ def machine():
     import jax
 
     versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in ("jax", "numpy"))
-    return f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores; Python {platform.python_version()}, {versions}"
+    hardware = f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores"
+    return f"{hardware}; Python {platform.python_version()}, {versions}"
 
 
 def print_table(header, rows, write=None):

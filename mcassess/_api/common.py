@@ -77,7 +77,8 @@ def estimates(trial: Trial, outcomes: dict[str, Outcome], design: Design, seed: 
     for name, outcome in outcomes.items():
         if not trial.n_failed and name in catalogue.BOOTSTRAP and np.isnan(outcome.value).any():
             raise ValueError(
-                f"None of the {trial.plan.resamples.count} resamples leaves a row out, so {name} is undefined. Give more."
+                f"None of the {trial.plan.resamples.count} resamples leaves a row out, "
+                f"so {name} is undefined. Give more."
             )
         lower, upper = map(unwrapped, outcome.interval) if outcome.interval else (None, None)
         found[name] = Estimate(

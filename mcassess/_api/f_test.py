@@ -25,7 +25,8 @@ def f_test(small: Fit, large: Fit) -> FTest:
     df = int(large.rank - small.rank), int(large.n - large.rank)
     if min(df) < 1:
         raise ValueError(
-            f"small has rank {small.rank} and large {large.rank}, on {large.n} rows. Each must be less than the next."
+            f"small has rank {small.rank} and large {large.rank}, on {large.n} rows. "
+            "Each must be less than the next."
         )
     # For nested models the fall in RSS is the squared distance between the two fits.
     if abs(

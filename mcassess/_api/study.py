@@ -155,7 +155,8 @@ def study(
     warn_of_failures(found["cells"].n_failed.sum())
     if targets and not found["cells"].on_target.all():
         checks.warn(
-            f"{(~found['cells'].on_target).sum()} cells did not reach target_mcse within n_replicates={most}. Raise it."
+            f"{(~found['cells'].on_target).sum()} cells did not reach target_mcse "
+            f"within n_replicates={most}. Raise it."
         )
     if path is not None:
         return load(path)

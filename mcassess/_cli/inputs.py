@@ -49,7 +49,8 @@ class Source:
         )
         if target is not None and frame[target].dtype.kind not in "fiub":
             raise ValueError(
-                f"--target {target!r} holds text, such as {frame[target].dropna().iloc[0]!r}. Choose a numeric column."
+                f"--target {target!r} holds text, such as {frame[target].dropna().iloc[0]!r}. "
+                f"Choose a numeric column."
             )
         arguments = (frame, target) if self.formula is None else (self.formula, frame)
         return arguments, special, frame.drop(columns=list(special.values()))

@@ -84,7 +84,8 @@ def assess(
             "sigma2": sigma2,
         }
         result = mca.assess(
-            *data,
+            data[0],
+            data[1],
             procedure,
             methods=split_names(methods) if methods else None,
             seed=seed,

@@ -17,7 +17,10 @@ _MISSING = ["", "na", "n/a", "n.a.", "#n/a", "nan", "null", "<na>", ".", "?"]
 _MISSING_NUMBER = ["none", "missing", "-", "--", "\N{EN DASH}", "\N{EM DASH}"]  # as text they may be levels
 _THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 _DECORATED = r"[(+-]?[$€£¥]?\s?[+-]?[\d.,'\s\xa0\u202f\u2019]*\d\s?[%$€£¥]?\)?"
-_DATE = r"(?:\d{1,4}[-/.](?:\d{1,2}|[A-Za-z]{3})[-/.]\d{1,4}|\d{4}-\d\d$|\d{1,2}:\d\d|\d{1,2} [A-Za-z]{3,9} \d{4}|[A-Za-z]{3,9} \d{1,2}, \d{4})"
+_DATE = (
+    r"(?:\d{1,4}[-/.](?:\d{1,2}|[A-Za-z]{3})[-/.]\d{1,4}|\d{4}-\d\d$|\d{1,2}:\d\d|"
+    r"\d{1,2} [A-Za-z]{3,9} \d{4}|[A-Za-z]{3,9} \d{1,2}, \d{4})"
+)
 _IDENTIFIER = re.compile(
     r"(?i:(.*[ _.-])?(id|no|nr|number)|case|row|rownames?|index|obs|subject|patient|#)|.*[a-z]I[Dd]"
 )
@@ -95,7 +98,8 @@ def read(path: Path, sheet: str | None = None, decimal: str | None = None) -> Ta
     frame = frame.rename(columns=lambda name: unicodedata.normalize("NFC", name))
     if frame.columns.has_duplicates:
         raise ValueError(
-            f"{path} has more than one column named {frame.columns[frame.columns.duplicated()][0]!r}. Rename one."
+            f"{path} has more than one column named {frame.columns[frame.columns.duplicated()][0]!r}. "
+            f"Rename one."
         )
     table = Table(path, frame)
     texts = {

@@ -35,7 +35,7 @@ def _from_polars(column: Any) -> Any:
 def floats(name: str, value: Any) -> np.ndarray:
     """float64, with NaN for whatever is missing, and not copied if it is that already."""
     if isinstance(value, np.ma.MaskedArray):
-        value = value.astype(float).filled(np.nan)
+        value = np.ma.filled(value.astype(float), np.nan)
     try:
         array = np.asarray(value)
         if array.dtype.kind == "O":

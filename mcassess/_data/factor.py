@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -17,6 +17,11 @@ _EPSILON = np.finfo(float).eps
 def negligible_rss(centred: np.ndarray, uncentred: np.ndarray) -> np.ndarray:
     """From the response's sums of squares: an RSS below this is rounding, and counts as 0."""
     return (1e-13 * np.sqrt(centred) + 2 * _EPSILON * np.sqrt(uncentred)) ** 2
+
+
+def upper_triangle(rows: np.ndarray) -> np.ndarray:
+    """R of the QR factorisation."""
+    return cast(np.ndarray, np.linalg.qr(rows, "r"))
 
 
 class Triangle(NamedTuple):
@@ -60,13 +65,13 @@ class Factor:
             part[:, first:-1] = X[:, rows].swapaxes(1, 2) - means[:, :-1, None]
             part[:, -1] = y[:, rows] - means[:, -1:]
             part *= np.sqrt(weights[:, None, rows])
-            return np.linalg.qr(part.swapaxes(1, 2), "r")
+            return upper_triangle(part.swapaxes(1, 2))
 
         size = max(8 * m, _CHUNK_VALUES // m)
         parts: list[np.ndarray] = []
         spans = [slice(start, min(n, start + size)) for start in range(0, n, size)]
         run(triangle, spans, lambda _, part: parts.append(part))
-        R = parts[0] if len(parts) == 1 else np.linalg.qr(np.concatenate(parts, 1), "r")
+        R = parts[0] if len(parts) == 1 else upper_triangle(np.concatenate(parts, 1))
         # Subtracting a rounded mean leaves a small one, which the column of ones has picked up.
         drift = R[:, 0, 1:] / np.where(total > 0, R[:, 0, 0], 1)[:, None] if intercept else 0
         centre = np.column_stack([means[:, :-1] - origin[:, :-1], means[:, -1]]) + drift
@@ -151,7 +156,7 @@ class Factor:
 
     def _triangle(self, columns: np.ndarray) -> Triangle | None:
         k = len(columns)
-        R = self.R[0] if k + 1 == self.R.shape[2] else np.linalg.qr(self.R[0][:, [*columns, -1]], "r")
+        R = self.R[0] if k + 1 == self.R.shape[2] else upper_triangle(self.R[0][:, [*columns, -1]])
         if not R[:k, :k].diagonal().all():
             return None
         with np.errstate(all="ignore"):

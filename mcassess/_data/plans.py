@@ -148,7 +148,8 @@ class Folds:
         present = None if block.counts is None else np.asarray(block.counts) > 0
         if present is not None and setting.units is not None:
             by_unit = np.zeros((G, setting.n_units, C), bool)
-            np.logical_or.at(by_unit, (slice(None), setting.units), present)
+            design, row, problem = np.nonzero(present)
+            by_unit[design, setting.units[row], problem] = True
             present = by_unit
         ranks = random.shuffled_ranks(for_purpose(block.keys, "folds"), setting.n_units, present)
         return _by_row(setting, ranks % self.count)

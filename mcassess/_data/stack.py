@@ -42,7 +42,8 @@ class Stack:
             if infinite.any():
                 dataset, row = np.argwhere(infinite)[0]
                 raise ValueError(
-                    f"Data set {dataset} is infinite in row {row} (from 0). Correct the value, or set it to NaN."
+                    f"Data set {dataset} is infinite in row {row} (from 0). Correct the value, "
+                    f"or set it to NaN."
                 )
             complete = ~(np.isnan(X).any(2) | np.isnan(y))
             if not complete.any(1).all():

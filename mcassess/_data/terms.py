@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -23,7 +23,7 @@ class Terms:
     needs: np.ndarray  # (T, T): the row's term is eligible only with the column's
 
     @classmethod
-    def of(cls, columns: dict[str, Sequence[str]], needs: np.ndarray | None = None) -> Self:
+    def of(cls, columns: Mapping[str, Sequence[str]], needs: np.ndarray | None = None) -> Self:
         flat = tuple(name for names in columns.values() for name in names)
         seen = {INTERCEPT}
         for name in flat:

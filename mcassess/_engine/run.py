@@ -4,6 +4,7 @@ import contextlib
 import contextvars
 import functools
 import itertools
+import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
@@ -22,6 +23,9 @@ Result = TypeVar("Result")
 
 _REUSED_BYTES = 31 << 20
 _MEMORY_VALUES = 24_000_000  # of the largest arrays of all blocks in flight
+_INTERRUPTED: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar(
+    "interrupted", default=None
+)
 _STOP: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar("stop", default=None)
 
 
@@ -34,14 +38,42 @@ def job(seconds: float, needs_jax: bool = False) -> Iterator[None]:
     with compiling(needs_jax or seconds >= SETTINGS.get().compile_above):
         token = DEVICE.set(DEVICE.get() or devices()[0])
         try:
-            yield
+            with _noting_interrupts():
+                yield
         finally:
             DEVICE.reset(token)
 
 
+@contextlib.contextmanager
+def _noting_interrupts() -> Iterator[None]:
+    """A Ctrl-C that lands in JAX's garbage-collection callback is swallowed; `checkpoint` raises it again."""
+    usual = signal.default_int_handler
+    if (
+        threading.current_thread() is not threading.main_thread()
+        or signal.getsignal(signal.SIGINT) is not usual
+    ):
+        yield
+        return
+
+    def note(number: int, frame: Any) -> None:
+        interrupted.set()
+        usual(number, frame)
+
+    interrupted = threading.Event()
+    token = _INTERRUPTED.set(interrupted)
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        _INTERRUPTED.reset(token)
+
+
 def checkpoint() -> None:
-    """Let a long loop on a worker thread end once the caller has given up."""
-    stop = _STOP.get()
+    """Let a long loop end once the caller has given up."""
+    stop, interrupted = _STOP.get(), _INTERRUPTED.get()
+    if interrupted is not None and interrupted.is_set():
+        raise KeyboardInterrupt
     if stop is not None and stop.is_set():
         raise CancelledError
 
@@ -98,7 +130,8 @@ def _serial(work: Callable, tasks: Iterable) -> Any:
 def _oldest(waiting: deque[tuple[Any, Future]]) -> tuple[Any, Any]:
     task, future = waiting.popleft()
     while wait([future], 0.1).not_done:  # an endless wait can miss Ctrl-C
-        pass
+        checkpoint()
+    checkpoint()
     return task, future.result()
 
 

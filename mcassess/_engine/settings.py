@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._kernels.backend import COMPILED
+from .._kernels.backend import COMPILED, on_cpu
 from . import checks
 
 _THREADS_PER_ACCELERATOR = 4  # so that a device has blocks queued while the host handles others
@@ -26,6 +26,10 @@ class Settings:
 
 
 SETTINGS: ContextVar[Settings] = ContextVar("settings", default=Settings())  # noqa: B039
+
+
+# For checking an accelerator's block sizes on a machine without one.
+AS_ACCELERATOR: ContextVar[bool] = ContextVar("as_accelerator", default=False)
 
 
 @contextlib.contextmanager
@@ -101,7 +105,7 @@ def devices() -> list:
 
 
 def accelerated() -> bool:
-    return COMPILED.get() and devices()[0].platform != "cpu"
+    return COMPILED.get() and (AS_ACCELERATOR.get() or not on_cpu())
 
 
 def cores() -> int:

@@ -100,7 +100,8 @@ def _descend(xp: Module, G: Array, T: Array | None, size: Array, tail: int, fini
         return finish(_leaves(*lower), size)  # type: ignore[arg-type]
 
     def child(take: Array) -> Array:
-        return _descend(xp, *barrier(xp, *_include(G, T, take)), size + take, tail, finish)
+        G_child, T_child = barrier(xp, *_include(G, T, take))
+        return _descend(xp, G_child, T_child, size + take, tail, finish)
 
     return jax.lax.map(child, xp.arange(2))
 

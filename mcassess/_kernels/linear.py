@@ -70,7 +70,7 @@ def _cholesky_or_tiny(A: np.ndarray) -> np.ndarray:
 def _by_lapack(xp: Module, M: Array) -> tuple[Array, Array]:
     """Compiled on accelerators only: XLA's batched LAPACK calls can deadlock on a CPU."""
     if xp is np:
-        L = cholesky(M)
+        L: Array = cholesky(M)
         b, roots = L[:, -1, :-1].copy(), np.einsum("nii->ni", L)[:, :-1]
         for j in reversed(range(len(M) - 1)):
             b[:, j] /= roots[:, j]

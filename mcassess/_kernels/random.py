@@ -107,7 +107,7 @@ def bootstrap_counts(xp: Module, keys: Array, units: Array | None, *, n_units: i
     if xp is not np and n_units <= _COMPARISON_LIMIT:
         (rows,) = barrier(xp, rows.astype(np.int8))
         every = np.arange(n_units, dtype=np.int8)[:, None]
-        counts = sum((rows[:, j, None] == every).astype(np.int8) for j in range(n_units))
+        counts: Array = sum((rows[:, j, None] == every).astype(np.int8) for j in range(n_units))
     else:
         first = xp.arange(G, dtype=np.int32)[:, None, None] * n_units
         cells = ((first + rows) * C + xp.arange(C, dtype=np.int32)).ravel()

@@ -128,7 +128,8 @@ class Experiment:
         n_validation = model.n if n_validation is None else checks.whole_number("n_validation", n_validation)
         if model._source.fixed and n_validation != model.n:
             raise ValueError(
-                f"n_validation={n_validation} is not possible with a fixed X, whose {model.n} rows it reuses. Omit it."
+                f"n_validation={n_validation} is not possible with a fixed X, "
+                f"whose {model.n} rows it reuses. Omit it."
             )
         units = None if groups is None else label_codes("groups", groups, model.n, rows)
         sigma2 = None if sigma2 is None else checks.number("sigma2", sigma2)

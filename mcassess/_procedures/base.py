@@ -3,6 +3,7 @@
 import copy
 import functools
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ from .._engine import checks
 from .._kernels import linear
 from .._kernels.backend import Array
 
-_signature = functools.cache(inspect.signature)
+_signature: Callable = functools.cache(inspect.signature)
 
 
 @dataclass(frozen=True)

@@ -79,10 +79,11 @@ class Penalised(Tuned):
         self._alphas = None if alpha is None else np.array(numbers_between("alpha", alpha, np.inf))
         default = _DEFAULT_ALPHAS if n_alphas is None else checks.whole_number("n_alphas", n_alphas)
         self._count = default if self._alphas is None else len(self._alphas)
-        self._single = alpha is not None and np.ndim(alpha) == 0 and len(self._blends) == 1
+        self._single = alpha is not None and np.ndim(np.asarray(alpha)) == 0 and len(self._blends) == 1
         if self._single and select not in ("cv", None):
             raise ValueError(
-                f"select={select!r} has nothing to choose from with alpha={alpha!r}. Give a list, or n_alphas."
+                f"select={select!r} has nothing to choose from with alpha={alpha!r}. Give a list, "
+                f"or n_alphas."
             )
         super().__init__(select, folds)
         self.random &= not self._single

@@ -63,7 +63,7 @@ class SubsetProcedure(Tuned):
         )
 
     def path(self, block: Block, tuning: dict[str, np.ndarray]) -> Fits:
-        return block.remember((type(self), self._space.key), lambda: self._fits(block, True))
+        return block.remember((type(self).__name__, self._space.key), lambda: self._fits(block, True))
 
     def solve(self, block: Block) -> Fits:
         return self._fits(block, False) if self._searches_directly else super().solve(block)

@@ -124,6 +124,7 @@ class Assessment(Result):
         notes = [f"mcse is the Monte Carlo standard error. Seed {self.seed}."]
         if self.n_rank_deficient:
             notes.append(
-                f"{self.n_rank_deficient:,} of {self.n_resamples:,} resamples lost rank, and were fitted as R's lm would."
+                f"{self.n_rank_deficient:,} of {self.n_resamples:,} resamples lost rank, "
+                f"and were fitted as R's lm would."
             )
         return notes + _cautions(list(self.estimates.values()), self.n_failed)

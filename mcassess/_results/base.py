@@ -17,6 +17,7 @@ def _cell(value: Any) -> str:
     if isinstance(value, tuple):
         return ", ".join(value) or "(none)"
     if isinstance(value, float | np.floating):
+        value = float(value)
         return "-" if np.isnan(value) else f"{value:.0f}" if 1e6 <= abs(value) < 1e12 else f"{value:.6g}"
     return str(value)
 
@@ -57,11 +58,14 @@ class Result:
             columns.append([align(cell, width) for cell in cells])
         lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
         notes = [textwrap.fill(note, 96) for note in notes]
-        return printable("\n".join([self._title(), "", *lines, *([""] + notes if notes else [])]))
+        return printable("\n".join([self._title(), "", *lines, *(["", *notes] if notes else [])]))
 
     def _repr_html_(self) -> str:
         table, notes = self._shown()
         body = table.map(_cell).to_html(index=False, border=0)
         paragraphs = "".join(f"<p><small>{html.escape(note)}</small></p>" for note in notes)
         # The classes keep MathJax from reading a pair of dollar signs in names as a formula.
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{html.escape(self._title())}</b></p>{body}{paragraphs}</div>'
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{html.escape(self._title())}</b></p>'
+            f"{body}{paragraphs}</div>"
+        )

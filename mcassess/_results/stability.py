@@ -75,13 +75,17 @@ class Stability(Result):
         return assessments.inclusion(self, ax)
 
     def _title(self) -> str:
-        return f"Stability of {self.selected.procedure} for {self.selected.response}: {len(self.coefs):,} resamples"
+        return (
+            f"Stability of {self.selected.procedure} for {self.selected.response}: "
+            f"{len(self.coefs):,} resamples"
+        )
 
     def _notes(self) -> list[str]:
         notes = [f"Seed {self.seed}."]
         if len(self._codes):
             top = self.models.iloc[0]
             notes.append(
-                f"Of {len(self.models):,} models, the commonest ({top['frequency']:.1%}) is: {', '.join(top['terms']) or '(none)'}."
+                f"Of {len(self.models):,} models, the commonest ({top['frequency']:.1%}) is: "
+                f"{', '.join(top['terms']) or '(none)'}."
             )
         return notes + [f"{self.n_failed:,} fits failed and are left out."] * bool(self.n_failed)

@@ -167,7 +167,8 @@ class Subsets(Result):
 
     def _notes(self) -> list[str]:
         notes = [
-            "A winning subset's scores are optimistic, since the same data chose it. assess() with BestSubset estimates the error of the whole search."
+            "A winning subset's scores are optimistic, since the same data chose it. "
+            "assess() with BestSubset estimates the error of the whole search."
         ]
         if "kfold" in self.scores:
             notes.append(f"Seed {self.seed}.")

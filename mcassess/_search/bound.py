@@ -150,12 +150,13 @@ class Tree:
             )
             if not len(nodes[0]):
                 return last, []
-        below, length = [], _capacity(last)
-        for index, path, *rest in _batches(nodes, length):
+        below: list[Nodes] = []
+        length = _capacity(last)
+        for index, path, *others in _batches(nodes, length):
             paths = _padded(index, length), _padded(path, length), len(index)
             made = bound.descendants(stored, top, last, *paths, width=_width(last), tile=_tile(length))
             below.append(
-                (made[: len(index)].copy() if 4 * len(index) < length else made[: len(index)], *rest)
+                (made[: len(index)].copy() if 4 * len(index) < length else made[: len(index)], *others)
             )
         return last, below
 

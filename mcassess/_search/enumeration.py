@@ -69,7 +69,8 @@ class Enumeration:
         related = terms.needs[np.ix_(free, free)]
         plain = (terms.widths[free] == 1) & ~related.any(0) & ~related.any(1)
         named = tracks.states(sink.names, natural)
-        self._names, states = [name for name, _ in named], [state for _, state in named]
+        self._names = [name for name, _ in named]
+        states: list[Any] = [state for _, state in named]
         on_moments = all(isinstance(state, Moments) for state in states)
         self._screens = isinstance(sink, Best) and on_moments and states[0].G.shape[3] == 1
         levels = min(_KERNEL_LEVELS[self._screens], plain.sum(), len(free) - 8)
@@ -214,7 +215,7 @@ class Enumeration:
         bits, needs, within = self._bits[nodes.level :], self._needs[nodes.level :], np.arange(widths.max())
         for chosen in choices[: room + 1]:
             total = widths[chosen].sum(0)
-            for width in np.flatnonzero(np.bincount(total)):
+            for width in np.flatnonzero(np.bincount(total)).tolist():
                 alike = chosen[:, total == width]
                 size = max(
                     1,
@@ -299,9 +300,8 @@ class Enumeration:
                 checkpoint()
                 limits = (self._sink.limit(size + more, rank + more) - offset) * (1 + 1e-7)
                 # A run that reaches a size with no limit yet passes; its scores still put it in order.
-                unlimited = sliding_window_view(np.isposinf(limits), SCREEN_TAIL + 1, 0).any(2)[
-                    sets.sizes(prefixes)
-                ]
+                windows = sliding_window_view(np.isposinf(limits), SCREEN_TAIL + 1, 0)
+                unlimited = np.logical_or.reduce(windows, 2)[sets.sizes(prefixes)]
                 limits = np.pad(np.nan_to_num(limits, posinf=0), ((0, 0), (0, _LANES - len(size))), "edge")
                 margin = enumeration.screen(*moments, limits)[:, : len(size)]
                 prefix, node = np.nonzero(unseen & (unlimited | (margin <= 0)))

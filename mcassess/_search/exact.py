@@ -64,11 +64,12 @@ def search(block: Block, goal: Goal, deadline: Deadline = NO_DEADLINE, size: int
     """Fill the goal's board, `size` problems at a time, and say whether the search ended in time."""
     space, problems, proven = goal.space, np.flatnonzero(block.live), True
     if _enumerates(space, block.setting.n) or (block.size == 1 and len(space.free) <= _FEW_TERMS):
-        return all([_enumerate(block, goal, problem, deadline) for problem in problems])
+        finished = [_enumerate(block, goal, problem, deadline) for problem in problems.tolist()]
+        return all(finished)
     size, left = size or -(-block.size // max(1, block.size // lanes(block.setting.p))), []
     for start in range(0, len(problems), size):
-        finished, unsafe = _on_moments(block, goal, problems[start : start + size], size, deadline)
-        proven &= finished
+        in_time, unsafe = _on_moments(block, goal, problems[start : start + size], size, deadline)
+        proven &= in_time
         left.append(unsafe)
     problems = np.concatenate(left)
     for part in chunks(len(problems), 4 * (block.setting.p + 1) ** 2):

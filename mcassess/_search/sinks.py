@@ -41,7 +41,7 @@ class Table:
         shape = len(leaves.tails), len(leaves.heads)
         count = shape[0] * shape[1] if leaves.allowed is None else int(leaves.allowed.sum())
         span, self._used = slice(self._used, self._used + count), self._used + count
-        fields = [
+        fields: list[tuple] = [
             (self._codes, leaves.heads, leaves.tails[:, None]),
             (self._rank, leaves.rank.astype(np.int16), leaves.tail_rank.astype(np.int16)),
         ]

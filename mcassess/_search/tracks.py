@@ -11,7 +11,7 @@ import numpy as np
 
 from .._data import least_squares
 from .._data.block import Block
-from .._data.factor import Factor, listing
+from .._data.factor import Factor, listing, upper_triangle
 from .._data.terms import Space
 from .._engine.budget import Draws, chunks
 from .._engine.run import checkpoint
@@ -23,10 +23,6 @@ from .._kernels.tableau import Tableau
 State: TypeAlias = Tableau | Moments
 
 _WORST_CONDITION = 1e8  # moments then give every RSS to about 1e-9
-
-
-def _reduced(rows: np.ndarray) -> np.ndarray:
-    return np.linalg.qr(rows, "r") if len(rows) > rows.shape[1] else rows
 
 
 @dataclass
@@ -47,7 +43,9 @@ class Tracks:
             weights / weights.sum()
         )[:, None]
         self._add(
-            "test_mse", self.factor.tableau(self.space.most_columns, test=_reduced(rows)[None]), weights.sum()
+            "test_mse",
+            self.factor.tableau(self.space.most_columns, test=upper_triangle(rows)[None]),
+            weights.sum(),
         )
         self.offsets["test_mse"] = offset
 
@@ -67,7 +65,7 @@ class Tracks:
                 .reweighted(~held[None, :, None])
                 .factor(np.zeros(1, int))
             )
-            tests.append(_reduced((rows[held] - factors[-1].centre) * scale[held]))
+            tests.append(upper_triangle((rows[held] - factors[-1].centre) * scale[held]))
         most = max(map(len, tests))
         test = np.stack([np.pad(part, ((0, most - len(part)), (0, 0))) for part in tests])
         folds = Factor.joined(factors).tableau(self.space.most_columns, test=test)

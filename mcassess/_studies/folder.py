@@ -123,7 +123,8 @@ class Folder:
             )
             if header["identity"] != self._identity or not same:
                 raise ValueError(
-                    f"{self.path} holds work for ({cell}) from another truth, seed or procedure. Give another folder."
+                    f"{self.path} holds work for ({cell}) from another truth, seed or procedure. "
+                    f"Give another folder."
                 )
             in_place = [header["cell"], header["start"], header["stop"]] == [
                 cell.name,

@@ -40,7 +40,7 @@ def described(value: Any) -> Any:
     if value is None or isinstance(value, str | bool):
         return value
     if isinstance(value, numbers.Real):
-        return int(float(value)) if float(value).is_integer() and abs(value) < 2**53 else value
+        return int(float(value)) if float(value).is_integer() and abs(float(value)) < 2**53 else value
     if isinstance(value, Iterable):
         return [described(item) for item in value]
     if callable(value) and not isinstance(value, UserFunction):
@@ -88,7 +88,8 @@ def cells(grid: Any, constants: Mapping | None) -> list[Cell]:
         and all(isinstance(cell, Mapping) and set(cell) == set(grid[0]) for cell in grid)
     ):
         raise ValueError(
-            f"grid={checks.brief(grid)} is not allowed: give {{name: values}}, or a list of {{name: value}} with the same names."
+            f"grid={checks.brief(grid)} is not allowed: give {{name: values}}, "
+            f"or a list of {{name: value}} with the same names."
         )
     found: dict[str, Cell] = {}
     for values in grid:
@@ -100,7 +101,8 @@ def cells(grid: Any, constants: Mapping | None) -> list[Cell]:
                 )
             if value is not None and np.asarray(value).dtype.kind not in "fiubU":
                 raise ValueError(
-                    f"grid gives {axis} the value {checks.brief(value)}. Give numbers or text, and look objects up by name."
+                    f"grid gives {axis} the value {checks.brief(value)}. Give numbers or text, "
+                    f"and look objects up by name."
                 )
         if found.setdefault(cell.name, cell) is not cell:
             raise ValueError(f"grid has the cell ({cell}) twice. Take one out.")

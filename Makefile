@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# What to install into the environment; CI gives a built wheel.
+PACKAGE ?= -e .
+
+.PHONY: demo test lint bench bench-all gpu notebooks
+
+demo: $(VENV)/has-core
+	$(BIN)/mcassess assess examples/diabetes.csv --target progression --seed 1
+	$(BIN)/mcassess subsets examples/diabetes.csv --target progression --scores cp,bic,kfold --seed 1
+
+test: $(VENV)/has-test
+	$(BIN)/pytest -n auto -q
+
+lint: $(VENV)/has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/has-bench
+	$(BIN)/pytest bench -q --benchmark-quiet
+
+bench-all: bench
+	$(BIN)/python -m bench.first_answer
+	$(BIN)/python -m bench.memory
+	$(BIN)/python -m bench.studies
+	$(BIN)/python -m bench.matrix
+
+# In the present environment, which must have JAX's GPU plugin.
+gpu:
+	$(PYTHON) -m bench.gpu
+
+notebooks: $(VENV)/has-test
+	$(BIN)/jupyter execute --inplace notebooks/*.ipynb
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-core: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q $(PACKAGE)
+	touch $@
+
+$(VENV)/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q $(PACKAGE)[$*]
+	touch $@
