@@ -244,3 +244,13 @@ def test_leaps(public, name, search):
     assert list(found.terms) == [
         tuple(short.get(c, c) for c in columns) for columns in expected["columns"].values()
     ]
+
+
+def test_changing_the_data_afterwards_gives_no_wrong_winner():
+    X, y = plain.data()
+    one, stack = mca.best_subsets(X, y), mca.best_subsets(X[None], y[None])
+    expected = one.best().rss
+    y *= 2
+    assert one.best().rss == expected
+    with pytest.raises(ValueError, match="changed"):
+        stack.best()

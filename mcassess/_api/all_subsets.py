@@ -66,7 +66,7 @@ def all_subsets(
     else:
         codes = sink.board.entries().codes
         rank, values = tracks.score(sets.unpack(codes, len(space.terms)))
-    winners = Winners(design, space)
+    winners = Winners.of(design, space)
     return Subsets(
         scores=columns,
         by=by,

@@ -106,7 +106,7 @@ def best_subsets(
         Criteria.joined([part[1] for part in parts]),
     )
     winners, proven = (
-        Winners(data.design if isinstance(data, Stack) else data, space),
+        Winners.of(data, space),
         all(part[2] for part in parts),
     )
     return Subsets(

@@ -1,11 +1,13 @@
 """How a `Subsets` result turns a winner into a `Fit`, when it is asked to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from .._data.design import Design
+from .._data.stack import Stack
 from .._data.terms import Space
 from .._procedures.best_subset import BestSubset
 from .._results.fit import Fit
@@ -17,6 +19,13 @@ from .fit import fit_design, fit_subset
 class Winners:
     designs: Design | Callable[[int], Design]
     space: Space
+
+    @classmethod
+    def of(cls, data: Design | Stack, space: Space) -> Self:
+        """One data set is copied, since the user may go on to change it. A stack may be too large."""
+        return cls(
+            data.design if isinstance(data, Stack) else replace(data, X=data.X.copy(), y=data.y.copy()), space
+        )
 
     def _design(self, dataset: int) -> Design:
         return self.designs if isinstance(self.designs, Design) else self.designs(dataset)

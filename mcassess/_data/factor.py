@@ -117,7 +117,10 @@ class Factor:
             tableau = root.gather(problems[part], columns[part])
             for j in range(c + 1):
                 found.rss[part, j], found.rank[part, j] = tableau.score(), tableau.rank[:, 0]
-                tableau = tableau.include() if j < c else tableau
+                if j == c or (tableau.rank - first == root.n_train).all():  # no room for another column
+                    found.rss[part, j:], found.rank[part, j:] = found.rss[part, j, None], tableau.rank
+                    break
+                tableau = tableau.include()
             model, place = np.nonzero(np.diff(found.rank[part]))
             column, scaled = columns[part][model, place], tableau.register()[:, 0]
             found.coef[part][model, 1 + column] = (

@@ -3,6 +3,7 @@
 import contextlib
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
@@ -33,7 +34,8 @@ class _Bar:
             return
         self._next = now + _REFRESH
         if self._display is None:
-            from tqdm.auto import tqdm
+            with warnings.catch_warnings(action="ignore"):  # without ipywidgets it warns, and uses text
+                from tqdm.auto import tqdm
 
             layout = "{desc} {percentage:3.0f}% |{bar}| {elapsed} done, {remaining} left"
             self._display = tqdm(

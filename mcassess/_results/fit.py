@@ -73,7 +73,7 @@ class Fit(Result):
         return pd.Series({name: self._criteria.value(name, rss, k)[0] for name in CRITERIA})
 
     def predict(self, X: Any) -> np.ndarray:
-        """For rows in the form that was fitted; NaN where one is incomplete."""
+        """For rows in the form that was fitted; NaN where a value that is needed is missing."""
         return self._predict(X)
 
     def to_frame(self) -> pd.DataFrame:

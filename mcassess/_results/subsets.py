@@ -129,10 +129,12 @@ class Subsets(Result):
             else slice(*np.searchsorted(self._dataset, [index, index + 1]))
         )
         values = self._values(score, span, for_choice=True)
-        if self._search is not None and score in CRITERIA:
-            return self._search(score, index)
-        tied = self._codes[span][values <= with_ties(np.nanmin(values))]
-        return self._refit(sets.unpack(tied[np.lexsort(sets.tie_keys(tied))[0]], len(self._terms)), index)
+        tied = span.start + np.flatnonzero(values <= with_ties(np.nanmin(values)))
+        row = tied[np.lexsort(sets.tie_keys(self._codes[tied]))[0]]
+        found = self._refit(sets.unpack(self._codes[row], len(self._terms)), index)
+        if not np.isclose(found.rss, self._measured["rss"][row], 1e-4, 1e-20 * found._criteria.tss[0]):
+            raise ValueError("X or y has been changed in place since the search. Search again.")
+        return self._search(score, index) if self._search is not None and score in CRITERIA else found
 
     def plot(self, score: str | None = None, ax: Any = None, *, kind: str = "scores") -> Any:
         """Draw the subsets.
