@@ -18,8 +18,8 @@ from .peers import loops, r, vectorised
 from .timing import best_of, in_new_process, machine, peak_megabytes, print_table, show, timed
 
 SHAPES = {"small": (137, 7), "tall": (1_000_000, 12), "wide": (900, 200)}
-DRAWS = {"small": 5000, "tall": 40, "wide": 200}
-PART = {"small": 200, "tall": 2, "wide": 10}
+DRAWS = {"small": 5000, "tall": 20, "wide": 200}
+PART = {"small": 200, "tall": 1, "wide": 10}
 
 
 def python(name, call, scale=1):
@@ -102,7 +102,7 @@ def by_shape(shape):
         ),
         "best_subsets": (
             lambda: mca.best_subsets(X, y, max_size=few),
-            in_r("leaps", "three", X, y) if few else in_r("lmSubsets", "lmSubsets", X, y, part=part // 2),
+            in_r("leaps", "three", X, y) if few else in_r("lmSubsets", "lmSubsets", X, y, part=-(-part // 2)),
         ),
         "all_subsets": (
             lambda: mca.all_subsets(X, y, max_size=few),
@@ -111,7 +111,7 @@ def by_shape(shape):
                 "three" if few else "leaps",
                 X,
                 y,
-                part=1 if few else part // 2,
+                part=1 if few else -(-part // 2),
                 name="leaps, best only",
             ),
         ),
@@ -206,7 +206,7 @@ def measure(shape, name):
     warnings.simplefilter("ignore")
     ours, (peer, seconds) = (awkward if shape == "awkward" else by_shape)(shape)[name]
     first = timed(ours)[0]
-    warm, peak = first if first > 20 else best_of(ours)[0], peak_megabytes()
+    warm, peak = first if first > 10 else timed(ours)[0] if first > 4 else best_of(ours)[0], peak_megabytes()
     theirs = seconds()
     ratio = (
         f"{theirs / warm:.2g}x"

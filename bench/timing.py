@@ -21,7 +21,7 @@ def timed(call):
 def best_of(call):
     """The least of a few runs, after one to warm up. A very slow call is run once."""
     first, result = timed(call)
-    rounds = 0 if first > 20 else 1 if first > 2 else 4 if first > 0.05 else 20
+    rounds = 0 if first > 10 else 1 if first > 1 else 4 if first > 0.05 else 20
     return min([first, *(timed(call)[0] for _ in range(rounds))]), result
 
 

@@ -28,7 +28,7 @@ def test_criteria_are_rs(conventions):
 @pytest.mark.parametrize("name", NIST)
 def test_nist(public, name):
     certified = json.loads((public / "nist" / "certified.json").read_text())[name]
-    frame = pd.read_csv(public / "nist" / certified["file"], float_precision="round_trip")
+    frame = pd.read_csv(public / "nist" / certified["file"])
     X = frame.drop(columns="y").to_numpy(float)
     if certified["model"] == "polynomial":
         X = X ** np.arange(1, certified["degree"] + 1)

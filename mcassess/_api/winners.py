@@ -22,7 +22,7 @@ class Winners:
 
     @classmethod
     def of(cls, data: Design | Stack, space: Space) -> Self:
-        """One data set is copied, since the user may go on to change it. A stack may be too large."""
+        """Copies one data set, which the user may go on to change. A stack may be too large."""
         return cls(
             data.design if isinstance(data, Stack) else replace(data, X=data.X.copy(), y=data.y.copy()), space
         )

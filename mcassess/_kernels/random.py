@@ -15,6 +15,7 @@ _WORD = np.uint64
 _BITS_OF_ONE = 0x3FF0000000000000
 _BITS_OF_SQRT_HALF = 0x3FE6A09E667F3BCD
 _HALF_WORD_LIMIT = 1 << 16  # beyond this, 32 bits would favour some rows by over 1 in 65,536
+_FEW_KEYS = 32
 _COMPARISON_LIMIT = 40  # up to here, n^2 one-byte comparisons beat n scattered additions
 
 
@@ -26,7 +27,8 @@ def fold(keys: Array, index: Array) -> Array:
 
 
 def _words(xp: Module, keys: Array, count: int, first: int = 0) -> Array:
-    return fold(keys[:, None], xp.arange(first, first + count, dtype=_WORD)[:, None])
+    index = xp.arange(first, first + count, dtype=_WORD)
+    return fold(keys[:, None], index if keys.ndim == 1 else index[:, None])
 
 
 def _uniform(xp: Module, keys: Array, count: int, first: int = 0) -> Array:
@@ -63,7 +65,9 @@ def _on_circle(u: Array) -> tuple[Array, Array]:
 
 
 def normal(xp: Module, keys: Array, n: int) -> Array:
-    """Box and Muller's method."""
+    """Box and Muller's method. (K,) keys give (K, n) draws."""
+    if keys.ndim == 2 and keys.shape[1] < _FEW_KEYS:  # too few to fill the vectors, so go along the rows
+        return normal(xp, keys.ravel(), n).reshape(*keys.shape, n).swapaxes(1, 2)
     pairs = (n + 1) // 2
     radius = xp.sqrt(-2 * _log(xp, 1 - _uniform(xp, keys, pairs)))
     sin, cos = _on_circle(_uniform(xp, keys, pairs, pairs))

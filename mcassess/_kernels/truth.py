@@ -38,7 +38,7 @@ def gaussian_rows(
     xp: Module, keys: Array, root: Array, coef: Array, offset: Array, *, n: int
 ) -> tuple[Array, Array, Array]:
     """Rows of covariance root root', the same with a column of ones, and their means."""
-    X = random.normal(xp, keys[None], n * len(root))[0].T.reshape(-1, len(root)) @ root.T
+    X = random.normal(xp, keys, n * len(root)).reshape(-1, len(root)) @ root.T
     X = X.reshape(len(keys), n, -1)
     return X, _with_ones(xp, X), X @ coef[:, None] + offset
 

@@ -67,6 +67,11 @@ class Custom(Procedure):
         coef = np.broadcast_to(np.nan, (1, self.setting.p + 1, block.size))
         return CustomFits(coef, coef[:, 0], params=params, function=self.predict)
 
+    @property
+    def values(self) -> int:
+        """Most fits weight X, which makes a copy of it for each problem."""
+        return max(super().values, self.setting.n * self.setting.p)
+
     def check_refits(self, block: Block) -> None:
         """A fit that ignored its weights would see the rows that it is tested on."""
         y = np.asarray(block.y)[:1, :, :1]
