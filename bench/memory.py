@@ -26,14 +26,14 @@ def search():
 def bootstrap():
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((10**6, 50)), rng.standard_normal(10**6)
-    return lambda: mca.assess(X, y, methods=["oob", "boot632plus"], n_resamples=40)
+    return lambda: mca.assess(X, y, n_resamples=60)
 
 
 JOBS = {
     "simulate, 10,000,000 replicates": (replicates, 1024),
     "all_subsets, p = 32, n_best=10": (enumeration, 1024),
     "best_subsets, p = 46": (search, 1024),
-    "bootstrap of 1,000,000 x 50": (bootstrap, 1024 + 2 * 389),
+    "assess by every default method, 1,000,000 x 50": (bootstrap, 1024 + 2 * 389),
 }
 
 

@@ -75,7 +75,12 @@ def test_cross_validation_against_mlxtend(race):
     selector = ExhaustiveFeatureSelector(
         LinearRegression(), 1, 8, False, "neg_mean_squared_error", 10, n_jobs=-1
     )
-    assert_allclose(ours.curve("kfold").min(), -race.peer("mlxtend", lambda: selector.fit(X, y)).best_score_)
+    try:
+        theirs = race.peer("mlxtend", lambda: selector.fit(X, y))
+    except TypeError:
+        race.record("mlxtend (fails with this scikit-learn)", None)
+    else:
+        assert_allclose(ours.curve("kfold").min(), -theirs.best_score_)
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,9 @@ def run(
         if client is not None:
             results = cluster.spread(client, work, tasks)
         elif threads > 1:
-            results = _threaded(work, tasks, threads)
+            results = _threaded(
+                work, tasks, threads, max(threads, min(2 * threads, _MEMORY_VALUES // values))
+            )
         else:
             results = _serial(work, tasks)
         done = 0.0
@@ -142,7 +144,7 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _threaded(work: Callable, tasks: Iterable, threads: int) -> Any:
+def _threaded(work: Callable, tasks: Iterable, threads: int, ahead: int) -> Any:
     stop, mine, turns = threading.Event(), threading.local(), itertools.cycle(devices())
 
     def start_thread() -> None:
@@ -159,7 +161,7 @@ def _threaded(work: Callable, tasks: Iterable, threads: int) -> Any:
     try:
         for task in tasks:
             waiting.append((task, pool.submit(contextvars.copy_context().run, on_thread, task)))
-            if len(waiting) > 2 * threads:
+            if len(waiting) > ahead:
                 yield _oldest(waiting)
         while waiting:
             yield _oldest(waiting)
