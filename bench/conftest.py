@@ -29,6 +29,7 @@ class Race:
 
     def peer(self, name, call, target="", scale=1):
         """`scale` is for a peer that is given only that fraction of the job."""
+        call()  # Numba compiles
         seconds, result = best_of(call)
         self.record(name, seconds / scale, target)
         return result
