@@ -17,12 +17,12 @@ HIGH_LEVERAGE = 1 - 1e-5  # beyond it, a row is left out by refitting
 class Basis:
     """An orthonormal basis of some columns of one design, in which resamples are near the identity."""
 
-    rows: Rows
+    centred: Array  # not the Rows, which remember their bases: the cycle would keep them in memory
     setting: Setting
-    transform: np.ndarray  # (q, k): the basis is rows.centred @ transform
+    transform: np.ndarray  # (q, k): the basis is centred @ transform
 
     def _vectors(self, rows: slice = slice(None)) -> np.ndarray:
-        return np.asarray(self.rows.centred)[0, rows] @ self.transform
+        return np.asarray(self.centred)[0, rows] @ self.transform
 
     @cached_property
     def operator(self) -> Constant:
@@ -48,7 +48,7 @@ def basis(block: Block, columns: np.ndarray) -> Basis:
         transform = np.zeros((setting.p + 1, 1 + len(found.columns)))
         transform[0] = [setting.total**-0.5, *(-factor.centre[0, found.columns] @ found.inverse)]
         transform[1 + found.columns, 1:] = found.inverse
-        return Basis(rows, setting, transform[:, int(not setting.intercept) :])
+        return Basis(rows.centred, setting, transform[:, int(not setting.intercept) :])
 
     return rows.remember(("basis", columns.tobytes()), compute)
 

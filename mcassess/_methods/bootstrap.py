@@ -1,6 +1,7 @@
 """The bootstrap estimates, from one pass over one set of resamples."""
 
 import functools
+import weakref
 from collections.abc import Callable
 
 import numpy as np
@@ -21,7 +22,8 @@ _BY_ROW = {"loo_boot", "boot632", "boot632plus"}
 
 class Pass:
     def __init__(self, trial: Trial) -> None:
-        self._trial, count = trial, trial.plan.resamples.count
+        self._trial: Trial = weakref.proxy(trial)  # which remembers this pass
+        count = trial.plan.resamples.count
         self._groups = 0 if _BY_ROW.isdisjoint(trial.methods) else GROUPS if trial.detailed else 1
         self.oob = Mean(trial, count)
         self.optimism = Mean(trial, count * ("boot_optimism" in trial.methods))
