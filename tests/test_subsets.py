@@ -254,3 +254,8 @@ def test_changing_the_data_afterwards_gives_no_wrong_winner():
     assert one.best().rss == expected
     with pytest.raises(ValueError, match="changed"):
         stack.best()
+
+
+def test_a_fit_through_every_row_has_no_rss_however_badly_conditioned():
+    found = mca.all_subsets(*plain.data(7, 7, rho=0.99999)).to_frame()
+    assert (found.rss[found["size"] >= 6] == 0).all()

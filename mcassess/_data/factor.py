@@ -105,7 +105,9 @@ class Factor:
         rows = [train, register] if test is None else [train, test, register]
         columns = np.ascontiguousarray(np.concatenate(rows, 1).swapaxes(1, 2))[:, None]
         rank, n_test = np.full((N, 1), int(self.intercept)), 0 if test is None else test.shape[1]
-        return Tableau(columns, self.norms[:, None], rank, self.negligible[:, None], r, n_test)
+        return Tableau(
+            columns, self.norms[:, None], rank, self.negligible[:, None], r, r + self.intercept, n_test
+        )
 
     def solve(self, problems: np.ndarray, columns: np.ndarray) -> Solutions:
         """Fit each of L problems on its (L, c) list of columns, padded with -1, in that order."""

@@ -26,6 +26,7 @@ class Tableau:
     rank: np.ndarray  # (N, K), which is also the next free place in the register
     negligible: np.ndarray  # (N, K): an RSS no greater is rounding error
     n_train: int
+    full_rank: int  # at which the fit passes through every row
     n_test: int = 0
     slack: np.ndarray | None = None  # (N, K, n): 1 - leverage, to score by leave-one-out error
 
@@ -100,5 +101,7 @@ class Tableau:
             errors = self.columns[:, :, -1, self.n_train : self.n_train + self.n_test]
         elif self.slack is not None:
             errors = errors / self.slack
+        else:
+            errors = errors * (self.rank < self.full_rank)[..., None]
         squares = np.einsum("nkr,nkr->nk", errors, errors)
         return np.where(squares > self.negligible, squares, 0).sum(1)
