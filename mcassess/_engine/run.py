@@ -103,15 +103,14 @@ def run(
         (task,) = tasks
         collect(task, work(task))
         return
-    threads = min(available_threads(), max(1, _MEMORY_VALUES // values) * len(devices()))
+    fitting = max(1, _MEMORY_VALUES // values)  # blocks that memory holds at once
+    threads = min(available_threads(), fitting * len(devices()))
     client = SETTINGS.get().client if remote and _STOP.get() is None else None
     with progress(label) as report:
         if client is not None:
             results = cluster.spread(client, work, tasks)
         elif threads > 1:
-            results = _threaded(
-                work, tasks, threads, max(threads, min(2 * threads, _MEMORY_VALUES // values))
-            )
+            results = _threaded(work, tasks, threads, max(threads, min(2 * threads, fitting)))
         else:
             results = _serial(work, tasks)
         done = 0.0

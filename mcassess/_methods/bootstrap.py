@@ -31,10 +31,8 @@ class Pass:
         self._row_loss, self._row_count = np.zeros(shape), np.zeros(shape, np.int32)
         self._group_seen = np.arange(self._groups) < count
         trial.count("bootstrap", 0)
-        tile, procedure = (
-            tile_size(trial.procedure.values),
-            trial.procedure,
-        )
+        procedure = trial.procedure
+        tile = tile_size(procedure.values)
         alone = trial.block.size == 1 and trial.plan.resamples.given is None and not self._groups
         narrow = procedure.fixed_columns is not None and procedure.most_columns < linear.SWEEP_LIMIT
         if alone and tile and narrow and not callable(trial.plan.loss):
