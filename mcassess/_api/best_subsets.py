@@ -77,9 +77,7 @@ def best_subsets(
     require_memory(kept * _BYTES_AN_ENTRY, f"Keeping {kept:,} subsets", "Lower n_best or max_size.")
 
     def work(span: slice) -> tuple[Entries, Criteria, bool]:
-        with compiling(False):
-            block: Block = data.block(span) if isinstance(data, Stack) else data.block()
-            _ = block.moments
+        block = data.block(span) if isinstance(data, Stack) else data.block()
         goal = Goal(space, block.size, n_best)
         proven = exact.search(block, goal, deadline, size)
         found = goal.board.entries()

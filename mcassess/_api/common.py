@@ -62,7 +62,7 @@ def estimates(trial: Trial, outcomes: dict[str, Outcome], design: Design, seed: 
     steps = trial.procedure.steps
 
     def unwrapped(values: Any) -> Any:
-        values = np.broadcast_to(values, trial.train.shape)[:, 0] if np.ndim(values) < 3 else values[:, 0]
+        values = (np.full(trial.train.shape, values) if np.ndim(values) < 2 else values)[:, 0]
         if steps is None:
             return values[0] if values.ndim > 1 else values[0].item()
         return values if values.ndim > 1 else pd.Series(values, pd.Index(steps, name="step"))

@@ -120,7 +120,7 @@ def _one_fit(
     residuals = np.asarray(block.y)[0, :, 0] - fitted
     rss = float(setting.weights @ residuals**2)
     if procedure.least_squares:
-        rss = block.factor(np.zeros(1, int)).triangle(np.flatnonzero(columns)).rss
+        rss = block.own_factor.triangle(np.flatnonzero(columns)).rss
     warn_of_failures(int(np.isnan(rss)))
     criteria, origin = (
         block.remember("criteria", lambda: Criteria.of(block, required=False)),

@@ -52,7 +52,7 @@ class Scoring:
 def _tracks(
     design: Design, block: Block, space: Space, measured: list[str], test: Any, split: Folds
 ) -> Tracks:
-    tracks, setting = Tracks.of_factor(block.factor(np.zeros(1, int)), space), design.setting
+    tracks, setting = Tracks.of_factor(block.own_factor, space), design.setting
     if "test_mse" in measured:
         is_pair = (
             isinstance(test, tuple | list)

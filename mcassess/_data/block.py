@@ -44,6 +44,10 @@ class Setting:
         return float(self.weights.sum())
 
     @cached_property
+    def total_log(self) -> float:
+        return float(np.log(self.weights).sum())
+
+    @cached_property
     def row_weights(self) -> Constant:
         return Constant(self.weights)
 
@@ -137,6 +141,11 @@ class Block(Memo):
         return self.designs == 1 and self.counts is None
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it is one data set, with every row once."""
+        return self.size == 1 and self.counts is None
+
+    @property
     def floor(self) -> np.ndarray:
         return self.rows.floor * self.setting.total
 
@@ -186,20 +195,26 @@ class Block(Memo):
     @cached_property
     def totals(self) -> np.ndarray:
         """(3, N): each problem's number of rows, sum of weights and sum of log weights."""
-        weights = self.setting.weights
-        values = np.stack([np.ones_like(weights), weights, np.log(weights)])
+        setting, weights = self.setting, self.setting.weights
         if self.counts is None:
-            return np.broadcast_to(values.sum(1)[:, None], (3, self.size))
-        return moments.counted_sums(values, self.counts)
+            return np.array([[setting.n], [setting.total], [setting.total_log]]).repeat(self.size, 1)
+        return moments.counted_sums(np.stack([np.ones_like(weights), weights, np.log(weights)]), self.counts)
+
+    @property
+    def own_factor(self) -> Factor:
+        """The first problem's."""
+        return self.remember("factor", lambda: self._factor(np.zeros(1, int)))
 
     def factor(self, problems: np.ndarray) -> Factor:
-        if self.size == 1 and self.counts is None:
-            return self.remember("factor", lambda: self._factor(np.zeros(1, int)))
+        if self.size == 1:
+            return self.own_factor
         values = self.setting.n * (self.setting.p + 2)
         return Factor.joined([self._factor(problems[part]) for part in chunks(len(problems), values)])
 
     def _factor(self, problems: np.ndarray) -> Factor:
         setting, X, origin = self.setting, np.asarray(self.rows.raw), self.rows.origin
+        if self.is_plain:
+            return Factor.of(X, np.asarray(self.y)[..., 0], setting.weights[None], origin, setting.intercept)
         design = problems // self.keys.shape[1]
         y = self.of_problems(self.y, problems)
         weights = setting.weights * (1 if self.counts is None else self.of_problems(self.counts, problems))

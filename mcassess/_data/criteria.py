@@ -43,7 +43,7 @@ def response_squares(block: Block) -> tuple[np.ndarray, np.ndarray]:
 
     def compute() -> tuple[np.ndarray, np.ndarray]:
         if block.size == 1:
-            factor = block.factor(np.zeros(1, int))
+            factor = block.own_factor
             tss, negligible = factor.squares[:, -1], factor.negligible
         else:
             M = np.asarray(block.moments)
@@ -68,6 +68,12 @@ def _full_model(block: Block) -> tuple[np.ndarray, np.ndarray]:
     return least_squares.fit_columns(block, np.ones(block.setting.p, bool))
 
 
+def _full_rss(block: Block) -> np.ndarray:
+    if block.is_plain:
+        return np.array([block.own_factor.triangle(np.arange(block.setting.p)).rss])
+    return block.loss_sum(least_squares.predict(block, _full_model(block)[0]))[0]
+
+
 def remember_full_model(block: Block, rss: np.ndarray, rank: np.ndarray) -> None:
     block.remember("full rss", lambda: rss)
     block.remember("full rank", lambda: rank)
@@ -78,10 +84,7 @@ def noise_variance(block: Block) -> np.ndarray:
     if block.setting.sigma2 is not None:
         return np.full(block.size, block.setting.sigma2)
     df = block.totals[0] - full_rank(block)
-    rss = block.remember(
-        "full rss", lambda: block.loss_sum(least_squares.predict(block, _full_model(block)[0]))[0]
-    )
-    return rss / np.where(df > 0, df, np.nan)
+    return block.remember("full rss", lambda: _full_rss(block)) / np.where(df > 0, df, np.nan)
 
 
 def required_noise_variance(block: Block, what: str) -> np.ndarray:

@@ -137,6 +137,23 @@ class Factor:
         coef, rss, rank = self.solve(problems, listing(masks))
         return Solutions(coef, rss[:, -1], rank[:, -1])
 
+    @cached_property
+    def independent(self) -> bool:
+        """Whether the first problem has more rows than columns and none aliased, so that no subset has."""
+        p = self.R.shape[2] - 1
+        return self.R.shape[1] > p and len(self.triangle(np.arange(p)).columns) == p
+
+    def subset_rss(self, masks: np.ndarray) -> np.ndarray:
+        """For (L, p) flags of `independent` columns, by LAPACK."""
+        rss, sizes = np.empty(len(masks)), masks.sum(1)
+        for part in chunks(len(masks), (sizes.max(initial=0) + 1) * self.R.shape[1]):
+            checkpoint()
+            columns = listing(masks[part])  # whose padding stands for the response
+            columns = np.column_stack([columns, np.full(len(columns), -1)])
+            reflected = np.linalg.qr(self.R[0].T[columns].swapaxes(1, 2), "raw")[0]
+            rss[part] = reflected[np.arange(len(columns)), sizes[part], sizes[part]] ** 2
+        return np.where(rss > self.negligible[0], rss, 0)
+
     def triangle(self, columns: np.ndarray) -> Triangle:
         """The first problem on those columns, by LAPACK unless one of them is aliased."""
         key = columns.tobytes()

@@ -43,7 +43,7 @@ def basis(block: Block, columns: np.ndarray) -> Basis:
 
     def compute() -> Basis:
         plain = block if block.shares_moments else Block.of_data(setting, rows, np.zeros((1, setting.n)))
-        factor = rows.remember("factor", lambda: plain.factor(np.zeros(1, int)))
+        factor = rows.remember("factor", lambda: plain.own_factor)
         found = factor.triangle(np.flatnonzero(columns))
         transform = np.zeros((setting.p + 1, 1 + len(found.columns)))
         transform[0] = [setting.total**-0.5, *(-factor.centre[0, found.columns] @ found.inverse)]
@@ -82,6 +82,12 @@ def remember_fit(block: Block, columns: np.ndarray, coef: np.ndarray, rank: np.n
 
 def _fit_columns(block: Block, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     setting = block.setting
+    if block.is_plain:
+        factor, coef = block.own_factor, np.zeros(setting.p + 1)
+        solved = factor.triangle(np.flatnonzero(columns))
+        coef[1 + solved.columns] = solved.slopes
+        coef[0] = factor.centre[0, -1] - factor.centre[0, :-1] @ coef[1:]
+        return coef[None, :, None], np.array([[len(solved.columns) + setting.intercept]])
     if block.designs == 1:
         found = basis(block, columns)
         transform, floor = found.transform, np.ones(found.transform.shape[1])
@@ -89,12 +95,6 @@ def _fit_columns(block: Block, columns: np.ndarray) -> tuple[np.ndarray, np.ndar
         used = _with_intercept(block, columns)
         transform, floor = np.eye(setting.p + 1)[:, used], block.floor[:-1][used]
     rank = np.full((1, block.size), transform.shape[1])
-    if block.shares_moments and block.size == 1:
-        factor, coef = block.factor(np.zeros(1, int)), np.zeros(setting.p + 1)
-        solved = factor.triangle(np.flatnonzero(columns))
-        coef[1 + solved.columns] = solved.slopes
-        coef[0] = factor.centre[0, -1] - factor.centre[0, :-1] @ coef[1:]
-        return coef[None, :, None], rank
     if block.shares_moments:
         return linear.apply(found.operator, block.y)[None], rank
     whole = block.designs > 1 and transform.shape[1] == setting.p + 1

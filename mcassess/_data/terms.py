@@ -4,7 +4,7 @@ import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -36,6 +36,7 @@ class Terms:
         )
 
     @classmethod
+    @lru_cache(maxsize=8)
     def numbered(cls, p: int) -> Self:
         return cls.of({f"x{j}": [f"x{j}"] for j in range(1, p + 1)})
 
@@ -149,7 +150,10 @@ class Space:
 
     def count(self) -> int:
         """How many models there are; an upper bound where interactions make that costly to know."""
-        room, needs = self.max_size - self.min_size, self.terms.needs[np.ix_(self.free, self.free)]
+        room = self.max_size - self.min_size
+        if not self.terms.nested:
+            return subsets_up_to(len(self.free), room)
+        needs = self.terms.needs[np.ix_(self.free, self.free)]
         needed = needs.any(0)
         closed = np.zeros((1, len(needs)), bool)  # the allowed sets of terms that others need
         for term in sorted(np.flatnonzero(needed), key=lambda t: needs[t].sum()):

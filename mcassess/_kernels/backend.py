@@ -7,6 +7,7 @@ only for the length of a call.
 
 import contextlib
 import functools
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
@@ -50,7 +51,7 @@ class Constant:
 
 def aligned_empty(shape: tuple[int, ...]) -> np.ndarray:
     """An array that XLA on a CPU can read in place."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     spare = np.empty(size + _ALIGNMENT // 8)
     start = -spare.ctypes.data % _ALIGNMENT // 8
     return spare[start : start + size].reshape(shape)

@@ -4,6 +4,7 @@ Moments square the condition number, so each solver also says where it cannot be
 is added to the diagonal against which pivots are judged.
 """
 
+import contextlib
 import functools
 import operator
 
@@ -29,8 +30,23 @@ def sweep(xp: Module, M: Array, column: Array, at: Array, pivot: Array, sign: Ar
 
 
 def _sweep_range(xp: Module, M: Array, start: int, stop: int) -> Array:
+    if xp is np and start == 0 and M.shape[2] < stop:
+        with contextlib.suppress(np.linalg.LinAlgError):  # one is singular, and the loop will show which
+            return _sweep_by_lapack(M, stop)
     index = xp.arange(len(M))[:, None]
     return loop(xp, start, stop, lambda j, M: sweep(xp, M, M[j], index == j, M[j, j]), M)
+
+
+def _sweep_by_lapack(M: np.ndarray, k: int) -> np.ndarray:
+    """[[A, B], [B', D]] becomes [[-inv(A), S], [S', D - B'S]], where S = inv(A) B."""
+    M = M.transpose(2, 0, 1)
+    scale = np.einsum("nii->ni", M)[:, :k, None] ** -0.5  # so that pivoting ignores the units
+    swept = M.copy()
+    swept[:, :k, :k] = -np.eye(k)
+    swept[:, :k] = scale * np.linalg.solve(M[:, :k, :k] * scale * scale.swapaxes(1, 2), scale * swept[:, :k])
+    swept[:, k:, :k] = swept[:, :k, k:].swapaxes(1, 2)
+    swept[:, k:, k:] -= M[:, k:, :k] @ swept[:, :k, k:]
+    return (0.5 * (swept + swept.swapaxes(1, 2))).transpose(1, 2, 0)
 
 
 def _unrolled(xp: Module, M: Array) -> tuple[Array, Array]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,11 @@ from .._data.terms import INTERCEPT
 from .base import Result
 
 _COLUMNS = pd.Index(["estimate", "se", "t", "pvalue"])
+
+
+@lru_cache(maxsize=8)  # pandas takes as long over a small index of text as the fit does
+def _term_index(columns: tuple[str, ...]) -> pd.Index:
+    return pd.Index([INTERCEPT, *columns], name="term")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -61,7 +66,7 @@ class Fit(Result):
 
     @property
     def _index(self) -> pd.Index:
-        return pd.Index([INTERCEPT, *self._columns], name="term")
+        return _term_index(self._columns).copy()
 
     @cached_property
     def coef(self) -> pd.Series:

@@ -10,7 +10,7 @@ from .._data.factor import Factor
 from .._data.terms import Space
 from .._engine.budget import cache_values, chunks, require_time
 from .._engine.run import available_threads
-from .._kernels.backend import COMPILED, compiling
+from .._kernels.backend import COMPILED, compiling, numpy_if
 from . import codes as sets
 from . import factor_bound, stepwise
 from .bound import Tree
@@ -66,6 +66,8 @@ def search(block: Block, goal: Goal, deadline: Deadline = NO_DEADLINE, size: int
     if _enumerates(space, block.setting.n) or (block.size == 1 and len(space.free) <= _FEW_TERMS):
         finished = [_enumerate(block, goal, problem, deadline) for problem in problems.tolist()]
         return all(finished)
+    with numpy_if(block.is_plain):
+        _ = block.moments
     size, left = size or -(-block.size // max(1, block.size // lanes(block.setting.p))), []
     for start in range(0, len(problems), size):
         in_time, unsafe = _on_moments(block, goal, problems[start : start + size], size, deadline)

@@ -12,7 +12,7 @@ from .board import Board, Entries
 
 @dataclass(frozen=True)
 class Leaves:
-    """N sets of terms, each completed in L ways. Other arrays broadcast to (L, N)."""
+    """N sets of terms, each completed in L ways, smallest first. Other arrays broadcast to (L, N)."""
 
     heads: np.ndarray  # (N, W)
     tails: np.ndarray  # (L, W)
@@ -20,6 +20,11 @@ class Leaves:
     tail_rank: np.ndarray
     scores: dict[str, np.ndarray]
     allowed: np.ndarray | None = None
+
+    def transposed(self) -> "Leaves":
+        scores = {name: score.T for name, score in self.scores.items()}
+        rank, tail_rank = np.atleast_2d(self.tail_rank).T, np.atleast_2d(self.rank).T
+        return Leaves(self.tails, self.heads, rank, tail_rank, scores, self.allowed)
 
 
 class Table:
@@ -38,24 +43,24 @@ class Table:
         return leaves
 
     def collect(self, leaves: Leaves) -> None:
+        if leaves.allowed is None and not leaves.scores[self.names[0]].flags.c_contiguous:
+            leaves = leaves.transposed()  # the order is free, so copy along memory
         shape = len(leaves.tails), len(leaves.heads)
-        count = shape[0] * shape[1] if leaves.allowed is None else int(leaves.allowed.sum())
+        count = shape[0] * shape[1] if leaves.allowed is None else np.count_nonzero(leaves.allowed)
         span, self._used = slice(self._used, self._used + count), self._used + count
-        fields: list[tuple] = [
-            (self._codes, leaves.heads, leaves.tails[:, None]),
-            (self._rank, leaves.rank.astype(np.int16), leaves.tail_rank.astype(np.int16)),
-        ]
-        for whole, head, tail in fields:
-            if leaves.allowed is None:
-                np.add(head, tail, out=whole[span].reshape(*shape, *whole.shape[1:]))
-            else:
-                whole[span] = (head + tail)[leaves.allowed]
-        for name, score in leaves.scores.items():
-            np.maximum(
-                score.ravel() if leaves.allowed is None else score[leaves.allowed],
-                0,
-                out=self._scores[name][span],
-            )
+        rank, tail_rank = leaves.rank.astype(np.int16), leaves.tail_rank.astype(np.int16)
+        if leaves.allowed is None:
+            np.add(leaves.heads, leaves.tails[:, None], out=self._codes[span].reshape(*shape, -1))
+            np.add(rank, tail_rank, out=self._rank[span].reshape(shape))
+            scores = {name: score.ravel() for name, score in leaves.scores.items()}
+        else:
+            places, counts = np.flatnonzero(leaves.allowed), leaves.allowed.sum(1)
+            heads = leaves.heads.take(places - (shape[1] * np.arange(shape[0])).repeat(counts), 0)
+            np.add(heads, leaves.tails.repeat(counts, 0), out=self._codes[span])
+            self._rank[span] = np.add(rank, tail_rank, out=np.empty(shape, np.int16)).take(places)
+            scores = {name: score.take(places) for name, score in leaves.scores.items()}
+        for name, score in scores.items():
+            np.maximum(score, 0, out=self._scores[name][span])
 
     def result(self) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
         used = slice(self._used)
@@ -89,21 +94,20 @@ class Best:
         head_size, tail_size = sets.sizes(leaves.heads), sets.sizes(leaves.tails)
         if leaves.allowed is not None:
             value = np.where(leaves.allowed, value, np.nan)
-        added = np.arange(tail_size.min(), tail_size.max() + 1)
+        added = np.arange(tail_size[0], tail_size[-1] + 1)
+        starts = np.searchsorted(tail_size, added).tolist()
+        alike = [value[start:stop] for start, stop in zip(starts, [*starts[1:], None], strict=True)]
         sizes = np.minimum(added[:, None] + head_size, len(self.board.limits) - 1)
-        least = np.stack(
-            [
-                np.fmin.reduce(value if len(added) == 1 else value[tail_size == count], 0, initial=np.nan)
-                for count in added
-            ]
-        )
+        least = np.stack([np.fmin.reduce(part, 0) for part in alike])
         self.board.tighten(sizes.ravel(), least.ravel())
-        limits = self.board.limits[sizes]
-        heads = np.flatnonzero((least <= limits).any(0))
-        tail, head = np.nonzero(value[:, heads] <= limits[:, heads][tail_size - added[0]])
-        head = heads[head]
-        if not len(head):
+        limits, found = self.board.limits[sizes], []
+        for group in np.flatnonzero((least <= limits).any(1)):
+            heads = np.flatnonzero(least[group] <= limits[group])
+            tail, head = np.nonzero(alike[group][:, heads] <= limits[group, heads])
+            found.append((starts[group] + tail, heads[head]))
+        if not found:
             return None
+        tail, head = map(np.concatenate, zip(*found, strict=True))
         size, value = head_size[head] + tail_size[tail], value[tail, head]
         self.board.tighten(size, value)
         good = value <= self.board.limits[size]

@@ -117,6 +117,10 @@ class Tracks:
         """The rank and every score of (L, T) subsets, each fitted on its own."""
         rank, parts = np.empty(len(masks), int), [(name, np.empty(len(masks))) for name, _ in self.roots]
         for (name, root), (_, values) in zip(self.roots, parts, strict=True):
+            if name == "rss" and self.factor.independent:
+                columns = masks[:, self.space.terms.owner]
+                rank[:], values[:] = columns.sum(1) + self.factor.intercept, self.factor.subset_rss(columns)
+                continue
             for part in chunks(len(masks), 4 * (self.space.most_columns + 1) * root.values_per_column):
                 checkpoint()
                 columns = listing(masks[part][:, self.space.terms.owner])
