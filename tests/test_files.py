@@ -50,6 +50,21 @@ def test_forms_of_text(tmp_path, form):
     assert_frame_equal(read(tmp_path, FORMS[form]), CLEAN, check_exact=True)
 
 
+@pytest.mark.parametrize("early", ["3", "NA", ""])
+@pytest.mark.parametrize(
+    ("late", "value"), [("NULL", np.nan), ("", np.nan), ("\N{MINUS SIGN}2", -2), ("7", 7)]
+)
+def test_what_comes_after_the_sampled_rows_is_read_alike(tmp_path, early, late, value):
+    x = np.random.default_rng(0).normal(size=1500)
+    lines = [f"{one!r},{early if row == 5 else row}" for row, one in enumerate(x.tolist())]
+    found = read(tmp_path, "\n".join(["x,k", *lines, "", ",", f"0.5,{late}"]))
+    k = np.append(np.arange(1500.0), value)
+    k[5] = 3 if early == "3" else np.nan
+    assert_frame_equal(found, pd.DataFrame({"x": [*x, 0.5], "k": k}), check_exact=True)
+    with pytest.raises(ValueError, match="'k', row 1503: '1O' is not a number"):
+        read(tmp_path, "\n".join(["x,k", *lines, "", "0.5,1O"]))
+
+
 def test_workbooks_and_parquet(tmp_path):
     CLEAN.to_excel(tmp_path / "data.xlsx", startrow=2, startcol=1)
     CLEAN.to_parquet(tmp_path / "data.parquet")

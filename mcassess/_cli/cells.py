@@ -1,60 +1,25 @@
-"""Read a file into rows of text, numbered as in the file, and find its header."""
+"""Find the header among rows of text, which are numbered as in the file, and name the columns by it."""
 
-import csv
-import io
 import re
-from collections import Counter
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 
 NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?"
-_SEPARATORS = "\t;|, "
-_SAMPLE_LINES = 200
+SAMPLE_LINES = 200  # in which the header must be
+SAMPLE_ROWS = 1000  # from which a column's kind is judged
 
 
-def from_text(path: Path) -> tuple[pd.DataFrame, str]:
-    """The cells, and their separator."""
-    decoded = charset_normalizer.from_path(
-        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-    ).best()
-    if decoded is None:
-        raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
-    text = io.StringIO(str(decoded), newline=None)
-    sample = [line for _ in range(_SAMPLE_LINES) if (line := text.readline()).strip()]
-    if not sample:
-        raise ValueError(f"{path} is empty. Give a table with a header row.")
-    shapes = {separator: _shape(sample, separator) for separator in _SEPARATORS}
-    separator = max(shapes, key=lambda separator: shapes[separator][0] - 0.3 * (separator == " "))
-    text.seek(0)
-    try:
-        cells = pd.read_csv(
-            text,
-            sep=separator,
-            header=None,
-            names=range(shapes[separator][1] + 1),
-            index_col=False,
-            dtype=str,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    except pd.errors.ParserError as error:
-        raise ValueError(
-            f"{path} cannot be read: {str(error).strip()}. Check that line's separators and quotes."
-        ) from None
-    return cells.set_axis(cells.index + 1), separator
+def flat(cells: pd.DataFrame) -> pd.Series:
+    """Row after row. One pass over these is far quicker than one for each of many columns."""
+    return pd.Series(cells.to_numpy(object).ravel(), dtype=object).fillna("").astype("string[pyarrow]")
 
 
-def _shape(lines: list[str], separator: str) -> tuple[float, int]:
-    """The share of lines that it splits into the usual number of fields, and the most fields."""
-    rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    usual, count = Counter(map(len, rows)).most_common(1)[0]
-    # Decimal commas split rows evenly too, but leave the true separator inside the fields.
-    clean = np.mean([not re.search("[\t;]", "".join(row)) for row in rows])
-    return (count / len(rows) + clean) / 2 * (usual > 1), max(map(len, rows))
+def stripped(cells: pd.DataFrame) -> pd.DataFrame:
+    """Without padding or blank rows."""
+    text = flat(cells).str.strip().to_numpy(object).reshape(cells.shape)
+    return pd.DataFrame(text, cells.index, cells.columns, object)[(text != "").any(1)]
 
 
 def from_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
@@ -63,46 +28,40 @@ def from_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
     if sheet not in filled and (sheet is not None or len(filled) != 1):
         raise ValueError(f"{path} has tables in the sheets {filled}. Choose one with --sheet.")
     cells = sheets[sheet or filled[0]]
-    return cells.set_axis(cells.index + 1)
+    return stripped(cells.set_axis(cells.index + 1))
 
 
-def _is_number(row: pd.Series) -> pd.Series:
-    return row[row != ""].str.fullmatch(NUMBER)
+def _numbers(row: np.ndarray) -> list[bool]:
+    return [bool(re.fullmatch(NUMBER, cell)) for cell in row if cell]
 
 
-def under_header(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """The body, without blank rows and columns, named by the header. Row names are left out."""
-    cells = cells.apply(lambda column: column.str.strip())
-    filled = cells != ""
-    cells, counts = (
-        cells[filled.any(axis=1)],
-        filled.sum(axis=1).loc[lambda count: count > 0].head(_SAMPLE_LINES),
-    )
+def header_of(cells: pd.DataFrame, path: Path) -> pd.Series:
     if len(cells) < 2:
         raise ValueError(f"{path} has no rows of data. Give a table with a header row.")
-    width = counts.quantile(0.75, "higher")
-    for place, count in enumerate(counts.iloc[:-1]):
-        following = cells.iloc[place + 1]
-        title = count < counts.iloc[place + 1] and not _is_number(following).any()
+    rows = cells.head(SAMPLE_LINES).to_numpy()
+    counts = (rows != "").sum(1)
+    width = np.quantile(counts, 0.75, method="higher")
+    for place, count in enumerate(counts[:-1]):
+        title = count < counts[place + 1] and not any(_numbers(rows[place + 1]))
         if count >= min(width, max(2, width - 1)) and not title:
             break
-    header, body = cells.iloc[place], cells.iloc[place + 1 :]
-    if _is_number(header).mean() > 0.5:
+    if np.mean(_numbers(rows[place])) > 0.5:
         raise ValueError(
-            f"{path}, row {header.name}: expected column names but found numbers. Add a header row."
+            f"{path}, row {cells.index[place]}: expected column names but found numbers. Add a header row."
         )
-    used = (header != "") | (body != "").any()
-    names, body = (
-        [" ".join(name.split()) if "\n" in name else name for name in header[used]],
-        body.loc[:, used],
-    )
-    first = body.iloc[:, 0]
+    return cells.iloc[place]
+
+
+def named(header: pd.Series, body: pd.DataFrame, sample: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """The body without blank columns or row names. `sample` has its first rows as text."""
+    used = [column for column, name in header.items() if name or (body[column] != "").any()]
+    names, body = [" ".join(name.split()) if "\n" in name else name for name in header[used]], body[used]
     if (
         names[0]
         and not names[-1]
-        and (body.iloc[:, -1] != "").mean() > 0.5
-        and first.is_unique
-        and not first.str.contains(r"\d[.,]\d").any()
+        and (body[used[-1]] != "").mean() > 0.5
+        and body[used[0]].is_unique
+        and not sample[used[0]].str.contains(r"\d[.,]\d").any()
     ):
         names = ["", *names[:-1]]  # R's write.table gives the row names no field in the header
     body = body.set_axis(names, axis=1)

@@ -11,7 +11,8 @@ import pandas as pd
 
 from .._engine import checks
 from . import cells
-from .cells import NUMBER
+from .cells import NUMBER, SAMPLE_ROWS
+from .delimited import Delimited
 
 _MISSING = ["", "na", "n/a", "n.a.", "#n/a", "nan", "null", "<na>", ".", "?"]
 _MISSING_NUMBER = ["none", "missing", "-", "--", "\N{EN DASH}", "\N{EM DASH}"]  # as text they may be levels
@@ -25,7 +26,6 @@ _IDENTIFIER = re.compile(
     r"(?i:(.*[ _.-])?(id|no|nr|number)|case|row|rownames?|index|obs|subject|patient|#)|.*[a-z]I[Dd]"
 )
 _FEWEST_ROWS_TO_JUDGE = 5
-_SAMPLE_ROWS = 1000
 
 
 @dataclass
@@ -58,7 +58,7 @@ def _unfit(name: str, column: pd.Series) -> str | None:
         return f", row {np.isinf(known).idxmax()}: the value is infinite. Correct it"
     numeric = column.dtype.kind in "fiub"
     if not numeric and (
-        column.dtype.kind in "Mm" or known.head(_SAMPLE_ROWS).astype(str).str.match(_DATE).mean() > 0.5
+        column.dtype.kind in "Mm" or known.head(SAMPLE_ROWS).astype(str).str.match(_DATE).mean() > 0.5
     ):
         return f" holds dates or times, such as {known.iloc[0]!s}. Convert them to numbers"
     named_so = numeric and _IDENTIFIER.fullmatch(name) and (known % 1 == 0).all()
@@ -79,18 +79,14 @@ def read(path: Path, sheet: str | None = None, decimal: str | None = None) -> Ta
     """CSV and its kin, Parquet or a workbook. Rows keep their numbers in the file."""
     if not path.is_file():
         raise ValueError(f"There is no file {path}. Check the path.")
-    suffix, separator = path.suffix.lower(), ""
+    suffix = path.suffix.lower()
     try:
         if suffix in (".parquet", ".pq"):
-            frame = pd.read_parquet(path)
-            frame = frame.reset_index(drop=frame.index.names == [None]).rename(
-                index=lambda row: row + 1, columns=str
-            )
+            frame, decimal = _from_parquet(path, decimal)
         elif suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-            frame = cells.under_header(cells.from_workbook(path, sheet), path)
+            frame, decimal = _from_workbook(path, sheet, decimal)
         else:
-            text, separator = cells.from_text(path)
-            frame = cells.under_header(text, path)
+            frame, decimal = _from_text(path, decimal)
     except Exception as error:  # each reader has errors of its own for a file that is not what it seems
         if str(path) in str(error):
             raise
@@ -102,24 +98,50 @@ def read(path: Path, sheet: str | None = None, decimal: str | None = None) -> Ta
             f"Rename one."
         )
     table = Table(path, frame)
-    texts = {
-        name: frame[name].fillna("")
-        for name in frame
-        if frame[name].dtype != "category" and pd.api.types.infer_dtype(frame[name]) == "string"
-    }
-    samples = {
-        name: text.head(_SAMPLE_ROWS).loc[lambda cell: cell.str.fullmatch(NUMBER)]
-        for name, text in texts.items()
-    }
-    decimal = decimal or _decimal_mark(pd.concat([pd.Series(dtype=str), *samples.values()]), separator)
-    table.frame = pd.DataFrame(
-        {name: _typed(table, name, texts[name], decimal) if name in texts else frame[name] for name in frame}
-    )
+    texts = {name: _typed(table, name, frame[name].fillna(""), decimal) for name in _text_columns(frame)}
+    table.frame = pd.DataFrame(dict(frame.items()) | texts)
     return table
 
 
-def _decimal_mark(numbers: pd.Series, separator: str) -> str:
+def _text_columns(frame: pd.DataFrame) -> list[str]:
+    return [
+        name
+        for name, column in frame.items()
+        if column.dtype != "category" and pd.api.types.infer_dtype(column) == "string"
+    ]
+
+
+def _from_parquet(path: Path, decimal: str | None) -> tuple[pd.DataFrame, str]:
+    frame = pd.read_parquet(path)
+    frame = frame.reset_index(drop=frame.index.names == [None]).rename(index=lambda row: row + 1, columns=str)
+    return frame, decimal or _decimal_mark(frame.head(SAMPLE_ROWS)[_text_columns(frame)], "")
+
+
+def _from_workbook(path: Path, sheet: str | None, decimal: str | None) -> tuple[pd.DataFrame, str]:
+    rows = cells.from_workbook(path, sheet)
+    header = cells.header_of(rows, path)
+    body = rows[rows.index > header.name].astype(str)
+    return cells.named(header, body, body, path), decimal or _decimal_mark(body.head(SAMPLE_ROWS), "")
+
+
+def _from_text(path: Path, decimal: str | None) -> tuple[pd.DataFrame, str]:
+    file = Delimited.of(path)
+    header = cells.header_of(top := file.top(), path)
+    sample = top[top.index > header.name]
+    decimal = decimal or _decimal_mark(sample, file.separator)
+    numbers, numeric = cells.flat(sample).str.fullmatch(NUMBER).to_numpy(bool).reshape(sample.shape), {}
+    for column, (name, number, text) in enumerate(zip(header, numbers.T, sample.to_numpy().T, strict=True)):
+        words = sorted(set(text[~number]) - {""})
+        if name and number.any() and all(word.lower() in _MISSING for word in words):
+            numeric[column] = words
+    body = file.below(header.name, numeric, decimal)
+    whole = {column: float for column, dtype in body.dtypes.items() if dtype.kind in "iu"}
+    return cells.named(header, body.astype(whole) if whole else body, sample, path), decimal
+
+
+def _decimal_mark(sample: pd.DataFrame, separator: str) -> str:
     """The mark of the numbers that cannot be thousands. Without any, semicolons go with commas."""
+    numbers = cells.flat(sample).loc[lambda cell: cell.str.fullmatch(NUMBER)]
     telling = numbers[~numbers.str.fullmatch(_THOUSANDS)]
     commas, points = (telling.str.contains(mark, regex=False).sum() for mark in ",.")
     if commas or points:
