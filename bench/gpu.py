@@ -1,14 +1,14 @@
 """Test on the GPU, compare its results with the CPU's, and time both.
 
-Without a GPU, the CPU stands in for it with the GPU's block sizes. That checks the
-code, and measures nothing about a GPU.
+It needs the core dependencies, and PyTorch for the baseline. Without a GPU, the CPU stands in for it
+with the GPU's routes and block sizes. That checks the code, and measures nothing about a GPU.
 """
 
-import contextlib
 import importlib.util
 import os
-import subprocess
 import sys
+import time
+import traceback
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
@@ -16,50 +16,43 @@ import jax
 import numpy as np
 
 import mcassess as mca
-from mcassess._engine import settings
+from tests.on_device import CHECKS, assert_agree, on_device
 
 from . import data
 from .timing import print_table, show, timed
 
-# The tests that reach compiled kernels; the others never leave the host.
-TESTS = [
-    "tests/test_assess.py",
-    "tests/test_subsets.py",
-    "tests/test_procedures.py",
-    "tests/test_simulate.py",
-    "-k",
-    "xla or compiled",
-]
-RESAMPLES = 200_000
+HAS_GPU = jax.default_backend() == "gpu"
+TORCH_BLOCK = 5000
 
 
-def jobs():
-    """{name: (call, units of work)}."""
-    small, correlated, (X, y), stack = (
-        data.one(442, 10),
-        data.one(200, 8, rho=0.99),
-        data.one(400, 28),
-        data.stack(2000, 200, 20),
-    )
+def bootstrap(count):
+    X, y = data.one(442, 10)
+    return lambda: mca.oob(X, y, n_resamples=count, seed=0).draws
+
+
+def simulation(count):
     truth = mca.Truth(*data.one(100, 10))
-    return {
-        "bootstrap, 442 x 10": (lambda: mca.oob(*small, n_resamples=RESAMPLES, seed=0).draws, RESAMPLES),
-        "bootstrap, correlation 0.99": (
-            lambda: mca.oob(*correlated, mca.Backward(), n_resamples=20_000, seed=0).draws,
-            20_000,
-        ),
-        "simulation, 100 x 10": (
-            lambda: mca.simulate(truth, methods="loocv", n_replicates=2 * 10**6, seed=0).to_frame().estimate,
-            2 * 10**6,
-        ),
-        "enumeration, p = 28": (
-            lambda: mca.all_subsets(X[:200], y[:200], test=(X[200:], y[200:]), n_best=1, by="test_mse").curve(
-                "test_mse"
-            ),
-            2**28,
-        ),
-        "search, 200 x 20": (lambda: mca.best_subsets(*stack).curve(), 2000),
-    }
+    return lambda: mca.simulate(truth, methods="loocv", n_replicates=count, seed=0).to_frame().estimate
+
+
+def enumeration(count):
+    X, y = data.one(400, count.bit_length() - 1)
+    options = {"test": (X[200:], y[200:]), "n_best": 1, "by": "test_mse"}
+    return lambda: mca.all_subsets(X[:200], y[:200], **options).curve("test_mse")
+
+
+def search(count):
+    X, y = data.stack(count, 200, 20)
+    return lambda: mca.best_subsets(X, y).curve()
+
+
+# The size at which the devices are compared and the CPU is timed, and a larger one that fills a GPU.
+JOBS = {
+    "resamples of 442 x 10": (bootstrap, 200_000, 5_000_000),
+    "replicates of 100 x 10": (simulation, 2_000_000, 20_000_000),
+    "subsets' test errors": (enumeration, 2**28, 2**35),
+    "searches of 200 x 20": (search, 2000, 16_000),
+}
 
 
 def warm(call):
@@ -68,54 +61,53 @@ def warm(call):
 
 
 def torch_resamples_a_second(device):
-    if importlib.util.find_spec("torch") is None:
-        return "PyTorch is not installed"
     import torch
 
     X, y = data.one(442, 10)
     A, y = torch.tensor(np.column_stack([np.ones(442), X]), device=device), torch.tensor(y, device=device)
 
-    def block(size=5000):
-        rows = torch.randint(442, (size, 442), device=device)
+    def block():
+        rows = torch.randint(442, (TORCH_BLOCK, 442), device=device)
         coef = torch.linalg.lstsq(A[rows], y[rows, None], driver="gels").solution[..., 0]
-        out = torch.ones(size, 442, dtype=y.dtype, device=device).scatter_(1, rows, 0)
+        out = torch.ones(TORCH_BLOCK, 442, dtype=y.dtype, device=device).scatter_(1, rows, 0)
         return (((y - coef @ A.T) ** 2 * out).sum(1) / out.sum(1)).mean().item()
 
-    return f"{5000 / warm(block)[0]:.3g}"
+    return TORCH_BLOCK / min(warm(block)[0] for _ in range(2))
 
 
-@contextlib.contextmanager
-def on_accelerator(has_gpu):
-    token = settings.AS_ACCELERATOR.set(not has_gpu)
-    with mca.options(device="gpu" if has_gpu else "cpu"):
-        yield
-    settings.AS_ACCELERATOR.reset(token)
-
-
-def rows(has_gpu):
-    for name, (call, units) in jobs().items():
+def throughputs():
+    for name, (job, count, larger) in JOBS.items():
         with mca.options(device="cpu"):
-            on_cpu, expected = warm(call)
-        with on_accelerator(has_gpu):
-            seconds, found = warm(call)
-        np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12, err_msg=name)
-        yield [name, show(seconds), f"{units / seconds:.3g}", f"{units / on_cpu:.3g}"]
-    yield [
-        "batched torch.linalg.lstsq, 442 x 10",
-        "",
-        torch_resamples_a_second("cuda" if has_gpu else "cpu"),
-        "",
-    ]
+            on_cpu, expected = warm(job(count))
+        with on_device():
+            seconds, found = warm(job(count))
+            assert_agree(found, expected)
+            done, seconds = (larger, warm(job(larger))[0]) if HAS_GPU else (count, seconds)
+        yield [name, f"{done:,} in {show(seconds)}", f"{done / seconds:.3g}", f"{count / on_cpu:.3g}"]
+    name = "resamples of 442 x 10 by torch.linalg.lstsq"
+    if importlib.util.find_spec("torch") is None:
+        yield [name, "PyTorch is not installed", "", ""]
+    else:
+        yield [
+            name,
+            "",
+            *(f"{torch_resamples_a_second(d):.3g}" for d in ("cuda" if HAS_GPU else "cpu", "cpu")),
+        ]
+
+
+def passes(name, check):
+    try:
+        print(f"passed {name} in {show(timed(check)[0])}", flush=True)
+    except Exception:
+        print(f"FAILED {name}\n{traceback.format_exc()}", flush=True)
+        return False
+    return True
 
 
 if __name__ == "__main__":
-    has_gpu = jax.default_backend() == "gpu"
-    name = jax.devices()[0].device_kind if has_gpu else "CPU as stand-in"
-    print(f"{name}; JAX {jax.__version__}. Results are compared with the CPU's to 1e-9.", flush=True)
-    print_table(["job", "warm", f"a second on {name}", "a second on the CPU"], rows(has_gpu))
-    if any(importlib.util.find_spec(module) is None for module in ("pytest", "hypothesis", "sklearn")):
-        sys.exit("The comparison passed, but the tests need pytest, hypothesis and scikit-learn.")
-    parallel = ["-n", str(min(4, os.cpu_count()))] * (importlib.util.find_spec("xdist") is not None)
-    sys.exit(
-        subprocess.run([sys.executable, "-m", "pytest", "-q", *parallel, *TESTS], check=False).returncode
-    )
+    started, device = time.monotonic(), jax.devices()[0].device_kind if HAS_GPU else "the CPU as stand-in"
+    print(f"On {device}, with JAX {jax.__version__}. Results must agree to 1e-9.", flush=True)
+    failures = sum(not passes(*item) for item in CHECKS.items())
+    print_table(["job", "warm", f"a second on {device}", "a second on the CPU"], throughputs())
+    print(f"{failures} of {len(CHECKS)} checks failed; {show(time.monotonic() - started)} in all.")
+    sys.exit(bool(failures))

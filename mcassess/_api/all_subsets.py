@@ -9,6 +9,7 @@ from .._engine import checks
 from .._engine.budget import require_memory, require_time
 from .._engine.keys import choose_seed, root_key
 from .._engine.run import job
+from .._kernels.backend import compiling
 from .._results.subsets import Subsets
 from .._search import codes as sets
 from .._search.enumeration import Enumeration
@@ -51,12 +52,13 @@ def all_subsets(
     scoring = Scoring(scores, by, test)
     n_best = None if n_best is None else checks.whole_number("n_best", n_best)
     by, measured, split = scoring.by, scoring.measured, scoring.folds(design, folds)
-    criteria = Criteria.of(block, required=False)
-    columns = scoring.columns(criteria)
 
     count, costs = space.count(), {"kfold": split.count, "loocv": 4 * design.setting.n}
     work = min(count, 1 << 900) * sum(costs.get(name, 1) for name in ([by] if n_best else measured))
-    with job(4e-8 * work):
+    with job(4e-8 * work, columns=design.setting.p):
+        with compiling(False):
+            criteria = Criteria.of(block, required=False)
+        columns = scoring.columns(criteria)
         _require_feasible(space, count, n_best, len(measured), 2e-9 * work)
         tracks = scoring.tracks(design, block, space, split)
         sink = Table(space, measured, count) if n_best is None else Best(space, n_best, by, criteria)

@@ -90,7 +90,8 @@ def best_subsets(
 
     parts: list[tuple[Entries, Criteria, bool]] = []
     seconds = exact.seconds(space, False)
-    with job(min(count * seconds, 1e9 if time_limit is None or time_limit > exact.COMPILE_SECONDS else 0)):
+    has_time = time_limit is None or time_limit > exact.COMPILE_SECONDS
+    with job(count * seconds * has_time, columns=data.setting.p):
         if time_limit is None:
             exact.require_feasible(space, data.setting.n, False, count)
         size = exact.lanes(data.setting.p)

@@ -12,7 +12,7 @@ from .._data.criteria import CRITERIA, Criteria, response_squares
 from .._data.design import Design, new_rows, prepare
 from .._engine.keys import choose_seed, root_key
 from .._engine.run import job
-from .._kernels.backend import compiling
+from .._kernels.backend import compiling, numpy_if
 from .._procedures.base import Fits, Procedure
 from .._procedures.custom import CustomFits
 from .._procedures.ols import OLS
@@ -50,7 +50,7 @@ def fit_design(
     design: Design, procedure: Procedure, seed: int | None = None, block: Block | None = None
 ) -> Any:
     block = block or design.block(root_key(seed or 0) if procedure.random else None)
-    with job(procedure.alone_seconds, procedure.needs_jax):
+    with job(procedure.alone_seconds, procedure.needs_jax, design.setting.p), numpy_if(procedure.suits_numpy):
         procedure.check(block)
         fits = procedure.solve(block)
         fitted = None if procedure.linear else np.asarray(fits.predict(block))[0, 0, :, 0]

@@ -46,9 +46,8 @@ def optimism(
     names = ("covariance",) if source is None else ()
     refits, draws = catalogue.refits(names, procedure, plan), 0 if source is None else plan.resamples.count
     needs_jax = procedure.needs_jax or callable(plan.loss) or (truth is not None and callable(truth._noise))
-    with job(
-        procedure.alone_seconds + refits * procedure.seconds + 3e-8 * draws * design.setting.n, needs_jax
-    ):
+    drawing = on_new_responses.SECONDS_A_RESPONSE * draws * design.setting.n
+    with job(procedure.alone_seconds + refits * procedure.seconds + drawing, needs_jax, design.setting.p):
         common.require_feasible(procedure, refits + draws)
         trial = common.start_trial(design, procedure, plan, names, True, seed)
         if source is None:

@@ -48,7 +48,7 @@ def simulate(
         **options,
     )
     summaries: dict[str, Summary] = {}
-    with job(count * experiment.seconds, experiment.needs_jax):
+    with job(count * experiment.seconds, experiment.needs_jax, experiment.data.setting.p):
         what = f"{count:,} replicates"
         require_time(
             count * experiment.seconds / common.COMPILED_SPEEDUP,

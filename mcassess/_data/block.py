@@ -9,8 +9,8 @@ import numpy as np
 
 from .._engine.budget import Draws, chunks
 from .._engine.keys import for_draws
-from .._kernels import losses, moments
-from .._kernels.backend import Array, Constant, aligned_empty, numpy_if
+from .._kernels import linear, losses, moments
+from .._kernels.backend import Array, Constant, accelerated, aligned_empty, numpy_if
 from .factor import Factor
 from .terms import Terms
 
@@ -69,7 +69,7 @@ class Memo:
 class Rows(Memo):
     """G designs. Coefficients and responses are measured from an origin near the means."""
 
-    raw: Array  # (G, n, p)
+    given_raw: Array  # None where the origin is 0, and `given_centred` has them
     origin: np.ndarray  # (G or 1, p + 1), the response's last; 0 without an intercept
     given_centred: Array = None
 
@@ -77,6 +77,16 @@ class Rows(Memo):
     def about_means(cls, X: np.ndarray, y: np.ndarray, setting: Setting) -> Self:
         sums = np.column_stack([setting.weights @ X, y @ setting.weights])
         return cls(Constant(X), sums / setting.total * setting.intercept)
+
+    @property
+    def are_fixed(self) -> bool:
+        """Whether they are one design that was given rather than drawn, which repays a factorisation."""
+        return self.given_centred is None and len(self.origin) == self.given_raw.shape[0] == 1
+
+    @cached_property
+    def raw(self) -> Array:
+        """(G, n, p)."""
+        return linear.without_ones(self.centred) if self.given_raw is None else self.given_raw
 
     def like(self, X: np.ndarray) -> "Rows":
         """Other rows, for the same coefficients."""
@@ -120,6 +130,7 @@ class Block(Memo):
     live: np.ndarray  # (N,): False for padding, on which nothing costly need be done
     counts: Array = None  # (G, n, C), or None for every row once
     validation: tuple[Rows, Array] | None = field(default=None, repr=False)
+    given_moments: Callable | None = field(default=None, init=False)  # a quicker `moments_in`
 
     @classmethod
     def of_data(cls, setting: Setting, rows: Rows, y: np.ndarray, keys: np.ndarray | None = None) -> Self:
@@ -142,8 +153,8 @@ class Block(Memo):
 
     @property
     def is_plain(self) -> bool:
-        """Whether it is one data set, with every row once."""
-        return self.size == 1 and self.counts is None
+        """Whether it is one given data set, with every row once."""
+        return self.size == 1 and self.counts is None and self.rows.are_fixed
 
     @property
     def floor(self) -> np.ndarray:
@@ -187,10 +198,15 @@ class Block(Memo):
         return self.moments_in(None)
 
     def moments_in(self, basis: np.ndarray | None) -> Array:
-        with numpy_if((self.setting.p if basis is None else basis.shape[1]) > moments.WIDE):
-            return moments.cross_products(
-                self.rows.centred, basis, self.y, self.counts, self.setting.row_weights
-            )
+        if self.given_moments is not None:
+            return self.given_moments(basis)
+        arrays = self.rows.centred, basis, self.y, self.counts, self.setting.row_weights
+        wide = (self.setting.p if basis is None else basis.shape[1]) > moments.WIDE
+        if self.shares_moments and self.size > 1:
+            with numpy_if(wide):
+                return moments.cross_products(*arrays)
+        singly = wide or (self.size == self.designs and self.setting.n >= moments.TALL)
+        return (moments.one_by_one if singly and not accelerated() else moments.cross_products)(*arrays)
 
     @cached_property
     def totals(self) -> np.ndarray:
@@ -203,7 +219,10 @@ class Block(Memo):
     @property
     def own_factor(self) -> Factor:
         """The first problem's."""
-        return self.remember("factor", lambda: self._factor(np.zeros(1, int)))
+        factor = self.remember("factor", lambda: self._factor(np.zeros(1, int)))
+        if self.is_plain:
+            self.rows.remember("factor", lambda: factor)
+        return factor
 
     def factor(self, problems: np.ndarray) -> Factor:
         if self.size == 1:

@@ -1,5 +1,6 @@
 """Triangular factors of [X y], for the problems that moments cannot be trusted with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self, cast
@@ -22,6 +23,17 @@ def negligible_rss(centred: np.ndarray, uncentred: np.ndarray) -> np.ndarray:
 def upper_triangle(rows: np.ndarray) -> np.ndarray:
     """R of the QR factorisation."""
     return cast(np.ndarray, np.linalg.qr(rows, "r"))
+
+
+def by_chunks_of_rows(rows_at: Callable[[slice], np.ndarray], n: int, width: int) -> np.ndarray:
+    """The same for (N, n, about `width`) matrices that are made a chunk at a time."""
+    size = max(8 * width, _CHUNK_VALUES // width)
+    if n <= size:
+        return upper_triangle(rows_at(slice(0, n)))
+    parts: list[np.ndarray] = []
+    spans = [slice(start, min(n, start + size)) for start in range(0, n, size)]
+    run(lambda span: upper_triangle(rows_at(span)), spans, lambda _, part: parts.append(part))
+    return upper_triangle(np.concatenate(parts, 1))
 
 
 class Triangle(NamedTuple):
@@ -60,18 +72,14 @@ class Factor:
             sums = np.column_stack([(weights[:, None] @ X)[:, 0], (weights * y).sum(1)])
             means = sums / np.where(total > 0, total, 1)[:, None]
 
-        def triangle(rows: slice) -> np.ndarray:
+        def weighted(rows: slice) -> np.ndarray:
             part = np.ones((N, first + m, rows.stop - rows.start))
-            part[:, first:-1] = X[:, rows].swapaxes(1, 2) - means[:, :-1, None]
-            part[:, -1] = y[:, rows] - means[:, -1:]
+            np.subtract(X[:, rows].swapaxes(1, 2), means[:, :-1, None], out=part[:, first:-1])
+            np.subtract(y[:, rows], means[:, -1:], out=part[:, -1])
             part *= np.sqrt(weights[:, None, rows])
-            return upper_triangle(part.swapaxes(1, 2))
+            return part.swapaxes(1, 2)
 
-        size = max(8 * m, _CHUNK_VALUES // m)
-        parts: list[np.ndarray] = []
-        spans = [slice(start, min(n, start + size)) for start in range(0, n, size)]
-        run(triangle, spans, lambda _, part: parts.append(part))
-        R = parts[0] if len(parts) == 1 else upper_triangle(np.concatenate(parts, 1))
+        R = by_chunks_of_rows(weighted, n, m)
         # Subtracting a rounded mean leaves a small one, which the column of ones has picked up.
         drift = R[:, 0, 1:] / np.where(total > 0, R[:, 0, 0], 1)[:, None] if intercept else 0
         centre = np.column_stack([means[:, :-1] - origin[:, :-1], means[:, -1]]) + drift

@@ -29,7 +29,7 @@ class Basis:
         """(q, n), from a response to its coefficients."""
         vectors = self._vectors()
         weighted = vectors.T * self.setting.weights
-        return Constant(self.transform @ np.linalg.solve(weighted @ vectors, weighted))
+        return Constant(self.transform @ np.linalg.inv(weighted @ vectors) @ weighted)
 
     @cached_property
     def leverage(self) -> np.ndarray:
@@ -88,16 +88,16 @@ def _fit_columns(block: Block, columns: np.ndarray) -> tuple[np.ndarray, np.ndar
         coef[1 + solved.columns] = solved.slopes
         coef[0] = factor.centre[0, -1] - factor.centre[0, :-1] @ coef[1:]
         return coef[None, :, None], np.array([[len(solved.columns) + setting.intercept]])
-    if block.designs == 1:
+    if block.rows.are_fixed:
         found = basis(block, columns)
         transform, floor = found.transform, np.ones(found.transform.shape[1])
     else:
         used = _with_intercept(block, columns)
         transform, floor = np.eye(setting.p + 1)[:, used], block.floor[:-1][used]
     rank = np.full((1, block.size), transform.shape[1])
-    if block.shares_moments:
+    if block.shares_moments and block.rows.are_fixed:
         return linear.apply(found.operator, block.y)[None], rank
-    whole = block.designs > 1 and transform.shape[1] == setting.p + 1
+    whole = not block.rows.are_fixed and transform.shape[1] == setting.p + 1
     M = block.moments if whole else block.moments_in(transform)
     with numpy_if(transform.shape[1] > linear.SWEEP_LIMIT):
         coef, safe = linear.solve_in_basis(M, transform, floor)

@@ -1,16 +1,14 @@
 """Resamples and folds, as row counts for a block."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from .._engine import checks
-from .._engine.budget import Blocks, Draws, block_size
+from .._engine.budget import Draws
 from .._engine.keys import for_draws, for_purpose
-from .._engine.run import run
-from .._kernels import losses, random
+from .._kernels import random
 from .._kernels.backend import Array, compiling
 from .arrays import label_codes
 from .block import Block, Setting
@@ -153,33 +151,3 @@ class Folds:
             present = by_unit
         ranks = random.shuffled_ranks(for_purpose(block.keys, "folds"), setting.n_units, present)
         return _by_row(setting, ranks % self.count)
-
-
-def held_out(
-    block: Block,
-    predict: Callable[[Block, int], Array],
-    labels: np.ndarray,
-    count: int,
-    values: int,
-    seconds: float,
-) -> np.ndarray:
-    """Predict each row without the rows that share its label; 0 for a label outside the `count`.
-
-    `predict` takes a block, and how many of its problems stem from each of this block's.
-    """
-    total: Any = 0
-
-    def work(folds: Draws) -> np.ndarray:
-        held = (labels[..., None] == folds.ids).reshape(*labels.shape[:2], -1)
-        predicted = predict(block.draws("fold", folds).reweighted(~held), folds.padded)
-        return losses.pick_held_out(
-            predicted, held & np.tile(folds.live, labels.shape[2]), folds=folds.padded
-        )
-
-    def collect(_: Draws, part: np.ndarray) -> None:
-        nonlocal total
-        total = total + part
-
-    size = block_size(values, seconds, block.size, most=count)
-    run(work, Blocks(count, size), collect, label="Folds", values=values * size * block.size)
-    return total

@@ -6,14 +6,18 @@ from typing import Self
 
 import numpy as np
 
+from .._engine.budget import chunks
 from .._engine.keys import for_draws, root_key
-from .._kernels import truth
-from .._kernels.backend import Array, Constant, compiling
+from .._engine.run import run
+from .._kernels import random, truth
+from .._kernels.backend import Array, Constant, accelerated, aligned_empty, compiling
 from .arrays import UserFunction
 from .block import Rows
+from .factor import by_chunks_of_rows
 from .terms import Terms
 
 PARTS = 20  # of a sampled population, whose spread gives the error of having sampled it
+_HUGE_VALUES = 1 << 21
 _ROWS_IN_A_PART = {True: 10_000, False: 250}  # by whether they are then compressed
 
 
@@ -35,7 +39,8 @@ class Population:
             return cls(
                 rows.like(np.asarray(rows.raw).reshape(count, -1)), mean[None], np.full(count, count**-0.5), 1
             )
-        R = np.linalg.qr(np.hstack([np.asarray(rows.centred).reshape(count, -1), mean]), "r")
+        X = np.asarray(rows.centred).reshape(count, -1)
+        R = by_chunks_of_rows(lambda part: np.hstack([X[part], mean[part]])[None], count, X.shape[1] + 1)[0]
         return cls.of_factor(R / count**0.5, rows.origin)
 
     @classmethod
@@ -99,10 +104,35 @@ class Gaussian(Source):
     intercept: float
 
     def draw(self, keys: np.ndarray, n: int) -> tuple[Rows, Array]:
-        raw, centred, mean = truth.gaussian_rows(
-            keys, self.root, self.coef, self.intercept - self.origin[0, -1], n=n
+        offset = self.intercept - self.origin[0, -1]
+        if n * len(self.root) < _HUGE_VALUES or accelerated():
+            centred, mean = truth.gaussian_rows(keys, self.root, self.coef, offset, n=n)
+        else:
+            centred = self._huge_rows(keys, n)
+            mean = centred @ np.append(offset, self.coef)[:, None]
+        return Rows(None, self.origin, centred), mean
+
+    def _huge_rows(self, keys: np.ndarray, n: int) -> np.ndarray:
+        """The same rows in NumPy's memory, which takes far fewer page faults than XLA's."""
+        p = len(self.root)
+        pairs = (n * p + 1) // 2
+        halves, centred = np.empty((len(keys), 2, pairs)), aligned_empty((len(keys), n, p + 1))
+
+        def draw(part: slice) -> None:
+            found = random.normal_pairs(keys, pairs, part.start, count=parts[0].stop)
+            halves[:, 0, part], halves[:, 1, part] = (half[:, : part.stop - part.start] for half in found)
+
+        def correlate(rows: slice) -> None:
+            centred[:, rows, 0] = 1
+            np.matmul(independent[:, rows], self.root.T, out=centred[:, rows, 1:])
+
+        parts, independent = (
+            list(chunks(pairs, 2)),
+            halves.reshape(len(keys), -1)[:, : n * p].reshape(-1, n, p),
         )
-        return Rows(raw, self.origin, centred), mean
+        run(draw, parts, lambda *_: None)
+        run(correlate, chunks(n, p), lambda *_: None)
+        return centred
 
     def population(self, key: np.ndarray, linear: bool) -> Population:
         if not linear:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .._kernels.backend import COMPILED
+from .._kernels.backend import COMPILED, accelerated
 from .._kernels.losses import GROUPS
-from .settings import SETTINGS, accelerated, cores, devices
+from .settings import SETTINGS, cores, devices, n_threads
 
 RESULT_BYTES = 4 << 30
 LONGEST_SECONDS = 24 * 3600
@@ -20,6 +20,7 @@ _MOST_VALUES = 5_000_000  # where the cache cannot hold enough draws to repay a 
 _WORTH_A_PASS = 160
 _ACCELERATOR_SHARE = 1024  # a block's largest array takes this share of the device's memory
 _BLOCK_SECONDS = 0.5
+_WORTH_THREADS = 0.01  # seconds
 _CORES_PER_ACCELERATOR = 200  # a generous guess, used only to refuse hopeless jobs
 
 
@@ -30,14 +31,16 @@ def cache_values() -> int:
     return memory // (8 * _ACCELERATOR_SHARE)
 
 
-def block_size(values: int, seconds: float = 0, problems: int = 1, most: int = 1 << 40) -> int:
+def block_size(
+    values: int, seconds: float = 0, problems: int = 1, most: int = 1 << 40, passes_over_x: bool = True
+) -> int:
     """Draws a block, when each is `problems` fits that take `values` numbers and `seconds`.
 
     It never depends on the number of draws, so that another number compiles nothing.
     """
     size = SETTINGS.get().block_size
     if size is None:
-        size = max(cache_values() // values, min(_WORTH_A_PASS, _MOST_VALUES // values))
+        size = max(cache_values() // values, passes_over_x * min(_WORTH_A_PASS, _MOST_VALUES // values))
         if seconds and not accelerated():
             size = min(size, max(GROUPS, int(_BLOCK_SECONDS / seconds)))
     size = max(1, min(size // problems, most))
@@ -45,10 +48,18 @@ def block_size(values: int, seconds: float = 0, problems: int = 1, most: int = 1
     return size if size < GROUPS else size - size % unit
 
 
-def tile_size(values: int) -> int | None:
-    """Draws that a CPU core's own cache holds; None where working in tiles would gain nothing."""
-    size = _TILE_VALUES // values // 16 * 16
-    return size if size and COMPILED.get() and not accelerated() else None
+def shared_out(size: int, count: int, seconds: float) -> int:
+    """A block size that gives each thread as many of `count` draws, where no kernel is compiled for it."""
+    if COMPILED.get() or SETTINGS.get().block_size or count * seconds < _WORTH_THREADS:
+        return size
+    threads = n_threads()
+    even = -(-count // (threads * -(-count // (threads * size))))
+    return even if even <= GROUPS else even + -even % GROUPS
+
+
+def tile_size(values: int) -> int:
+    """Draws that a CPU core's own cache holds, or 0 if too few. An accelerator takes a block whole."""
+    return 1 << 40 if accelerated() else _TILE_VALUES // values // 16 * 16
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import contextlib
 import contextvars
-import functools
 import itertools
 import signal
 import threading
@@ -14,7 +13,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._kernels.backend import DEVICE, compiling
-from . import cluster
+from . import blas, cluster
+from .budget import cache_values
 from .progress import progress
 from .settings import SETTINGS, devices, n_threads
 
@@ -22,7 +22,8 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _REUSED_BYTES = 31 << 20
-_MEMORY_VALUES = 24_000_000  # of the largest arrays of all blocks in flight
+_MIDDLING_COLUMNS = range(32, 512)  # BLAS starts threads on these, and is slower for it
+_BLOCKS_IN_MEMORY = 23  # the largest arrays of all blocks in flight, in units of the usual size
 _INTERRUPTED: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar(
     "interrupted", default=None
 )
@@ -30,7 +31,7 @@ _STOP: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar("
 
 
 @contextlib.contextmanager
-def job(seconds: float, needs_jax: bool = False) -> Iterator[None]:
+def job(seconds: float, needs_jax: bool = False, columns: int = 0) -> Iterator[None]:
     """Choose between XLA and NumPy for work that NumPy would take about `seconds` over."""
     # Freeing one large buffer makes glibc keep freed memory of up to that size for reuse, rather than
     # hand each block's arrays back to the system and fault them in again.
@@ -38,7 +39,8 @@ def job(seconds: float, needs_jax: bool = False) -> Iterator[None]:
     with compiling(needs_jax or seconds >= SETTINGS.get().compile_above):
         token = DEVICE.set(DEVICE.get() or devices()[0])
         try:
-            with _noting_interrupts():
+            middling = columns in _MIDDLING_COLUMNS
+            with _noting_interrupts(), blas.one_thread() if middling else contextlib.nullcontext():
                 yield
         finally:
             DEVICE.reset(token)
@@ -103,7 +105,7 @@ def run(
         (task,) = tasks
         collect(task, work(task))
         return
-    fitting = max(1, _MEMORY_VALUES // values)  # blocks that memory holds at once
+    fitting = max(1, _BLOCKS_IN_MEMORY * cache_values() // values)  # blocks that memory holds at once
     threads = min(available_threads(), fitting * len(devices()))
     client = SETTINGS.get().client if remote and _STOP.get() is None else None
     with progress(label) as report:
@@ -136,13 +138,6 @@ def _oldest(waiting: deque[tuple[Any, Future]]) -> tuple[Any, Any]:
     return task, future.result()
 
 
-@functools.cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
 def _threaded(work: Callable, tasks: Iterable, threads: int, ahead: int) -> Any:
     stop, mine, turns = threading.Event(), threading.local(), itertools.cycle(devices())
 
@@ -156,15 +151,14 @@ def _threaded(work: Callable, tasks: Iterable, threads: int, ahead: int) -> Any:
 
     pool = ThreadPoolExecutor(threads, "mcassess", start_thread)
     waiting: deque[tuple[Any, Future]] = deque()
-    limit = _blas().limit(limits=1)  # its own threads would only contend with these
     try:
-        for task in tasks:
-            waiting.append((task, pool.submit(contextvars.copy_context().run, on_thread, task)))
-            if len(waiting) > ahead:
+        with blas.one_thread():
+            for task in tasks:
+                waiting.append((task, pool.submit(contextvars.copy_context().run, on_thread, task)))
+                if len(waiting) > ahead:
+                    yield _oldest(waiting)
+            while waiting:
                 yield _oldest(waiting)
-        while waiting:
-            yield _oldest(waiting)
     finally:
         stop.set()
-        limit.restore_original_limits()
         pool.shutdown(wait=False, cancel_futures=True)

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._kernels.backend import COMPILED, on_cpu
+from .._kernels.backend import COMPILED, accelerated
 from . import checks
 
 _THREADS_PER_ACCELERATOR = 4  # so that a device has blocks queued while the host handles others
@@ -26,10 +26,6 @@ class Settings:
 
 
 SETTINGS: ContextVar[Settings] = ContextVar("settings", default=Settings())  # noqa: B039
-
-
-# For checking an accelerator's block sizes on a machine without one.
-AS_ACCELERATOR: ContextVar[bool] = ContextVar("as_accelerator", default=False)
 
 
 @contextlib.contextmanager
@@ -102,10 +98,6 @@ def devices() -> list:
     if chosen is None and "jax" in sys.modules:
         chosen = sys.modules["jax"].config.jax_default_device
     return _resolve(chosen)
-
-
-def accelerated() -> bool:
-    return COMPILED.get() and (AS_ACCELERATOR.get() or not on_cpu())
 
 
 def cores() -> int:

@@ -20,8 +20,10 @@ Module: TypeAlias = Any  # numpy or jax.numpy
 
 COMPILED: ContextVar[bool] = ContextVar("compiled", default=False)
 DEVICE: ContextVar[Any] = ContextVar("device", default=None)
+_AS_ACCELERATOR: ContextVar[bool] = ContextVar("as_accelerator", default=False)
 
 _ALIGNMENT = 64
+_WORTH_KEEPING = 1 << 20  # bytes of an array that XLA on a CPU would otherwise copy in each call
 _ALONE = threading.Lock()
 
 
@@ -40,13 +42,17 @@ class Constant:
         return Constant, (self.array,)
 
     def on(self, device: Any) -> Array:
-        if device.platform == "cpu":  # which reads it in place, or copies it as cheaply as it is used
+        if device.platform == "cpu" and (self.array.nbytes < _WORTH_KEEPING or _is_aligned(self.array)):
             return self.array
         if device not in self._copies:
             import jax
 
             self._copies[device] = jax.device_put(self.array, device)
         return self._copies[device]
+
+
+def _is_aligned(array: np.ndarray) -> bool:
+    return array.flags.c_contiguous and array.ctypes.data % _ALIGNMENT == 0
 
 
 def aligned_empty(shape: tuple[int, ...]) -> np.ndarray:
@@ -66,8 +72,18 @@ def compiling(wanted: bool) -> Iterator[None]:
         COMPILED.reset(token)
 
 
-def on_cpu() -> bool:
-    return not COMPILED.get() or (DEVICE.get() or _first_device()).platform == "cpu"
+def accelerated() -> bool:
+    return COMPILED.get() and (_AS_ACCELERATOR.get() or (DEVICE.get() or _first_device()).platform != "cpu")
+
+
+@contextlib.contextmanager
+def as_accelerator() -> Iterator[None]:
+    """Take an accelerator's routes and block sizes on any device, to check them without one."""
+    token = _AS_ACCELERATOR.set(True)
+    try:
+        yield
+    finally:
+        _AS_ACCELERATOR.reset(token)
 
 
 def _first_device() -> Any:
@@ -78,7 +94,7 @@ def _first_device() -> Any:
 
 def numpy_if(better: bool) -> contextlib.AbstractContextManager:
     """For work on which NumPy's BLAS and LAPACK beat XLA on a CPU."""
-    return compiling(COMPILED.get() and not (better and on_cpu()))
+    return compiling(COMPILED.get() and (not better or accelerated()))
 
 
 @contextlib.contextmanager
@@ -98,7 +114,7 @@ def jax_settings(device: Any = None) -> Iterator[None]:
 
 @functools.lru_cache(maxsize=1024)
 def _jit(
-    function: Callable, platform: str, shared_loops: bool, outer_products: bool, constants: tuple
+    function: Callable, platform: str, shared_loops: bool, outer_products: bool, alone: bool, constants: tuple
 ) -> Callable:
     import jax
 
@@ -117,7 +133,7 @@ def _jit(
         return function(jax.numpy, *arrays, **dict(constants))
 
     bound.__name__ = function.__name__
-    return jax.jit(bound, compiler_options=options if platform == "cpu" else None)
+    return jax.jit(bound, compiler_options=options if platform == "cpu" and not alone else None)
 
 
 def _placed(array: Any, device: Any) -> Any:
@@ -137,8 +153,8 @@ def kernel(
 
     `shared_loops` is for kernels that call `in_one_loop`, and `outer_products` for those
     that mostly eliminate columns; each gets compiler options to suit. One that runs `users_code`
-    has the CPU to itself: that code may call batched LAPACK routines, which wait on XLA's thread
-    pool from within it, and deadlock when as many run as the pool has threads.
+    has all the CPU's threads to itself: that code may call batched LAPACK routines, which wait on
+    XLA's thread pool from within it, and deadlock when as many run as the pool has threads.
     """
 
     def decorate(function: Callable) -> Callable:
@@ -151,12 +167,14 @@ def kernel(
             import jax
 
             device = DEVICE.get() or _first_device()
-            compiled = _jit(function, device.platform, shared_loops, outer_products, tuple(constants.items()))
             alone = users_code and device.platform == "cpu"
+            compiled = _jit(
+                function, device.platform, shared_loops, outer_products, alone, tuple(constants.items())
+            )
             with jax_settings(device), _ALONE if alone else contextlib.nullcontext():
                 result = compiled(*(_placed(array, device) for array in arrays))
                 result = jax.block_until_ready(result) if alone else result
-                return result if resident else jax.tree.map(np.asarray, result)
+                return result if resident else jax.device_get(result)
 
         return call
 
@@ -170,6 +188,15 @@ def loop(xp: Module, start: int, stop: Array, body: Callable, state: Any) -> Any
     import jax
 
     return jax.lax.fori_loop(start, stop, body, state)
+
+
+def either(xp: Module, condition: Array, if_true: Callable, if_false: Callable) -> Any:
+    """Run one of two functions, chosen at run time so that other values compile nothing."""
+    if xp is np:
+        return (if_true if condition else if_false)()
+    import jax
+
+    return jax.lax.cond(condition, if_true, if_false)
 
 
 def window(xp: Module, array: Array, start: Array, size: int, axis: int) -> Array:

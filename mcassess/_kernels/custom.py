@@ -8,13 +8,27 @@ from .backend import Array, Module, kernel
 
 @kernel(resident=True, users_code=True)
 def fit(
-    xp: Module, X: Array, y: Array, level: Array, counts: Array | None, weights: Array, *, function: Callable
+    xp: Module,
+    X: Array,
+    y: Array,
+    level: Array,
+    counts: Array | None,
+    weights: Array,
+    *,
+    function: Callable,
+    in_turn: bool,
 ) -> Any:
-    """Parameters with leading axes (G, C)."""
+    """Parameters with leading axes (G, C). Fitted `in_turn`, a large problem stays in a CPU's cache."""
     import jax
 
     y, weights = xp.broadcast_arrays(y + level, weights[:, None] * (1 if counts is None else counts))
-    return jax.vmap(jax.vmap(function, (None, 1, 1)))(X, y, weights)
+
+    def of_design(X: Array, y: Array, weights: Array) -> Any:
+        if in_turn:
+            return jax.lax.map(lambda columns: function(X, *columns), (y.T, weights.T))
+        return jax.vmap(function, (None, 1, 1))(X, y, weights)
+
+    return jax.vmap(of_design)(X, y, weights)
 
 
 @kernel(resident=True, users_code=True)

@@ -14,6 +14,7 @@ from .backend import Array, Module, barrier, in_one_loop, kernel, loop
 
 SMALL_PIVOT = 1e-6
 _UNROLL_LIMIT = 12  # wider systems take too long to compile entry by entry
+_MANY_PROBLEMS = 500  # from which NumPy too is faster entry by entry
 SWEEP_LIMIT = 14  # wider systems go to LAPACK, one at a time
 
 
@@ -67,16 +68,15 @@ def _unrolled(xp: Module, M: Array) -> tuple[Array, Array]:
 
 
 def cholesky(M: np.ndarray) -> np.ndarray:
-    """(N, m, m) factors under NumPy, with a spurious last pivot. One that fails has tiny pivots."""
-    A = M.transpose(2, 0, 1).copy()
-    A[:, -1, -1] = 2 * A[:, -1, -1] + 1
+    """(N, m, m) factors under NumPy, whose last pivots mean nothing. One that fails has tiny pivots."""
     try:
-        return np.linalg.cholesky(A)
+        return np.linalg.cholesky(M.transpose(2, 0, 1))
     except np.linalg.LinAlgError:  # NumPy does not say which one failed
-        return np.stack([_cholesky_or_tiny(one) for one in A])
+        return np.stack([_cholesky_or_tiny(M[..., problem].copy()) for problem in range(M.shape[2])])
 
 
 def _cholesky_or_tiny(A: np.ndarray) -> np.ndarray:
+    A[-1, -1] = 2 * A[-1, -1] + 1  # a perfect fit is no failure
     try:
         return np.linalg.cholesky(A)
     except np.linalg.LinAlgError:
@@ -104,7 +104,8 @@ def _by_lapack(xp: Module, M: Array) -> tuple[Array, Array]:
 def _solve(xp: Module, M: Array, floor: Array) -> tuple[Array, Array]:
     """Coefficients (k, N), and whether they are safe."""
     k = len(M) - 1
-    if k <= SWEEP_LIMIT and (xp is np or not 0 < k <= _UNROLL_LIMIT):
+    few = xp is np and M.shape[2] < _MANY_PROBLEMS
+    if k <= SWEEP_LIMIT and (few or not 0 < k <= _UNROLL_LIMIT):
         swept = _sweep_range(xp, M, 0, k)
         b, inverses = swept[k, :k], abs(diagonal(swept)[:k])
     else:
@@ -173,6 +174,11 @@ def search_forms(
     cancellation = (scale[-1] + (inverse[-1] ** 2 * scale)[:swept].sum(0)) / abs(inverse[-1, -1])
     free = slice(n_forced, None)
     return forward[free, free], inverse[free, free], scale[free], inflation + cancellation
+
+
+@kernel(resident=True)
+def without_ones(xp: Module, X: Array) -> Array:
+    return X[..., 1:]
 
 
 @kernel()

@@ -80,26 +80,34 @@ def resample_losses(
     left-out rows and their number are also summed over resamples, as (S, G, n, C/B, groups).
     """
     losses, out = pointwise(xp, y, predicted, level, loss), counts == 0
-    result = {"out": over_rows(xp, losses * out.astype(float), weights)}
-    result["oob"] = result["out"] / over_rows(xp, out.astype(float), weights)
+    out_losses = losses * (flags := out.astype(float))
+    result = {"out": over_rows(xp, out_losses, weights)}
+    result["oob"] = result["out"] / over_rows(xp, flags, weights)
     if optimism:
-        seen = over_rows(xp, losses * counts, weights) / over_rows(xp, counts.astype(float), weights)
+        counts = counts.astype(float)
+        seen = over_rows(xp, losses * counts, weights) / over_rows(xp, counts, weights)
         result["optimism"] = over_rows(xp, losses, weights) / weights.sum() - seen
     if groups:
         shape = (*losses.shape[:3], -1, len(live))
-        counted = (out & ~xp.isnan(losses)).reshape(shape) & live
-        totals = xp.where(counted, losses.reshape(shape), 0), counted.astype(np.int32)
-        result["row_loss"], result["row_count"] = (
-            by_group(total) if groups > 1 else total.sum(-1, keepdims=True) for total in totals
-        )
+        if xp is np and live.all() and np.isfinite(result["out"]).all():  # nothing to leave out
+            totals = out_losses.reshape(shape), np.broadcast_to(flags, losses.shape).reshape(shape)
+        else:
+            counted = (out & ~xp.isnan(losses)).reshape(shape) & live
+            totals = xp.where(counted, losses.reshape(shape), 0), counted.astype(np.int32)
+        loss_sum, count = (by_group(t) if groups > 1 else t.sum(-1, keepdims=True) for t in totals)
+        result |= {"row_loss": loss_sum, "row_count": count.astype(np.int32)}
     return result
 
 
 @kernel()
-def pick_held_out(xp: Module, predicted: Array, held: Array, *, folds: int) -> Array:
-    """Each row's prediction by the fold that held it out, or 0 if none of these did."""
-    picked = xp.where(held, predicted, 0)
-    return picked.reshape(*picked.shape[:3], -1, folds).sum(-1)
+def pick_held_out(xp: Module, predicted: Array, serving: Array, first: Array, count: Array) -> Array:
+    """The (S, G, n, C, R) predictions of the fits that `serving` names, or 0 if not among these."""
+    index = serving[None] - first
+    here, predicted = (
+        (index >= 0) & (index < count),
+        predicted.reshape(len(predicted), *serving.shape[:3], -1),
+    )
+    return xp.where(here, xp.take_along_axis(predicted, index * here, -1), 0)
 
 
 @kernel()

@@ -5,11 +5,14 @@ counts are (G, n, C) or, where all problems share them, (G, n, 1). Whatever belo
 has all N = G C problems in its last axis, so that elementwise code is vectorised across them.
 """
 
+import itertools
+
 import numpy as np
 
 from .backend import Array, Module, barrier, kernel, loop, window
 
 WIDE = 48  # beyond so many columns, a symmetric product for each problem is the fastest
+TALL = 50_000  # as it is from so many rows on, where no two problems share them
 _CHUNK_VALUES = 1 << 17
 _LEAST_CHUNK = 256
 
@@ -25,12 +28,6 @@ def _packed(xp: Module, Z: Array, y: Array, counts: Array | None, weights: Array
     weighted = Z * weights
     if counts is None:
         packed = (weighted @ Z.swapaxes(1, 2))[:, i, j, None]
-    elif xp is np and k > WIDE:
-        packed = np.empty((G, len(i), counts.shape[2]))
-        for design, problem in np.ndindex(G, counts.shape[2]):
-            drawn = np.flatnonzero(count := counts[design, :, problem])
-            rows = Z[design].T[drawn] * np.sqrt(weights[drawn] * count[drawn])[:, None]
-            packed[design, :, problem] = (rows.T @ rows).take(i * k + j)
     elif 4 * counts.shape[2] < k:
         copies = (counts.swapaxes(1, 2)[:, :, None] * weighted[:, None]).reshape(G, -1, n)
         packed = (copies @ Z.swapaxes(1, 2)).reshape(G, -1, k, k)[:, :, i, j].swapaxes(1, 2)
@@ -51,10 +48,7 @@ def cross_products(
     G, n, k = X.shape if basis is None else (*X.shape[:2], basis.shape[1])
     C = max(y.shape[2], 1 if counts is None else counts.shape[2])
     pairs = (k + 1) * (k + 2) // 2
-    n_chunks = -(
-        -n
-        // max(_LEAST_CHUNK * (16 if xp is np and k >= WIDE else 1), _CHUNK_VALUES // min(pairs, (k + 1) * C))
-    )
+    n_chunks = -(-n // max(_LEAST_CHUNK, _CHUNK_VALUES // min(pairs, (k + 1) * C)))
     size = -(-n // n_chunks)
 
     def add(chunk: Array, total: Array) -> Array:
@@ -73,6 +67,31 @@ def cross_products(
     square = np.empty((k + 1, k + 1), int)
     square[i, j] = square[j, i] = np.arange(pairs)
     return barrier(xp, packed.swapaxes(0, 1).reshape(pairs, G * C))[0][square]
+
+
+def of_rows(Z: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """[Z y]' W [Z y] of one problem."""
+    rows, root = np.empty((len(Z), Z.shape[1] + 1)), np.sqrt(weights)
+    np.multiply(Z, root[:, None], out=rows[:, :-1])
+    np.multiply(y, root, out=rows[:, -1])
+    return np.dot(rows.T, rows)  # unlike @, it always lets other threads run
+
+
+def one_by_one(X: Array, basis: np.ndarray | None, y: Array, counts: Array, weights: Array) -> np.ndarray:
+    """`cross_products` by BLAS, with each problem's moments together in memory."""
+    X, y, weights = map(np.asarray, (X, y, weights))
+    counts = np.ones((*X.shape[:2], 1), bool) if counts is None else np.asarray(counts)
+    (G, n, _), C, m = X.shape, max(y.shape[2], counts.shape[2]), 1 + (X if basis is None else basis).shape[-1]
+    found, size = np.zeros((G, C, m, m)), max(16 * _LEAST_CHUNK, _CHUNK_VALUES // m)
+    for design, start in itertools.product(range(G), range(0, n, size)):
+        part = design, slice(start, start + size)
+        Z = X[part] if basis is None else X[part] @ basis
+        for problem in range(C):
+            count = counts[part][:, problem % counts.shape[2]]
+            drawn = slice(None) if count.all() else np.flatnonzero(count)
+            response = y[part][drawn, problem % y.shape[2]]
+            found[design, problem] += of_rows(Z[drawn], response, (weights[part[1]] * count)[drawn])
+    return found.reshape(-1, m, m).transpose(1, 2, 0)
 
 
 @kernel()

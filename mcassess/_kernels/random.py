@@ -6,10 +6,11 @@ as (G, C) arrays and samples as (G, n, C).
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from .backend import Array, Module, barrier, in_one_loop, kernel
+from .backend import Array, Module, barrier, in_one_loop, inline, kernel
 
 _WORD = np.uint64
 _BITS_OF_ONE = 0x3FF0000000000000
@@ -26,12 +27,12 @@ def fold(keys: Array, index: Array) -> Array:
     return z ^ (z >> _WORD(31))
 
 
-def _words(xp: Module, keys: Array, count: int, first: int = 0) -> Array:
-    index = xp.arange(first, first + count, dtype=_WORD)
+def _words(xp: Module, keys: Array, count: int, first: Array = 0) -> Array:
+    index = xp.arange(count, dtype=_WORD) + xp.asarray(first, _WORD)
     return fold(keys[:, None], index if keys.ndim == 1 else index[:, None])
 
 
-def _uniform(xp: Module, keys: Array, count: int, first: int = 0) -> Array:
+def _uniform(xp: Module, keys: Array, count: int, first: Array = 0) -> Array:
     """In [0, 1), with 52 random bits."""
     return (_words(xp, keys, count, first) >> _WORD(12) | _WORD(_BITS_OF_ONE)).view(np.float64) - 1
 
@@ -69,10 +70,15 @@ def normal(xp: Module, keys: Array, n: int) -> Array:
     if keys.ndim == 2 and keys.shape[1] < _FEW_KEYS:  # too few to fill the vectors, so go along the rows
         return normal(xp, keys.ravel(), n).reshape(*keys.shape, n).swapaxes(1, 2)
     pairs = (n + 1) // 2
-    radius = xp.sqrt(-2 * _log(xp, 1 - _uniform(xp, keys, pairs)))
-    sin, cos = _on_circle(_uniform(xp, keys, pairs, pairs))
-    halves = in_one_loop(xp, [(radius * sin)[None], (radius * cos)[None]])
-    return xp.concatenate(halves, 1)[:, :n]
+    return xp.concatenate(inline(normal_pairs)(xp, keys, pairs, 0, count=pairs), 1)[:, :n]
+
+
+@kernel(shared_loops=True)
+def normal_pairs(xp: Module, keys: Array, pairs: Array, first: Array, *, count: int) -> Sequence[Array]:
+    """Some of the `pairs` that make up a sample. Its first half holds their first members."""
+    radius = xp.sqrt(-2 * _log(xp, 1 - _uniform(xp, keys, count, first)))
+    sin, cos = _on_circle(_uniform(xp, keys, count, pairs + first))
+    return in_one_loop(xp, [(radius * sin)[None], (radius * cos)[None]])
 
 
 def laplace(xp: Module, keys: Array, n: int) -> Array:

@@ -7,8 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from . import random
-from .backend import Array, Module, kernel, loop
+from .backend import Array, Module, either, kernel, loop
 from .losses import Loss, by_group, over_rows, pointwise
+from .moments import WIDE
 
 Noise: TypeAlias = str | float | Callable  # "normal", "laplace", a t's degrees of freedom, a function
 
@@ -36,18 +37,22 @@ def _with_ones(xp: Module, X: Array) -> Array:
 @kernel(resident=True, shared_loops=True)
 def gaussian_rows(
     xp: Module, keys: Array, root: Array, coef: Array, offset: Array, *, n: int
-) -> tuple[Array, Array, Array]:
-    """Rows of covariance root root', the same with a column of ones, and their means."""
-    X = random.normal(xp, keys, n * len(root)).reshape(-1, len(root)) @ root.T
+) -> tuple[Array, Array]:
+    """A column of ones and rows of covariance root root', and their means."""
+    X = random.normal(xp, keys, n * len(root)).reshape(-1, len(root))
+    if len(root) > WIDE:
+        X = either(xp, xp.tril(root, -1).any(), lambda: X @ root.T, lambda: X * root.diagonal())
+    else:
+        X = X @ root.T
     X = X.reshape(len(keys), n, -1)
-    return X, _with_ones(xp, X), X @ coef[:, None] + offset
+    return _with_ones(xp, X), X @ coef[:, None] + offset
 
 
 @kernel(resident=True, users_code=True)
 def user_rows(
     xp: Module, keys: Array, shift: Array, level: Array, *, n: int, draw_x: Callable, mean: Callable
 ) -> tuple[Array, Array, Array]:
-    """The same from a user's functions, centred at `shift` and `level`."""
+    """A user's rows; and the same as above, centred at `shift` and `level`."""
     import jax
 
     X = jax.vmap(lambda key: draw_x(key, n))(random.jax_keys(keys)).astype(float).reshape(len(keys), n, -1)

@@ -11,7 +11,7 @@ from .._engine.budget import Blocks, Draws, block_size, chunks, tile_size
 from .._engine.run import checkpoint, run
 from .._engine.tally import jackknife_error
 from .._kernels import fused, linear, losses
-from .._kernels.backend import compiling
+from .._kernels.backend import COMPILED, compiling
 from .._kernels.losses import GROUPS
 from .cross_validation import require_two_rows
 from .draws import Mean
@@ -35,7 +35,7 @@ class Pass:
         tile = tile_size(procedure.values)
         alone = trial.block.size == 1 and trial.plan.resamples.given is None and not self._groups
         narrow = procedure.fixed_columns is not None and procedure.most_columns < linear.SWEEP_LIMIT
-        if alone and tile and narrow and not callable(trial.plan.loss):
+        if alone and COMPILED.get() and tile and narrow and not callable(trial.plan.loss):
             size = block_size(procedure.values, procedure.seconds)
             work = functools.partial(_fused, trial, tile)
             run(work, Blocks(count, size), self._collect, label="Bootstrap", remote=True)
@@ -58,8 +58,9 @@ class Pass:
                 whole[first : first + fitting] += part[:fitting]
                 whole[: len(part) - fitting] += part[fitting:]
 
-    def by_row(self, estimate: Callable[[np.ndarray], np.ndarray], **parts: np.ndarray) -> Outcome:
-        """An `estimate` that is a function of the leave-one-out bootstrap error."""
+    @functools.cached_property
+    def _errors_by_row(self) -> tuple[np.ndarray, np.ndarray]:
+        """The leave-one-out bootstrap error, and then the same less each group; and each row's loss."""
         weights, loss, count = (
             self._trial.block.setting.weights,
             self._row_loss.sum(0),
@@ -70,15 +71,22 @@ class Pass:
             with np.errstate(invalid="ignore"):
                 return np.where(count > 0, loss / count, 0) @ weights / ((count > 0) @ weights)
 
-        whole = error(loss, count)
+        errors = [error(loss, count)]
+        if self._trial.detailed:
+            errors += [
+                error(loss - a, count - b) for a, b in zip(self._row_loss, self._row_count, strict=True)
+            ]
+        return np.stack(errors), loss / np.where(count > 0, count, np.nan)
+
+    def by_row(self, estimate: Callable[[np.ndarray], np.ndarray], **parts: np.ndarray) -> Outcome:
+        """An `estimate` that is a function of the leave-one-out bootstrap error."""
+        errors, row_loss = self._errors_by_row
+        values = estimate(errors)
         if not self._trial.detailed:
-            return Outcome(estimate(whole))
-        left_out = [
-            estimate(error(loss - a, count - b)) for a, b in zip(self._row_loss, self._row_count, strict=True)
-        ]
-        parts |= {"loo_boot": whole, "row_loss": loss / np.where(count > 0, count, np.nan)}
-        mcse = jackknife_error(np.stack(left_out), self._group_seen[:, None, None])
-        return Outcome(estimate(whole), mcse, reliable=self.oob.reliable(), parts=parts)
+            return Outcome(values[0])
+        mcse = jackknife_error(values[1:], self._group_seen[:, None, None])
+        parts |= {"loo_boot": errors[0], "row_loss": row_loss}
+        return Outcome(values[0], mcse, reliable=self.oob.reliable(), parts=parts)
 
 
 def _general(trial: Trial, groups: int, draws: Draws) -> dict:

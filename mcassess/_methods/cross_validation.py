@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._data.block import Block
+from .._data.held_out import Omissions
 from .._data.least_squares import HIGH_LEVERAGE
 from .._engine.budget import Draws
 from .._kernels import losses
@@ -14,9 +15,10 @@ from .trial import Method, Outcome, Plan, Trial, by_problem
 
 
 def row_losses(trial: Trial, block: Block, predicted: np.ndarray) -> np.ndarray:
-    """(S, the block's problems, n)."""
-    values = losses.row_losses(block.y, predicted, block.rows.level, loss=trial.plan.loss)
-    return by_problem(values, block.size)[:, :, 0]
+    """(S, the block's problems, each one's predictions of a row, n)."""
+    y = block.repeat(block.y, predicted.shape[3] // block.keys.shape[1])
+    values = losses.row_losses(y, predicted, block.rows.level, loss=trial.plan.loss)
+    return np.ascontiguousarray(by_problem(values, block.size))
 
 
 def failed_folds(block: Block, labels: np.ndarray, values: np.ndarray) -> int:
@@ -26,11 +28,11 @@ def failed_folds(block: Block, labels: np.ndarray, values: np.ndarray) -> int:
 
 def _pooled(trial: Trial, block: Block, labels: np.ndarray, count: int) -> tuple[np.ndarray, int, int]:
     """The mean loss over the rows that could be predicted; and the folds that failed, or lost rank."""
-    predicted, lost_rank = trial.held_out(block, labels, count)
+    predicted, lost_rank = trial.held_out(block, labels, Omissions.of_folds(count))
     setting, failed = block.setting, 0
     pooled = block.loss_sum(predicted, trial.plan.loss) / setting.total
     if np.isnan(pooled).any():
-        values = row_losses(trial, block, predicted)
+        values = row_losses(trial, block, predicted)[:, :, 0]
         with np.errstate(invalid="ignore"):
             pooled = np.nansum(values * setting.weights, 2) / (~np.isnan(values) @ setting.weights)
         failed = failed_folds(block, labels, values)
@@ -75,7 +77,8 @@ def _loocv(trial: Trial) -> Outcome:
     refit, predicted = leverage > HIGH_LEVERAGE, trial.predicted
     if refit.any():
         labels = np.where(refit, refit.cumsum(1) - 1, -1)
-        held, lost_rank = trial.held_out(block, np.broadcast_to(labels[..., None], shape), labels.max() + 1)
+        omissions = Omissions.of_folds(labels.max() + 1)
+        held, lost_rank = trial.held_out(block, np.broadcast_to(labels[..., None], shape), omissions)
         predicted = np.where(refit[..., None], held, np.asarray(predicted))
         trial.count("loocv", 0, lost_rank)
     inflation = 1 / np.where(refit, 1, 1 - leverage)

@@ -209,7 +209,8 @@ class Experiment:
         setting, most = self.data.setting, max(self._refits.values())
         points = max((len(population.scale) for population in self._populations.values()), default=0)
         if self._fixed_models is not None:
-            return max(points, setting.p + 2, setting.n // 3)  # it holds no rows, but should not be slow
+            # It holds no rows, but should not be slow.
+            return max(points, setting.p + 2, setting.n * max(33, setting.p) // 100)
         folds = max(1, min(most, self._plan.folds.count))
         each = max(max(p.values * folds, points * p.width) for p in self._procedures.values())
         copies = 0 if self.data.source.fixed else max(2, bool(most) * setting.p // 3)

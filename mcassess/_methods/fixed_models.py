@@ -15,7 +15,13 @@ from .._procedures.base import Procedure
 from .data_sets import DataSets
 
 _FROM_RSS = {"train", "cp", "gcv", "covariance"}
+_LARGE_TILE_VALUES = 1 << 19
 _MOST_MODELS = 4  # each adds to the time to compile
+
+
+def _tile(n: int, p: int) -> int:
+    """Replicates worked on at once: few enough for the cache, but enough to repay reading a large X."""
+    return tile_size(4 * n) or tile_size(n) or max(1, _LARGE_TILE_VALUES // n, p // 8)
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,7 @@ class FixedModels:
                 self.inflations,
             ),
             noise=data.noise,
-            tile=tile_size(4 * n) or tile_size(n) or draws.padded,
+            tile=_tile(n, data.setting.p),
         )
         block = Block(data.setting, rows, None, keys, draws.live)
         for columns, rank, model in zip(self.columns, self.ranks, found, strict=True):

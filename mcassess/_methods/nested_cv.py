@@ -9,11 +9,14 @@ from statistics import NormalDist
 
 import numpy as np
 
+from .._data.held_out import Omissions
 from .._engine.budget import Draws
 from .._procedures.base import Procedure
 from .cross_validation import failed_folds, row_losses
 from .draws import Mean
 from .trial import Method, Outcome, Plan, Trial, by_problem
+
+_MOST_PREDICTIONS = 10_000_000  # held at once; the outer folds that share them share fits too
 
 
 def _rounds(plan: Plan) -> int:
@@ -21,18 +24,24 @@ def _rounds(plan: Plan) -> int:
     return plan.repeats if plan.repeats > 1 else -(-plan.resamples.count // plan.folds.count)
 
 
+def _mean(trial: Trial, values: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weighted mean of the `used` rows' losses, and each row's weight in it."""
+    weights = used * trial.block.setting.weights
+    weights /= weights.sum(-1, keepdims=True)
+    return np.einsum("s...n,...n->s...", values, weights), weights
+
+
 def _mean_and_variance(trial: Trial, values: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The weighted mean of the `used` rows' losses, and its variance with units as independent."""
-    setting = trial.block.setting
-    weights = used * setting.weights / (used @ setting.weights)[..., None]
-    mean = np.einsum("spn,pn->sp", values, weights)
-    shares = (values - mean[..., None]) * weights
+    """The variance is the mean's, with units as independent."""
+    setting, (mean, weights) = trial.block.setting, _mean(trial, values, used)
+    shares = values - mean[..., None]
+    shares *= weights
     if setting.units is not None:
         order = np.argsort(setting.units, kind="stable")
         starts = np.searchsorted(setting.units[order], np.arange(setting.n_units))
         shares, used = np.add.reduceat(shares[..., order], starts, -1), used[..., order[starts]]
-    count = used.sum(-1)
-    return mean, (shares**2).sum(-1) * count / (count - 1)
+    count = np.count_nonzero(used, -1)
+    return mean, np.einsum("...n,...n->...", shares, shares) * count / (count - 1)
 
 
 def _nested_cv(trial: Trial) -> Outcome:
@@ -40,24 +49,21 @@ def _nested_cv(trial: Trial) -> Outcome:
 
     def work(draws: Draws) -> tuple[list[np.ndarray], int, int]:
         copies = block.draws("nested", draws)
-        labels, sums, failed, lost_rank = (
-            plan.folds.labels(copies),
-            np.zeros((2, len(trial.train), copies.size)),
-            0,
-            0,
-        )
-        by_row, crossed = by_problem(labels, copies.size)[:, 0], 0.0
-        for fold in range(K):
-            # Holding out the outer fold again changes nothing, which gives its own errors too.
-            outer = copies.draws("outer", Draws(fold, 1, 1)).reweighted(labels != fold)
-            predicted, lost = trial.held_out(outer, labels, K)
-            values, held = row_losses(trial, copies, predicted), by_row == fold
-            inner, _ = _mean_and_variance(trial, values, ~held)
-            error, variance = _mean_and_variance(trial, values, held)
-            sums += np.stack([inner / K, ((inner - error) ** 2 - variance) / K])
-            crossed = crossed + values * held
-            failed, lost_rank = failed + failed_folds(copies, labels, values), lost_rank + lost
-        plain, naive_variance = _mean_and_variance(trial, np.asarray(crossed), by_row >= 0)
+        labels, failed, lost_rank = plan.folds.labels(copies), 0, 0
+        by_row = np.ascontiguousarray(by_problem(labels, copies.size))
+        sums, crossed = np.zeros((2, len(trial.train), copies.size)), 0.0
+        together = max(1, _MOST_PREDICTIONS // (len(trial.train) * labels.size))
+        for outer in np.array_split(np.arange(K), -(-K // together)):
+            # The pair of an outer fold with itself gives that fold's own errors.
+            predicted, lost = trial.held_out(copies, labels, Omissions.of_nested_folds(K, outer))
+            values, held = row_losses(trial, copies, predicted), by_row == outer[:, None]
+            inner, (error, variance) = _mean(trial, values, ~held)[0], _mean_and_variance(trial, values, held)
+            sums += np.stack([inner, (inner - error) ** 2 - variance]).sum(-1) / K
+            crossed = crossed + np.einsum("spkn,pkn->spn", values, held)
+            lost_rank += lost
+            if np.isnan(inner + error).any():
+                failed += sum(failed_folds(copies, labels, part) for part in np.moveaxis(values, 2, 0))
+        plain, naive_variance = _mean_and_variance(trial, np.asarray(crossed), by_row[:, 0] >= 0)
         return [sums[0] - (1 + (K - 2) / K) * (sums[0] - plain), sums[1], naive_variance], failed, lost_rank
 
     def collect(draws: Draws, result: tuple[list[np.ndarray], int, int]) -> None:
@@ -84,7 +90,7 @@ def _check(trial: Trial) -> None:
 
 
 def _refits(procedure: Procedure, plan: Plan) -> int:
-    return _rounds(plan) * plan.folds.count**2
+    return _rounds(plan) * plan.folds.count * (plan.folds.count + 1) // 2
 
 
 METHODS = {"nested_cv": Method(_nested_cv, _refits, _check, lambda procedure, plan: False)}

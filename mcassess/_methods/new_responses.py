@@ -3,11 +3,14 @@
 import numpy as np
 
 from .._data.truth import Truth
-from .._engine.budget import Blocks, Draws, block_size
+from .._engine.budget import Blocks, Draws, block_size, shared_out
 from .._engine.run import run
 from .._kernels import losses, truth
+from .._kernels.backend import Constant
 from .draws import Mean
 from .trial import Outcome, Trial
+
+SECONDS_A_RESPONSE = 3e-8  # under NumPy
 
 
 def optimism(trial: Trial, source: Truth | np.ndarray, rows: np.ndarray) -> Outcome:
@@ -15,19 +18,20 @@ def optimism(trial: Trial, source: Truth | np.ndarray, rows: np.ndarray) -> Outc
     block, setting, fitted = trial.block, trial.block.setting, trial.predicted
     count = trial.plan.resamples.count if isinstance(source, Truth) else len(source)
 
+    if isinstance(source, Truth):
+        mean = Constant(source.fixed_mean()[rows, None] - block.rows.level)
+        sigma = Constant(np.broadcast_to(source.sigma, source.n)[rows, None])
+
     def work(draws: Draws) -> np.ndarray:
         if isinstance(source, Truth):
-            mean, sigma = (
-                np.broadcast_to(a, source.n)[rows, None] for a in (source.fixed_mean(), source.sigma)
-            )
-            y = truth.responses(
-                block.draws("new", draws).keys, mean - block.rows.level, sigma, noise=source._noise
-            )
+            y = truth.responses(block.draws("new", draws).keys, mean, sigma, noise=source._noise)
         else:
             y = source[draws.ids].T - block.rows.level
         sums = losses.loss_sum(y, fitted, None, setting.row_weights, block.rows.level, loss=trial.plan.loss)
         return sums / setting.total - trial.train
 
     estimate = Mean(trial, count)
-    run(work, Blocks(count, block_size(setting.n * len(trial.train))), estimate.add, label="New responses")
+    size = block_size(setting.n * len(trial.train), passes_over_x=False)
+    size = shared_out(size, count, SECONDS_A_RESPONSE * setting.n)
+    run(work, Blocks(count, size), estimate.add, label="New responses")
     return estimate.outcome()

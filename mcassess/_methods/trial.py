@@ -1,6 +1,7 @@
 """A procedure on a block, with the options and the work that the methods share."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -9,11 +10,12 @@ import numpy as np
 
 from .._data.arrays import UserFunction
 from .._data.block import Block, Memo, Setting
-from .._data.plans import Folds, Resamples, held_out
+from .._data.held_out import Omissions, held_out
+from .._data.plans import Folds, Resamples
 from .._engine import checks
-from .._engine.budget import Blocks, Draws, block_size
+from .._engine.budget import Blocks, Draws, block_size, shared_out
 from .._engine.run import run
-from .._kernels.backend import Array
+from .._kernels.backend import Array, numpy_if
 from .._kernels.losses import Loss
 from .._procedures.base import Fits, Procedure
 
@@ -81,7 +83,8 @@ class Trial(Memo):
 
     @cached_property
     def fits(self) -> Fits:
-        return self.procedure.solve(self.block)
+        with self._backend():
+            return self.procedure.solve(self.block)
 
     @cached_property
     def predicted(self) -> Array:
@@ -116,28 +119,27 @@ class Trial(Memo):
         """Run `count` draws for every problem, each of which is so many `refits`."""
         procedure, problems = self.procedure, self.block.size
         most = 1 << 40 if self.detailed else _MOST_DRAWS_IN_A_REPLICATE
-        size = block_size(procedure.values, procedure.seconds, problems * refits, most)
-        run(
-            work,
-            Blocks(count, size),
-            collect,
-            label=label,
-            values=procedure.values * size * problems,
-            remote=True,
-        )
+        with self._backend():
+            size = block_size(procedure.values, procedure.seconds, problems * refits, most)
+            size = shared_out(size, count, procedure.seconds * problems * refits)
+            values = procedure.values * size * problems
+            run(work, Blocks(count, size), collect, label=label, values=values, remote=True)
 
-    def held_out(self, block: Block, labels: np.ndarray, count: int) -> tuple[np.ndarray, int]:
-        """Predictions from folds of a block made from this one, and how many folds lost rank."""
-        lost: list[int] = []
+    def _backend(self) -> AbstractContextManager:
+        return numpy_if(self.procedure.suits_numpy and not callable(self.plan.loss))
 
-        def predict(inner: Block, times: int) -> Array:
-            fits = self.procedure.solve(inner)
+    def held_out(self, block: Block, labels: np.ndarray, omissions: Omissions) -> tuple[np.ndarray, int]:
+        """Predictions from folds of a block made from this one, and how many of their fits lost rank."""
+        procedure, lost = self.procedure, []
+
+        def solve(inner: Block, times: int) -> Fits:
+            fits = procedure.solve(inner)
             lost.append(self.losing_rank(inner, fits))
-            return fits.predict(inner)
+            return fits
 
-        return held_out(block, predict, labels, count, self.procedure.values, self.procedure.seconds), sum(
-            lost
-        )
+        costs: dict = {"values": procedure.values, "seconds": procedure.seconds}
+        with self._backend():
+            return held_out(block, solve, labels, omissions, linear=procedure.linear, **costs), sum(lost)
 
 
 def failures(block: Block, values: np.ndarray) -> int:

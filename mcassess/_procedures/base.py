@@ -12,7 +12,7 @@ import numpy as np
 from .._data import least_squares
 from .._data.block import Block, Rows, Setting
 from .._engine import checks
-from .._kernels import linear
+from .._kernels import linear, moments
 from .._kernels.backend import Array
 
 _signature: Callable = functools.cache(inspect.signature)
@@ -59,6 +59,7 @@ class Procedure:
     needs_jax = False
     needs_validation = False
     random = False
+    factorises = False  # a refit is little more than its moments and their factorisation, or its updates
 
     setting: Setting
     steps: np.ndarray | None = None  # their labels, if the whole path is returned
@@ -98,6 +99,11 @@ class Procedure:
     def shortcut(self) -> bool:
         """Whether e/(1 - h) is exactly the error of leaving a row out."""
         return False
+
+    @property
+    def suits_numpy(self) -> bool:
+        """Whether on a CPU its time goes on BLAS and LAPACK, so that compiling would only add padding."""
+        return self.factorises and (self.most_columns or self.setting.p) > moments.WIDE
 
     @property
     def seconds(self) -> float:

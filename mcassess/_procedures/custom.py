@@ -10,8 +10,10 @@ from .._data.arrays import UserFunction
 from .._data.block import Block, Rows
 from .._engine.run import job
 from .._kernels import custom
-from .._kernels.backend import Array
+from .._kernels.backend import Array, accelerated
 from .base import Fits, Procedure
+
+_FILLS_A_CACHE = 50_000  # values
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,9 +63,9 @@ class Custom(Procedure):
 
     def solve(self, block: Block) -> CustomFits:
         rows = block.rows
-        params = custom.fit(
-            rows.raw, block.y, rows.level, block.counts, self.setting.row_weights, function=self.fit
-        )
+        arrays = rows.raw, block.y, rows.level, block.counts, self.setting.row_weights
+        in_turn = block.designs == 1 < block.size and self.values > _FILLS_A_CACHE and not accelerated()
+        params = custom.fit(*arrays, function=self.fit, in_turn=in_turn)
         coef = np.broadcast_to(np.nan, (1, self.setting.p + 1, block.size))
         return CustomFits(coef, coef[:, 0], params=params, function=self.predict)
 

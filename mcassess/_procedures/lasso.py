@@ -1,5 +1,6 @@
 """The lasso and the relaxed lasso."""
 
+import itertools
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 from .._data import least_squares
 from .._data.block import Block
 from .._engine.run import checkpoint
-from .._kernels import lasso
+from .._kernels import lasso, moments
+from .._kernels.backend import accelerated, numpy_if
 from .base import Fits
 from .penalised import Penalised, numbers_between, standardised
 
@@ -84,14 +86,13 @@ def _solutions(
             np.zeros((len(alphas), N, 0)),
             np.zeros((len(alphas), N, 0), bool),
         )
-    state, scale = (M, np.zeros((p + 1, N)), np.full(N, np.inf)), np.einsum("ppn->pn", M).copy()
     segments, segment = [], np.zeros(alphas.shape, np.intp)
-    for _ in range(_most_knots(p)):
+    wide = p > moments.WIDE and not accelerated()
+    for knot, found in itertools.islice((lasso.knots_of_wide if wide else lasso.knots)(M), _most_knots(p)):
         checkpoint()
-        state, found = lasso.next_knot(*state, scale)
         segments.append(found)
         # A penalty that equals a knot, as the first of a grid does, belongs to the simpler side.
-        unfinished = np.asarray(state[2]) > alphas * (1 + 1e-12)
+        unfinished = knot > alphas * (1 + 1e-12)
         if not unfinished[:, live].any():
             break
         segment += unfinished
@@ -99,5 +100,6 @@ def _solutions(
     refit, slopes, active = (np.stack([np.asarray(s[part]) for s in segments])[index] for part in range(3))
     slopes *= alphas[..., None]
     slopes += refit
-    slopes[~lasso.optimal(M, slopes, alphas)] = np.nan
+    with numpy_if(wide):
+        slopes[~lasso.optimal(M, slopes, alphas)] = np.nan
     return slopes, refit, active

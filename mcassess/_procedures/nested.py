@@ -12,6 +12,8 @@ from .subset import SubsetProcedure
 class Nested(SubsetProcedure):
     """The first j terms, for the j that `select` chooses. Takes `BestSubset`'s options."""
 
+    factorises = True
+
     def _search(self, block: Block, whole_path: bool) -> tuple[np.ndarray, None]:
         space = self._space
         selected = np.tile(space.forced, (len(self._labels), 1))

@@ -17,7 +17,7 @@ class OLS(Procedure):
         terms: Names or 0-based positions of the candidates to use. By default, all of them.
     """
 
-    least_squares = True
+    least_squares = factorises = True
     fixed_columns: np.ndarray
 
     def __init__(self, terms: Iterable[str | int] | str | None = None) -> None:

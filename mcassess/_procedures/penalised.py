@@ -32,9 +32,10 @@ def standardised(block: Block, standardize: bool) -> Standardised:
 
     def compute() -> Standardised:
         M = np.asarray(block.moments)
-        M = M / M[0, 0]
-        centre, index = M[0, 1:] * block.setting.intercept, np.arange(len(M) - 1)
-        squares, M = M[1 + index, 1 + index], M[1:, 1:] - centre[:, None] * centre
+        total, index = M[0, 0], np.arange(len(M) - 1)
+        centre, squares = M[0, 1:] / total * block.setting.intercept, M[1 + index, 1 + index] / total
+        M = M[1:, 1:] / total
+        M -= np.multiply(centre[:, None], centre, out=np.empty_like(M))
         # A column that hardly varies in a resample is centred again from the rows.
         again = np.flatnonzero((M[index, index] < _CANCELLATION * squares).any(0) & block.live)
         if len(again):
@@ -44,7 +45,9 @@ def standardised(block: Block, standardize: bool) -> Standardised:
         variance, offset = M[index, index][:-1], (centre + block.rows.origin.T)[:-1]
         scale = np.where(variance > 1e-26 * offset**2, np.sqrt(abs(variance)) if standardize else 1, np.inf)
         both = np.vstack([1 / scale, np.ones(block.size)])
-        return Standardised(M * both * both[:, None], centre, scale)
+        M *= both
+        M *= both[:, None]
+        return Standardised(M, centre, scale)
 
     return block.remember(("standardised", standardize), compute)
 
@@ -60,6 +63,7 @@ def numbers_between(name: str, value: Any, most: float) -> tuple[float, ...]:
 
 
 class Penalised(Tuned):
+    factorises = True
     _blends: tuple[float, ...] = (0.0,)  # models for each penalty
 
     def __init__(

@@ -4,6 +4,8 @@ import numpy as np
 
 from .._data.block import Block
 from .._engine.budget import chunks
+from .._kernels import linear
+from .._kernels.backend import numpy_if
 from .base import Fits
 from .penalised import Penalised, Standardised, standardised
 
@@ -58,10 +60,21 @@ class Ridge(Penalised):
             rotated[again] = singular * np.einsum("nir,ni->nr", left, R[..., -1])
         return values, vectors, rotated
 
+    @staticmethod
+    def _by_elimination(block: Block, data: Standardised, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        M, index = data.moments.copy("K"), np.arange(block.setting.p)
+        M[index, index] += alpha / block.totals[1]
+        with numpy_if(len(index) > linear.SWEEP_LIMIT):
+            return linear.solve_in_basis(M, np.eye(len(index)), np.zeros(len(index)))
+
     def path(self, block: Block, tuning: dict[str, np.ndarray]) -> Fits:
         data = standardised(block, self.standardize)
         typical = np.einsum("ppn->n", data.moments[:-1, :-1]) / max(1, self.setting.p) * block.totals[1]
         alphas = self._grid(tuning, 1e3 * typical, 1e-7)
+        if self._single and block.counts is not None:  # a refit's k is never asked for
+            slopes, safe = self._by_elimination(block, data, alphas[0])
+            if safe[block.live].all():
+                return Fits(data.coefficients(slopes[None]), np.nan * alphas, None, {"alpha": alphas})
         values, vectors, rotated = self._spectrum(block, data, alphas.min(0))
         shrinkage = _inverse(values[..., None] + alphas.T[:, None])
         slopes = (vectors @ (rotated[..., None] * shrinkage)).transpose(2, 1, 0)

@@ -15,7 +15,8 @@ from .._data.criteria import (
     residual_squares,
     with_ties,
 )
-from .._data.plans import Folds, held_out
+from .._data.held_out import Omissions, held_out
+from .._data.plans import Folds
 from .._engine import checks
 from .._kernels import losses
 from .base import Fits, Procedure
@@ -81,13 +82,12 @@ class Tuned(Procedure):
         return Criteria.of(block, (self.select,)).badness(self.select, rss, path.k), None
 
     def _cross_validate(self, block: Block, path: Fits) -> tuple[np.ndarray, np.ndarray | None]:
-        def predict(inner: Block, times: int) -> Any:
-            return self.path(
-                inner, {name: value.repeat(times, 1) for name, value in path.tuning.items()}
-            ).predict(inner)
+        def solve(inner: Block, times: int) -> Fits:
+            return self.path(inner, {name: value.repeat(times, 1) for name, value in path.tuning.items()})
 
         labels, count = self._folds.labels(block), self._folds.count
-        predicted = held_out(block, predict, labels, count, self.values, self._path_seconds)
+        costs: dict = {"values": self.values, "seconds": self._path_seconds}
+        predicted = held_out(block, solve, labels, Omissions.of_folds(count), linear=True, **costs)
         errors = block.loss_sum(predicted) / block.totals[1]
         if self.select == "cv":
             return errors, None

@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from .._engine.budget import cache_values
-from .._engine.settings import accelerated
 from .._kernels import bound
-from .._kernels.backend import COMPILED, Constant, aligned_empty
+from .._kernels.backend import COMPILED, Constant, accelerated, aligned_empty
 from . import codes as sets
 from .frontier import Frontier, Nodes
 from .goal import Goal

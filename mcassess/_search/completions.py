@@ -6,7 +6,7 @@ import numpy as np
 
 from .nodes import Nodes, Order, included
 
-_BOX_VALUES = 1 << 16
+_BOX_VALUES = 1 << 17
 _LIST_VALUES = 1 << 18
 
 

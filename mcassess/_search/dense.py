@@ -7,8 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from .._engine.budget import cache_values
 from .._engine.run import checkpoint
-from .._engine.settings import accelerated
 from .._kernels import enumeration
+from .._kernels.backend import accelerated
 from .._kernels.enumeration import SCREEN_TAIL, STORED_WIDTH, Moments
 from . import codes as sets
 from .nodes import Nodes, Order
@@ -26,11 +26,14 @@ def lanes(screens: bool, folds: int) -> int:
 
 def most_levels(screens: bool, folds: int) -> int:
     """As many as the device's block size has room for."""
-    if not accelerated():  # which holds the results, and one path down the tree
-        values = 32 if screens else 2 * lanes(screens, folds)
-    else:  # which holds a whole level, and needs long calls to keep it busy
-        values = lanes(screens, folds) * (folds if not screens else STORED_WIDTH**2 / 2**STORED_WIDTH / 4)
-    return int(np.log2(cache_values() / values))
+    nodes = lanes(screens, folds)
+    if not accelerated():  # a CPU stores one path down the tree, and the results
+        each = 32 * nodes / 2**SCREEN_TAIL if screens else 2 * nodes
+    elif screens:  # a GPU stores a whole level; blocks of eight times the usual size keep it busy
+        each = nodes * STORED_WIDTH**2 / 2**LEAST_LEVELS / 8
+    else:
+        each = nodes * folds
+    return int(np.log2(cache_values() / each))
 
 
 def _padded(state: Moments, span: slice, length: int) -> list[np.ndarray | None]:
@@ -84,7 +87,9 @@ def screen(order: Order, nodes: Nodes, limit: Callable, descend: Callable[[Nodes
             margin = np.asarray(on_device)[:, : len(size)]
             passing = margin <= 0
             if unlimited.any():  # a run that reaches a size with no limit yet passes, in its score's order
-                passing |= sliding_window_view(unlimited, SCREEN_TAIL + 1, 0).any(2)[prefix_sizes]
+                passing |= np.logical_or.reduce(sliding_window_view(unlimited, SCREEN_TAIL + 1, 0), 2)[
+                    prefix_sizes
+                ]
             for runs in seen:
                 passing[runs] = False
             prefix, node = np.divmod(np.flatnonzero(passing), len(size))

@@ -39,7 +39,9 @@ class Enumeration:
         folds = max(state.G.shape[3] for state in states) if on_moments else 0
         self._screens = isinstance(sink, Best) and folds == 1
         self._kernel_level, self._task_subsets = -1, _TASK_SUBSETS // (min(2, folds) or 32)
-        if COMPILED.get() and on_moments and 32 * self._count(len(free), space.min_size) >= 1 << len(free):
+        if 32 * self._count(len(free), space.min_size) < 1 << len(free):
+            self._task_subsets *= 4  # most of them come from a few nodes, at less cost
+        elif COMPILED.get() and on_moments:
             levels = min(dense.most_levels(self._screens, folds), int(plain.sum()), len(free) - _HOST_LEVELS)
             if levels >= dense.LEAST_LEVELS:
                 self._kernel_level = len(free) - levels

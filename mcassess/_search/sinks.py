@@ -46,7 +46,7 @@ class Table:
         if leaves.allowed is None and not leaves.scores[self.names[0]].flags.c_contiguous:
             leaves = leaves.transposed()  # the order is free, so copy along memory
         shape = len(leaves.tails), len(leaves.heads)
-        count = shape[0] * shape[1] if leaves.allowed is None else np.count_nonzero(leaves.allowed)
+        count = shape[0] * shape[1] if leaves.allowed is None else int(np.count_nonzero(leaves.allowed))
         span, self._used = slice(self._used, self._used + count), self._used + count
         rank, tail_rank = leaves.rank.astype(np.int16), leaves.tail_rank.astype(np.int16)
         if leaves.allowed is None:

@@ -1,0 +1,155 @@
+"""Checks of the default JAX device, with an accelerator's routes and block sizes.
+
+They need the core dependencies alone, so that `python -m bench.gpu` can run them on any machine with a
+GPU. Each compares the device with NumPy on the CPU, or with a plain loop, to 1e-9.
+"""
+
+import contextlib
+import functools
+import threading
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy.testing import assert_allclose
+
+import mcassess as mca
+from mcassess._kernels import fused
+from mcassess._kernels.backend import as_accelerator
+
+from . import plain
+
+CHECKS = {}
+X, Y = plain.data(40, 5)
+RESAMPLES = np.random.default_rng(0).integers(0, 40, (25, 40))
+FOLDS = np.arange(40) % 4
+
+
+@contextlib.contextmanager
+def on_device(**options):
+    with as_accelerator(), mca.options(device=jax.local_devices()[0], **options):
+        yield
+
+
+def assert_agree(found, expected):
+    assert_allclose(found, expected, rtol=1e-9, atol=1e-12)
+
+
+def check(function):
+    CHECKS[function.__name__] = function
+    return function
+
+
+def same_as_numpy(call, **options):
+    def compare():
+        with mca.options(device="cpu"), mca.options(compile_above=np.inf):
+            expected = call()
+        with on_device(**options):
+            assert_agree(call(), expected)
+
+    return compare
+
+
+def _against_a_loop(procedure, fitter, X=X, methods=None, **options):
+    expected = plain.estimates(fitter, X, Y, RESAMPLES, FOLDS, options.get("weights"))
+    methods = methods or list(expected)
+    with on_device(block_size=40):
+        found = mca.assess(X, Y, procedure, methods=methods, resamples=RESAMPLES, folds=FOLDS, **options)
+    assert_agree([found[name].value for name in methods], [expected[name] for name in methods])
+
+
+@check
+def every_method_with_weights_and_a_rare_dummy():
+    rare = np.column_stack([X, np.arange(40) < 2])
+    _against_a_loop(mca.OLS(), lambda *data: plain.lm(*data)[0], rare, weights=1 + FOLDS)
+
+
+@check
+def backward_elimination():
+    def fitter(X, y, w):
+        return plain.subset_fit(X, y, plain.stepwise(X, y, True, "aic"))[0]
+
+    _against_a_loop(mca.Backward("aic"), fitter, methods=["oob"])
+
+
+@check
+def best_subset():
+    def fitter(X, y, w):
+        return plain.choose(X, y, plain.subsets(5), "bic")
+
+    _against_a_loop(mca.BestSubset("bic"), fitter, methods=["oob"])
+
+
+@check
+def a_custom_model():
+    def fit(X, y, w):
+        A = jnp.column_stack([jnp.ones(len(y)), X])
+        return jnp.linalg.solve(A.T * w @ A, A.T * w @ y)
+
+    custom = mca.Custom(fit, lambda coef, X: coef[0] + X @ coef[1:])
+    _against_a_loop(custom, lambda *data: plain.lm(*data)[0], methods=["oob"])
+
+
+@check
+def a_block_is_sent_while_another_is_unfinished():
+    kernel, meeting = fused.bootstrap_least_squares, threading.Barrier(4, timeout=60)
+
+    def after_meeting(*arrays, **constants):
+        meeting.wait()
+        return kernel(*arrays, **constants)
+
+    fused.bootstrap_least_squares = after_meeting
+    try:
+        with on_device(block_size=20):
+            found = mca.oob(X, Y, n_resamples=160, seed=0)
+    finally:
+        fused.bootstrap_least_squares = kernel
+    assert_agree(found.draws, mca.oob(X, Y, n_resamples=160, seed=0).draws)
+
+
+def _estimates(function, *arguments, **options):
+    return lambda: function(*arguments, seed=0, **options).to_frame()[["estimate", "mcse"]]
+
+
+def _curve(score, p, **options):
+    X, y = plain.data(120, p, signals=1)
+    options |= {"test": (X[60:], y[60:])} if score == "test_mse" else {}
+    return lambda: mca.all_subsets(X[:60], y[:60], by=score, seed=0, **options).curve(score)
+
+
+def _huber(y, prediction):
+    error = abs(y - prediction)
+    return jnp.where(error < 1, error**2, 2 * error - 1)
+
+
+_GAUSSIAN = mca.Truth.gaussian(30, [1, 0, 1], rho=0.3, noise="t5")
+_STACK = [*map(np.stack, zip(*(plain.data(40, 11, seed, signals=0) for seed in range(40)), strict=True))]
+_assess = functools.partial(_estimates, mca.assess, n_resamples=40)
+_simulate = functools.partial(_estimates, mca.simulate, n_replicates=60)
+_SMALL_BLOCKS = {
+    "clusters": _assess(X, Y, methods=["boot632plus", "nested_cv"], groups=np.arange(40) // 2, folds=4),
+    "a_users_loss": _assess(X, Y, methods="boot632plus", loss=_huber),
+    "forward_tuned_by_folds": _assess(X, Y, mca.Forward("cv", folds=3), methods="covariance"),
+    "lasso": _assess(X, Y, mca.Lasso(n_alphas=5, select="bic"), methods="oob"),
+    "ridge": _assess(X, Y, mca.Ridge(2.0), methods="oob"),
+    "gaussian_rows": _simulate(_GAUSSIAN, methods="loocv"),
+    "refits_in_fixed_replicates": _simulate(mca.Truth(X, Y), methods="oob", n_resamples=20),
+    "replicates_that_lose_rank": _simulate(mca.Truth.gaussian(8, [1, 1]), methods="oob", n_resamples=20),
+    "a_users_rows": lambda: _simulate(
+        mca.Truth.random(20, lambda key, n: jax.random.uniform(key, (n, 2)), lambda X: X[:, 0] ** 2),
+        loss="absolute",
+    )(),
+}
+_DEVICE_BLOCKS = {
+    "bootstrap": lambda: mca.oob(*plain.data(200, 4), n_resamples=3000, seed=0).draws,
+    "fixed_rows": _simulate(mca.Truth(X, Y), methods="loocv"),
+    "test_error_of_subsets": _curve("test_mse", 18, n_best=2),
+    "folds_of_subsets": _curve("kfold", 16, folds=3),
+    "exact_search": lambda: mca.best_subsets(*_STACK).curve(),
+}
+CHECKS |= {name: same_as_numpy(call, block_size=40) for name, call in _SMALL_BLOCKS.items()}
+CHECKS |= {name: same_as_numpy(call) for name, call in _DEVICE_BLOCKS.items()}
+# On one thread: a CPU that stands in can deadlock on several batched LAPACK calls.
+CHECKS["wide_solves"] = same_as_numpy(
+    _assess(*plain.data(150, 52), methods=["oob", "kfold"]), block_size=40, threads=1
+)

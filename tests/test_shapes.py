@@ -1,0 +1,180 @@
+"""Tall and wide inputs take routes of their own, which must give what the usual ones do."""
+
+import itertools
+import threading
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn import linear_model
+from threadpoolctl import threadpool_info
+
+import mcassess as mca
+from mcassess._data import held_out, sources
+from mcassess._engine import blas
+from mcassess._kernels import moments
+from mcassess._methods import nested_cv
+from mcassess._search import completions
+
+from . import plain
+
+
+def figures(result):
+    return result.to_frame()[["estimate", "mcse"]]
+
+
+@pytest.mark.parametrize("wild", [1, 1e7])
+def test_wide_refits_equal_a_loop(backend, wild):
+    X, y = plain.data(330, 55)
+    X[7, 3] *= wild
+    X[:, 9] = np.arange(330) < 2
+    rng = np.random.default_rng(0)
+    resamples, folds, w = rng.integers(0, 330, (6, 330)), np.arange(330) // 110, rng.uniform(1, 3, 330)
+    found = mca.assess(X, y, methods=["kfold", "oob"], resamples=resamples, folds=folds, weights=w)
+
+    def loss(train, test):
+        coef = np.linalg.lstsq((A * w[:, None] ** 0.5)[train], (y * w**0.5)[train])[0]
+        return np.average((y - A @ coef)[test] ** 2, weights=w[test])
+
+    A = np.column_stack([np.ones(330), X])
+    kfold = np.average([loss(folds != k, folds == k) for k in range(3)], weights=np.bincount(folds, w))
+    assert_allclose(found["kfold"].value, kfold, rtol=1e-7)
+    assert_allclose(found["oob"].draws, [loss(r, ~np.isin(range(330), r)) for r in resamples], rtol=1e-7)
+
+
+X, Y = plain.data(48, 4)
+RARE, GROUPS = np.column_stack([X, np.arange(48) == 3]), np.arange(48) // 2
+FOLD_JOBS = {
+    "folds": lambda: mca.assess(
+        RARE, Y, methods=["loocv", "kfold", "nested_cv"], folds=4, repeats=3, weights=1 + GROUPS % 3, seed=0
+    ),
+    "tuned in resamples": lambda: mca.assess(
+        X,
+        Y,
+        mca.Lasso(n_alphas=6, select="cv1se", folds=3),
+        methods="oob",
+        groups=GROUPS,
+        n_resamples=9,
+        seed=0,
+    ),
+    "a path": lambda: mca.assess(X, Y, mca.Forward(None), methods="nested_cv", folds=3, repeats=2, seed=0),
+    "drawn rows": lambda: mca.simulate(
+        mca.Truth.gaussian(30, [1, 0, 1]), mca.Ridge(1.0), methods="kfold", n_replicates=7, seed=0
+    ),
+    "fixed rows": lambda: mca.simulate(mca.Truth(X, Y), methods="kfold", n_replicates=7, seed=0),
+}
+
+
+@pytest.mark.parametrize("name", FOLD_JOBS)
+def test_sorting_rows_by_fold_changes_nothing(backend, name, monkeypatch):
+    with mca.options(compile_above=np.inf):
+        expected = figures(FOLD_JOBS[name]())
+    monkeypatch.setattr(held_out, "_WORTH_SORTING", 0)
+    monkeypatch.setattr(nested_cv, "_MOST_PREDICTIONS", 300)
+    with mca.options(block_size=40):
+        assert_allclose(figures(FOLD_JOBS[name]()), expected, rtol=1e-9)
+
+
+def test_huge_replicates_are_the_same_draws(backend, monkeypatch):
+    def simulate():
+        truth = mca.Truth.gaussian(3001, np.ones(3), rho=0.5, intercept=2)
+        return mca.simulate(truth, methods=["cp", "loocv", "oob"], n_resamples=3, n_replicates=3, seed=0)
+
+    with mca.options(compile_above=np.inf):
+        expected = figures(simulate())
+    monkeypatch.setattr(sources, "_HUGE_VALUES", 1)
+    monkeypatch.setattr(moments, "TALL", 1)
+    monkeypatch.setattr("mcassess._engine.budget._HOST_VALUES", 4000)
+    with mca.options(block_size=1):
+        assert_allclose(figures(simulate()), expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("rho", [0, 0.6])
+def test_wide_replicates_are_fitted_to_their_own_data(backend, rho):
+    with mca.options(block_size=2):
+        found = mca.simulate(mca.Truth.gaussian(90, np.ones(50), rho), n_replicates=3, keep=True, seed=0)
+    assert_allclose(found.coefs.filter(like="x").iloc[2], plain.lm(*found.dataset(2))[0][1:], rtol=1e-9)
+
+
+@pytest.mark.parametrize(("n", "p"), [(40, 120), (150, 60)])
+def test_wide_lasso_equals_scikit_learns_path(n, p):
+    X, y = plain.data(n, p, rho=0.8, signals=9)
+    alphas = np.geomspace(2, 0.002, 9)
+    found = mca.fit(X, y, mca.Lasso(alphas, select=None, standardize=False)).coef.to_numpy()[:, 1:]
+    knots, _, path = linear_model.lars_path(X - X.mean(0), y - y.mean(), method="lasso", max_iter=5000)
+    assert ((path[:, :-1] != 0) & (abs(path[:, 1:]) < 1e-14)).any()  # some column leaves
+    assert_allclose(found.T, [np.interp(alphas, knots[::-1], row[::-1]) for row in path], atol=1e-9)
+
+
+@pytest.mark.parametrize(("n", "p", "alpha"), [(30, 4, 3.0), (90, 55, 3.0), (30, 55, 0.5), (9, 8, 1e-9)])
+def test_ridge_refits_equal_scikit_learns(backend, n, p, alpha):
+    X, y = plain.data(n, p)
+    resamples = np.random.default_rng(1).integers(0, n, (5, n))
+    errors = []
+    for rows in resamples:
+        model = linear_model.Ridge(alpha, solver="svd").fit(X[rows], y[rows])
+        errors.append(np.mean(np.delete(y - model.predict(X), rows) ** 2))
+    found = mca.oob(X, y, mca.Ridge(alpha, standardize=False), resamples=resamples)
+    assert_allclose(found.draws, errors, rtol=1e-7)
+
+
+def test_a_large_custom_model_equals_least_squares():
+    X, y = plain.data(3000, 20)
+    custom = mca.Custom(lambda X, y, w: jnp.linalg.solve(X.T * w @ X, X.T * w @ y), lambda b, X: X @ b)
+    found, expected = (mca.oob(X, y, p, intercept=False, n_resamples=5, seed=0) for p in (custom, None))
+    assert_allclose(found.draws, expected.draws, rtol=1e-9)
+
+
+@given(st.integers(1, 14), st.integers(1, 3), st.integers(1, 9))
+def test_boxes_hold_each_choice_once(stop, count, side):
+    boxes = completions._boxes(0, stop, count, side)
+    choices = (c for spans in boxes for c in itertools.product(*(range(s.start, s.stop) for s in spans)))
+    ascending = sorted(c for c in choices if all(a < b for a, b in itertools.pairwise(c)))
+    assert ascending == list(itertools.combinations(range(stop), count))
+
+
+@pytest.mark.parametrize("score", ["rss", "test_mse", "kfold"])
+def test_few_of_many_terms(score, monkeypatch):
+    monkeypatch.setattr(completions, "_BOX_VALUES", 4000)
+    (X, y), folds = plain.data(200, 36), np.arange(100) % 3
+    options = {"test": (X[100:], y[100:]), "folds": folds, "include": "x5", "max_size": 5, "by": score}
+    frame = mca.all_subsets(X[:100], y[:100], **options).to_frame()
+    assert frame.terms.is_unique and len(frame) == 1 + 35 + 595 + 6545 + 52360
+
+    def errors(columns, train, test):
+        return (y[test] - plain.predict(plain.subset_fit(X[train], y[train], columns)[0], X[test])) ** 2
+
+    every = np.arange(100)
+    for _, row in frame.sample(25, random_state=0).iterrows():
+        columns = [int(name[1:]) - 1 for name in row.terms]
+        expected = {
+            "rss": errors(columns, every, every).sum(),
+            "test_mse": errors(columns, every, every + 100).mean(),
+            "kfold": sum(errors(columns, every[folds != k], every[folds == k]).sum() for k in range(3)) / 100,
+        }
+        assert_allclose(row[score], expected[score], rtol=1e-10)
+    best = mca.all_subsets(X[:100], y[:100], n_best=2, **options).to_frame()
+    assert list(best.terms) == list(frame.groupby("size").head(2).terms)
+
+
+def test_overlapping_calls_give_blas_its_threads_back():
+    def threads():
+        return [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
+
+    before, entered, released = threads(), threading.Event(), threading.Event()
+
+    def hold():
+        with blas.one_thread():
+            entered.set()
+            released.wait(10)
+
+    with blas.one_thread():
+        (other := threading.Thread(target=hold)).start()
+        entered.wait(10)
+        assert 1 in threads()
+    released.set()
+    other.join()
+    assert threads() == before
