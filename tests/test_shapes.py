@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+from unittest import mock
 
 import jax.numpy as jnp
 import numpy as np
@@ -17,7 +18,7 @@ from mcassess._data import held_out, sources
 from mcassess._engine import blas
 from mcassess._kernels import moments
 from mcassess._methods import nested_cv
-from mcassess._search import completions
+from mcassess._search import completions, exact
 
 from . import plain
 
@@ -158,6 +159,47 @@ def test_few_of_many_terms(score, monkeypatch):
         assert_allclose(row[score], expected[score], rtol=1e-10)
     best = mca.all_subsets(X[:100], y[:100], n_best=2, **options).to_frame()
     assert list(best.terms) == list(frame.groupby("size").head(2).terms)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@given(st.data())
+def test_a_search_split_at_its_dependencies_equals_enumeration(data):
+    seed = data.draw(st.integers(0, 999))
+    frame = plain.with_factors(40, seed)
+    extras = {
+        "twice": frame.b,
+        "total": frame.a + 3 * frame.c,
+        "constant": 7.0,
+        "zero": 0.0,
+        "level": frame.g == "v",
+        "coarse": frame.h.isin(["j", "k"]).map({True: "p", False: "q"}),
+        "late": 1e9 + 1024 * (frame.d > 0),
+        "early": 1e9 - 1024 * (frame.d > 0),
+    }
+    for name in data.draw(st.lists(st.sampled_from(list(extras)), min_size=1, max_size=3, unique=True)):
+        frame.insert(data.draw(st.integers(0, 6)), name, extras[name])
+    options = {
+        "include": data.draw(st.lists(st.sampled_from(list(frame)[:-1]), max_size=2, unique=True)),
+        "max_size": data.draw(st.sampled_from([None, 2, 5])),
+    }
+    n_best, criterion = data.draw(st.sampled_from([1, 3])), data.draw(st.sampled_from(["aic", "bic"]))
+    every = mca.all_subsets(frame, "y", **options)
+    with mock.patch.multiple(exact, _is_small=lambda *_: False, _most_parts=lambda _: 100):
+        found = mca.best_subsets(frame, "y", n_best=n_best, **options).to_frame()
+        chosen = mca.fit(frame, "y", mca.BestSubset(criterion, **options))
+    expected = every.to_frame().groupby("size").head(n_best)
+    assert list(found.terms) == list(expected.terms)
+    assert_allclose(found[["rss", "aic"]], expected[["rss", "aic"]], rtol=1e-9)
+    assert chosen.selected == every.best(criterion).selected
+
+
+def test_many_columns_with_dependencies_are_searched_on_moments(monkeypatch):
+    X, y = plain.data(90, 26, signals=4)
+    monkeypatch.delattr(exact.factor_bound, "search")
+    found = mca.best_subsets(np.column_stack([X, X[:, 1], np.ones(90)]), y).to_frame()
+    expected = mca.best_subsets(X, y).to_frame()
+    assert list(found.terms[:27]) == list(expected.terms)
+    assert_allclose(found.rss, [*expected.rss, *[expected.rss[26]] * 2], rtol=1e-10)
 
 
 def test_overlapping_calls_give_blas_its_threads_back():

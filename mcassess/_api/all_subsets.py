@@ -55,7 +55,7 @@ def all_subsets(
 
     count, costs = space.count(), {"kfold": split.count, "loocv": 4 * design.setting.n}
     work = min(count, 1 << 900) * sum(costs.get(name, 1) for name in ([by] if n_best else measured))
-    with job(4e-8 * work, columns=design.setting.p):
+    with job(4e-8 * work * space.is_dense, columns=design.setting.p):
         with compiling(False):
             criteria = Criteria.of(block, required=False)
         columns = scoring.columns(criteria)

@@ -67,7 +67,7 @@ def assess(
         raise ValueError(f"methods={methods!r} names none. Give at least one, or None for the usual ones.")
     refits = catalogue.refits(names, procedure, plan)
     needs_jax = procedure.needs_jax or callable(plan.loss)
-    with job(procedure.alone_seconds + refits * procedure.seconds, needs_jax, design.setting.p):
+    with job(procedure.compilable_seconds(refits), needs_jax, design.setting.p):
         common.require_feasible(procedure, refits)
         trial = common.start_trial(design, procedure, plan, names, methods is not None, seed)
         outcomes = {name: catalogue.METHODS[name].compute(trial) for name in trial.methods}

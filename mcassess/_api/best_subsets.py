@@ -91,7 +91,9 @@ def best_subsets(
     parts: list[tuple[Entries, Criteria, bool]] = []
     seconds = exact.seconds(space, False)
     has_time = time_limit is None or time_limit > exact.COMPILE_SECONDS
-    with job(count * seconds * has_time, columns=data.setting.p):
+    with job(
+        count * seconds * (has_time and exact.uses_kernels(space, data.setting.n)), columns=data.setting.p
+    ):
         if time_limit is None:
             exact.require_feasible(space, data.setting.n, False, count)
         size = exact.lanes(data.setting.p)

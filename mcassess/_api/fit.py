@@ -50,7 +50,10 @@ def fit_design(
     design: Design, procedure: Procedure, seed: int | None = None, block: Block | None = None
 ) -> Any:
     block = block or design.block(root_key(seed or 0) if procedure.random else None)
-    with job(procedure.alone_seconds, procedure.needs_jax, design.setting.p), numpy_if(procedure.suits_numpy):
+    with (
+        job(procedure.compilable_seconds(), procedure.needs_jax, design.setting.p),
+        numpy_if(procedure.suits_numpy),
+    ):
         procedure.check(block)
         fits = procedure.solve(block)
         fitted = None if procedure.linear else np.asarray(fits.predict(block))[0, 0, :, 0]

@@ -47,7 +47,7 @@ def optimism(
     refits, draws = catalogue.refits(names, procedure, plan), 0 if source is None else plan.resamples.count
     needs_jax = procedure.needs_jax or callable(plan.loss) or (truth is not None and callable(truth._noise))
     drawing = on_new_responses.SECONDS_A_RESPONSE * draws * design.setting.n
-    with job(procedure.alone_seconds + refits * procedure.seconds + drawing, needs_jax, design.setting.p):
+    with job(procedure.compilable_seconds(refits) + drawing, needs_jax, design.setting.p):
         common.require_feasible(procedure, refits + draws)
         trial = common.start_trial(design, procedure, plan, names, True, seed)
         if source is None:

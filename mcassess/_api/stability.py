@@ -60,7 +60,7 @@ def stability(
             raise ValueError(f"fraction={fraction!r} {problem}. Change or omit it.")
         plan = replace(plan, resamples=replace(plan.resamples, kept=kept))
     count = plan.resamples.count
-    with job(count * procedure.seconds, columns=design.setting.p):
+    with job(procedure.compilable_seconds(count), columns=design.setting.p):
         common.require_feasible(procedure, count, design.setting.p + 2)
         trial = common.start_trial(design, procedure, plan, (), True, seed)
         selected = fit_design(design, procedure, seed, trial.block)

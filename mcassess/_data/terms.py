@@ -95,6 +95,7 @@ class Space:
     forced: np.ndarray  # (T,)
     free: np.ndarray  # term numbers
     max_size: int
+    idle: tuple[int, ...] = ()  # columns of forced terms that the other forced columns span
 
     @classmethod
     def of(
@@ -128,7 +129,9 @@ class Space:
 
     @cached_property
     def forced_columns(self) -> np.ndarray:
-        return np.flatnonzero(self.forced[self.terms.owner])
+        flags = self.forced[self.terms.owner]
+        flags[list(self.idle)] = False
+        return np.flatnonzero(flags)
 
     @cached_property
     def free_columns(self) -> np.ndarray:
@@ -147,6 +150,11 @@ class Space:
     def most_columns(self) -> int:
         widest = np.sort(self.terms.widths[self.free])[::-1]
         return len(self.forced_columns) + int(widest[: self.max_size - self.min_size].sum())
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether `max_size` leaves so many subsets that it pays to score them all and discard the rest."""
+        return 32 * subsets_up_to(len(self.free), self.max_size - self.min_size) >= 1 << len(self.free)
 
     def count(self) -> int:
         """How many models there are; an upper bound where interactions make that costly to know."""

@@ -15,6 +15,7 @@ from .._engine import checks
 from .._kernels import linear, moments
 from .._kernels.backend import Array
 
+_SHARE_FOR_AN_ACCELERATOR = 0.02  # only a long job is worth importing JAX for, to see if it has one
 _signature: Callable = functools.cache(inspect.signature)
 
 
@@ -115,6 +116,11 @@ class Procedure:
     def alone_seconds(self) -> float:
         """The part of one fit that compiling could speed up: LAPACK does a single factorisation."""
         return 0.0
+
+    def compilable_seconds(self, refits: int = 0) -> float:
+        """What compiling could save of one fit and so many refits."""
+        seconds = self.alone_seconds + refits * self.seconds
+        return seconds * (_SHARE_FOR_AN_ACCELERATOR if self.suits_numpy else 1)
 
     @property
     def values(self) -> int:

@@ -126,7 +126,7 @@ class Tree:
         )
         if self._structured:
             masks = sets.unpack(codes, len(space.terms))
-            whole = masks @ space.terms.widths - len(space.forced_columns) == found[3] - self._least_rank
+            whole = (masks & ~space.forced) @ space.terms.widths == found[3] - self._least_rank
             found = tuple(array[whole & ~space.terms.lacking(masks)] for array in found)  # type: ignore[assignment]
         self._offer(*found)
 

@@ -39,7 +39,7 @@ class Enumeration:
         folds = max(state.G.shape[3] for state in states) if on_moments else 0
         self._screens = isinstance(sink, Best) and folds == 1
         self._kernel_level, self._task_subsets = -1, _TASK_SUBSETS // (min(2, folds) or 32)
-        if 32 * self._count(len(free), space.min_size) < 1 << len(free):
+        if not space.is_dense:
             self._task_subsets *= 4  # most of them come from a few nodes, at less cost
         elif COMPILED.get() and on_moments:
             levels = min(dense.most_levels(self._screens, folds), int(plain.sum()), len(free) - _HOST_LEVELS)
@@ -85,12 +85,10 @@ class Enumeration:
         )
         return finished or isinstance(every, list)
 
-    def _count(self, left: int, size: int) -> int:
-        return subsets_up_to(left, self._space.max_size - size)
-
     def _subsets(self, nodes: Nodes) -> int:
         counts, left = np.bincount(sets.sizes(nodes.codes)).tolist(), len(self._order) - nodes.level
-        return sum(count * self._count(left, size) for size, count in enumerate(counts) if count)
+        most = self._space.max_size
+        return sum(count * subsets_up_to(left, most - size) for size, count in enumerate(counts) if count)
 
     def _tasks(self, nodes: Nodes) -> Iterator[Nodes]:
         stack = [nodes]

@@ -12,7 +12,7 @@ from .._engine.budget import cache_values, chunks, require_time
 from .._engine.run import available_threads
 from .._kernels.backend import COMPILED, compiling, numpy_if
 from . import codes as sets
-from . import factor_bound, stepwise
+from . import dependencies, factor_bound, stepwise
 from .bound import Tree
 from .enumeration import Enumeration
 from .goal import NO_DEADLINE, Deadline, Goal
@@ -25,7 +25,6 @@ _USABLE_CONDITION = 1e11  # moments still prune, but each model that they put fo
 _ROUNDING = 16 * np.finfo(float).eps
 _HOPELESS_COUNT = 1 << 64
 _FEW_PROBLEMS = 16
-_FEW_TERMS = 12  # of one problem, which are quicker to enumerate than to set a search up for
 COMPILE_SECONDS = 10  # a shorter time limit is better spent searching under NumPy
 
 
@@ -48,6 +47,16 @@ def _enumerates(space: Space, n: int) -> bool:
     return few_of_many or (P + len(space.forced_columns) >= n and P > 12)
 
 
+def uses_kernels(space: Space, n: int) -> bool:
+    return space.is_dense or not _enumerates(space, n)
+
+
+def _is_small(block: Block, space: Space) -> bool:
+    """Whether it is one problem that is quicker to enumerate than to set a search up for."""
+    count = len(space.free)
+    return block.size == 1 and (count <= 12 or (count <= 16 and block.own_factor.independent))
+
+
 def require_feasible(space: Space, n: int, by_criterion: bool, problems: int = 1) -> None:
     count, remedy = (
         space.count(),
@@ -63,8 +72,9 @@ def require_feasible(space: Space, n: int, by_criterion: bool, problems: int = 1
 def search(block: Block, goal: Goal, deadline: Deadline = NO_DEADLINE, size: int | None = None) -> bool:
     """Fill the goal's board, `size` problems at a time, and say whether the search ended in time."""
     space, problems, proven = goal.space, np.flatnonzero(block.live), True
-    if _enumerates(space, block.setting.n) or (block.size == 1 and len(space.free) <= _FEW_TERMS):
-        finished = [_enumerate(block, goal, problem, deadline) for problem in problems.tolist()]
+    if (small := _is_small(block, space)) or _enumerates(space, block.setting.n):
+        with compiling(COMPILED.get() and not small):
+            finished = [_enumerate(block, goal, problem, deadline) for problem in problems.tolist()]
         return all(finished)
     with numpy_if(block.is_plain):
         _ = block.moments
@@ -74,12 +84,31 @@ def search(block: Block, goal: Goal, deadline: Deadline = NO_DEADLINE, size: int
         proven &= in_time
         left.append(unsafe)
     problems = np.concatenate(left)
+    if _most_parts(space) >= 2:
+        problems = problems[[not _in_parts(block, goal, one, deadline) for one in problems[:, None]]]
     for part in chunks(len(problems), 4 * (block.setting.p + 1) ** 2):
         factor = block.factor(problems[part])
         seeds = _forward_seeds(block, goal, factor, problems[part], len(space.free))
         order = np.where(seeds.rss[-1:] == 0, np.arange(len(space.free))[:, None], seeds.moved).T
         proven &= factor_bound.search(goal, factor, problems[part], order, deadline)
     return proven
+
+
+def _most_parts(space: Space) -> float:
+    """Searches on moments that cost about as much as one on factors."""
+    return min(3 * 1.6 ** min(len(space.free_columns) - 20, 20), 2000)
+
+
+def _in_parts(block: Block, goal: Goal, problem: np.ndarray, deadline: Deadline) -> bool:
+    """Whether one problem's only trouble was a few dependencies, and its search ended in time."""
+    if deadline.passed:
+        return False
+    parts = dependencies.independent_parts(goal.space, block.factor(problem), _most_parts(goal.space))
+    for part in parts or []:
+        in_time, unsafe = _on_moments(block, goal.within(part), problem, 1, deadline)
+        if len(unsafe) or not in_time or deadline.passed:
+            return False
+    return bool(parts)
 
 
 def _offer_walk(seeds: stepwise.Walk, lanes: np.ndarray, problems: np.ndarray, offer: Callable) -> None:

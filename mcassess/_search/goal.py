@@ -1,7 +1,9 @@
 """What an exact search looks for: the least RSS of each size, or the best model by a criterion."""
 
+import copy
 import time
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -37,6 +39,12 @@ class Goal:
         self.cells = 1 if criterion else space.max_size + 1  # for each problem
         words = sets.pack(space.forced).shape[-1]
         self.board = Board(np.full(problems * self.cells, np.inf), n_best, words)
+
+    def within(self, space: Space) -> Self:
+        """The same goal and board, for a search of some of the models."""
+        part = copy.copy(self)
+        part.space = space
+        return part
 
     def cell(self, problem: np.ndarray, size: np.ndarray) -> np.ndarray:
         return problem * self.cells + np.minimum(size, self.cells - 1)
