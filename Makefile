@@ -27,6 +27,7 @@ bench-all: bench
 	$(BIN)/python -m bench.memory
 	$(BIN)/python -m bench.studies
 	$(BIN)/python -m bench.matrix
+	$(BIN)/python -m bench.commands
 
 # In the present environment, which must have JAX's GPU plugin.
 gpu:

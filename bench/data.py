@@ -1,6 +1,20 @@
 """Seeded inputs for the benchmarks."""
 
 import numpy as np
+import pandas as pd
+
+SEED = 2
+
+
+def shapes(seed=SEED):
+    """The rows and columns of a small, a tall and a wide input."""
+    draw = np.random.default_rng(seed).integers
+    sizes = {
+        "small": (draw(60, 300), draw(4, 11)),
+        "tall": (10**6, draw(6, 21)),
+        "wide": (draw(500, 1500), 200),
+    }
+    return {name: (int(n), int(p)) for name, (n, p) in sizes.items()}
 
 
 def stack(count, n, p, rho=0.35, seed=0):
@@ -14,3 +28,8 @@ def stack(count, n, p, rho=0.35, seed=0):
 def one(n, p, rho=0.35, seed=0):
     X, y = stack(1, n, p, rho, seed)
     return X[0], y[0]
+
+
+def frame(n, p):
+    X, y = one(n, p)
+    return pd.DataFrame(X).add_prefix("x").assign(y=y).round(6)

@@ -1,19 +1,16 @@
 """Whole commands against the time to import JAX and pandas; and one small call when warm."""
 
 import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
-
-import pandas as pd
 
 import mcassess as mca
 
 from . import data
 from .matrix import statsmodels
 from .peers import r
-from .timing import best_of, machine, print_table, show, timed
+from .timing import best_of, machine, print_table, process, show
 
 COMMANDS = [
     ("assess", 50, 15, "", "3 / 1.6"),
@@ -22,26 +19,17 @@ COMMANDS = [
     ("subsets", 442, 10, "", "3 / 1.6"),
     ("subsets", 500, 30, "", "5 / 2"),
     ("assess", 442, 10, "--select bic", ""),
-    ("subsets", 900, 200, "--max-size 3", ""),
-    ("assess", 900, 200, "", ""),
-    ("assess", 1_000_000, 12, "--n-resamples 40", ""),
-    ("subsets", 1_000_000, 12, "", ""),
 ]
 
 
 def run(*arguments, cache=""):
-    environment = os.environ | {"XDG_CACHE_HOME": cache}
-    return timed(
-        lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True, env=environment)
-    )[0]
+    return process([sys.executable, *arguments], os.environ | {"XDG_CACHE_HOME": cache})[0]
 
 
 def commands(folder, baseline):
     for command, n, p, options, target in COMMANDS:
         file = folder / f"{n}x{p}.csv"
-        if not file.exists():
-            X, y = data.one(n, p)
-            pd.DataFrame(X).add_prefix("x").assign(y=y).round(6).to_csv(file, index=False)
+        data.frame(n, p).to_csv(file, index=False)
         arguments, cache = (
             ["-m", "mcassess", command, file, "--target", "y", *options.split()],
             tempfile.mkdtemp(dir=folder),

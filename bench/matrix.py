@@ -1,10 +1,10 @@
 """Every function, procedure and method on small, tall, wide and awkward inputs, beside a peer.
 
-Usage: python -m bench.matrix [TEXT ...], to run the cases whose names hold any of the texts. A peer
-that is slow is given a part of the job, and its time is scaled up.
+Usage: python -m bench.matrix [--seed N] [TEXT ...], to run the cases whose names hold any of the texts.
+Each seed draws other sizes. A peer that is slow is given a part of the job, and its time is scaled up.
 """
 
-import sys
+import argparse
 import warnings
 from functools import partial
 
@@ -15,29 +15,43 @@ import mcassess as mca
 
 from . import data
 from .peers import loops, r, vectorised
-from .timing import best_of, in_new_process, machine, peak_megabytes, print_table, show, timed
+from .timing import best_of, in_new_process, machine, peak_megabytes, print_table, ratio, show, timed
 
-SHAPES = {"small": (137, 7), "tall": (1_000_000, 12), "wide": (900, 200)}
 DRAWS = {"small": 5000, "tall": 20, "wide": 200}
 PART = {"small": 200, "tall": 1, "wide": 10}
 
 
 def python(name, call, scale=1):
-    return name, lambda: best_of(call)[0] * scale
+    """A peer is a function that gives its name and its seconds."""
+    return lambda: (name, best_of(call)[0] * scale)
+
+
+def numba(function, *arguments, name="Numba"):
+    def race():
+        from .peers import compiled
+
+        getattr(compiled, function)(arguments[0][:99, :2], arguments[1][:99], *arguments[2:])  # compiles it
+        return name, best_of(lambda: getattr(compiled, function)(*arguments))[0]
+
+    return race
+
+
+def fastest(*peers):
+    return lambda: min((peer() for peer in peers), key=lambda found: found[1])
 
 
 def in_r(package, job, X, y, count=1, part=1, name=None):
     """R's time for `count` searches of data sets like this one, from `part` of them."""
 
-    def seconds():
+    def race():
         rows = (
             np.random.default_rng(0).integers(0, len(y), (part, len(y)))
             if count > 1
             else np.arange(len(y))[None].repeat(part, 0)
         )
-        return r.run(job, X[rows], y[rows])[0] * count / part if r.has(package) else None
+        return name or package, r.run(job, X[rows], y[rows])[0] * count / part if r.has(package) else None
 
-    return name or package, seconds
+    return race
 
 
 def statsmodels(X, y, **options):
@@ -53,13 +67,24 @@ def weighted_ridge(X, y, w):
     return jnp.linalg.solve(X.T * w @ X + jnp.eye(X.shape[1]), X.T * w @ y)
 
 
-def by_shape(shape):
+def normal_rows(key, n, p):
+    import jax
+
+    return jax.random.normal(key, (n, p))
+
+
+def row_sums(X):
+    return X.sum(1)
+
+
+def by_shape(shape, seed, wanted=""):
     """{name: (our call, peer)}."""
-    (n, p), B, part = SHAPES[shape], DRAWS[shape], PART[shape]
+    (n, p), B, part = data.shapes(seed)[shape], DRAWS[shape], PART[shape]
     X, y = data.one(n, p)
     loop = partial(python, "NumPy loop", scale=B / part)
     oob = partial(mca.oob, X, y, n_resamples=B, seed=0)
     gaussian, fixed, few = mca.Truth.gaussian(n, np.ones(p)), mca.Truth(X, y), 3 if shape == "wide" else None
+    own = mca.Truth.random(n, partial(normal_rows, p=p), row_sums) if "own" in wanted else None
     custom = mca.Custom(weighted_ridge, lambda b, X: X @ b)
     searches = partial(in_r, X=X, y=y, count=B, part=part)
     cases = {
@@ -84,9 +109,12 @@ def by_shape(shape):
             lambda: mca.assess(
                 X, y, methods=["oob", "loo_boot", "boot_optimism", "boot632", "boot632plus"], n_resamples=B
             ),
-            python("NumPy, oob alone", lambda: vectorised.oob(X, y, B))
-            if shape == "small"
-            else loop(lambda: loops.resamples(X, y, part)),
+            fastest(
+                python("NumPy, oob alone", lambda: vectorised.oob(X, y, B))
+                if shape == "small"
+                else loop(lambda: loops.resamples(X, y, part)),
+                numba("oob", X, y, B, name="Numba, oob alone"),
+            ),
         ),
         f"optimism on {B} new responses": (
             lambda: mca.optimism(X, y, truth=fixed, n_resamples=B),
@@ -94,11 +122,22 @@ def by_shape(shape):
         ),
         f"simulate, fixed X, {10 * B}": (
             lambda: mca.simulate(fixed, n_replicates=10 * B),
-            python("NumPy", lambda: vectorised.simulate(X, y, 1.0, 10 * B)),
+            fastest(
+                python("NumPy", lambda: vectorised.simulate(X, y, 1.0, 10 * B)),
+                numba("simulate", X, y, 1.0, 10 * B),
+            ),
         ),
         f"simulate, Gaussian X, {B}": (
             lambda: mca.simulate(gaussian, n_replicates=B),
             loop(lambda: list(loops.replicates(n, p, part))),
+        ),
+        f"simulate, own X, {B}": (
+            lambda: mca.simulate(own, n_replicates=B),
+            loop(lambda: list(loops.replicates(n, p, part))),
+        ),
+        f"study, 2 cells of {B}": (
+            lambda: mca.study(partial(mca.Truth.gaussian, n, np.ones(p)), {"sigma": [1, 2]}, n_replicates=B),
+            loop(lambda: list(loops.replicates(n, p, 2 * part))),
         ),
         "best_subsets": (
             lambda: mca.best_subsets(X, y, max_size=few),
@@ -140,7 +179,7 @@ def by_shape(shape):
     return cases
 
 
-def awkward(_):
+def awkward(*_):
     import statsmodels.formula.api as smf
 
     rng, (X, y), (W, z) = np.random.default_rng(0), data.one(311, 9), data.one(311, 23)
@@ -157,6 +196,11 @@ def awkward(_):
     twice, text = np.column_stack([W, W[:, 3]]), "y ~ x0 + x1 + x2 + g + h"
     stably = partial(loops.resamples, y=y, count=200, fit=loops.refit_stably)
     oob = partial(mca.oob, n_resamples=5000, seed=0)
+
+    def plain_oob(X, note=""):
+        vectors = python(f"NumPy{note}", lambda: vectorised.oob(X, y, 5000))
+        return fastest(vectors, numba("oob", X, y, 5000, name=f"Numba{note}"))
+
     return {
         "fit, formula with factors": (
             lambda: mca.fit(text, frame).to_frame(),
@@ -164,16 +208,16 @@ def awkward(_):
         ),
         "oob, weights, 5000": (
             lambda: oob(X, y, weights=w),
-            python("NumPy, unweighted", lambda: vectorised.oob(X, y, 5000)),
+            plain_oob(X, ", unweighted"),
         ),
         "oob, groups, 5000": (
             lambda: oob(X, y, groups=np.arange(311) // 4),
-            python("NumPy, no groups", lambda: vectorised.oob(X, y, 5000)),
+            plain_oob(X, ", no groups"),
         ),
         "oob, 13% lose rank, 5000": (lambda: oob(rare, y), python("lstsq loop", lambda: stably(rare), 25)),
         "oob, degree 9, 5000": (
             lambda: oob(powers, y),
-            python("NumPy", lambda: vectorised.oob(powers, y, 5000)),
+            plain_oob(powers),
         ),
         "oob Nested, degree 9, 5000": (
             lambda: oob(powers, y, mca.Nested()),
@@ -202,34 +246,33 @@ def awkward(_):
     }
 
 
-def measure(shape, name):
+def cases(shape, seed, wanted=""):
+    return (awkward if shape == "awkward" else by_shape)(shape, seed, wanted)
+
+
+def measure(shape, name, seed):
     warnings.simplefilter("ignore")
-    ours, (peer, seconds) = (awkward if shape == "awkward" else by_shape)(shape)[name]
+    ours, race = cases(shape, seed, name)[name]
     first = timed(ours)[0]
     warm, peak = first if first > 10 else timed(ours)[0] if first > 4 else best_of(ours)[0], peak_megabytes()
-    theirs = seconds()
-    ratio = (
-        f"{theirs / warm:.2g}x"
-        if theirs and theirs < 10 * warm
-        else f"{theirs / warm:.0f}x"
-        if theirs
-        else "not installed"
-    )
-    return [shape, name, show(first), show(warm), f"{peak:.0f}", peer, show(theirs), ratio]
+    peer, theirs = race()
+    return [shape, name, show(first), show(warm), f"{peak:.0f}", peer, show(theirs), ratio(theirs, warm)]
 
 
-def names():
-    return [
-        (shape, name)
-        for shape in (*SHAPES, "awkward")
-        for name in (awkward if shape == "awkward" else by_shape)(shape)
-    ]
+def names(seed):
+    return [(shape, name) for shape in (*DRAWS, "awkward") for name in cases(shape, seed)]
 
 
 if __name__ == "__main__":
-    print(in_new_process(machine))
-    cases = [
-        case for case in in_new_process(names) if any(text in " ".join(case) for text in sys.argv[1:] or [""])
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--seed", type=int, default=data.SEED)
+    parser.add_argument("texts", nargs="*", default=[""])
+    given = parser.parse_args()
+    print(in_new_process(machine), data.shapes(given.seed))
+    chosen = [
+        case
+        for case in in_new_process(names, given.seed)
+        if any(text in " ".join(case) for text in given.texts)
     ]
     header = ["input", "job", "first call", "warm", "peak MB", "peer", "its time", "ratio"]
-    print_table(header, (in_new_process(measure, *case) for case in cases))
+    print_table(header, (in_new_process(measure, *case, given.seed) for case in chosen))

@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import platform
 import resource
+import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -37,6 +38,12 @@ def show(seconds):
     )
 
 
+def ratio(theirs, ours):
+    if theirs is None:
+        return "not installed"
+    return f"{theirs / ours:.2g}x" if theirs < 10 * ours else f"{theirs / ours:.0f}x"
+
+
 def machine():
     import jax
 
@@ -50,13 +57,24 @@ def print_table(header, rows, write=None):
         (write or functools.partial(print, flush=True))(f"| {' | '.join(map(str, row))} |")
 
 
-def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1 << 20 if sys.platform == "darwin" else 1 << 10
-    )
+def peak_megabytes(usage=None):
+    usage = usage or resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
 
 
 def in_new_process(function, *arguments):
     """So that first calls and peak memory are the job's own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def process(command, environment=None):
+    """A whole command's seconds and peak megabytes."""
+    started = time.perf_counter()
+    with subprocess.Popen(
+        [*map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=environment
+    ) as child:
+        errors, (_, status, usage) = child.stderr.read(), os.wait4(child.pid, 0)
+    if status:
+        raise RuntimeError(errors.decode())
+    return time.perf_counter() - started, peak_megabytes(usage)

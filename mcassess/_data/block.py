@@ -9,6 +9,7 @@ import numpy as np
 
 from .._engine.budget import Draws, chunks
 from .._engine.keys import for_draws
+from .._engine.run import run
 from .._kernels import linear, losses, moments
 from .._kernels.backend import Array, Constant, accelerated, aligned_empty, numpy_if
 from .factor import Factor
@@ -99,8 +100,13 @@ class Rows(Memo):
             return self.given_centred
         G, n, p = self.raw.shape
         centred = aligned_empty((G, n, p + 1))
-        centred[..., 0] = 1
-        np.subtract(self.raw, self.origin[:, None, :-1], out=centred[..., 1:])
+        raw = np.asarray(self.raw)
+
+        def fill(rows: slice) -> None:
+            centred[:, rows, 0] = 1
+            np.subtract(raw[:, rows], self.origin[:, None, :-1], out=centred[:, rows, 1:])
+
+        run(fill, list(chunks(n, G * p // 4)), lambda *_: None)
         return Constant(centred)
 
     @cached_property

@@ -167,7 +167,8 @@ def prepare(
         y = per_row("y", floats("y", y), n)
         missing |= np.isnan(y)
     if frame is None:
-        missing |= np.isnan(X).any(1)
+        if (unknown := np.isnan(X)).any():  # which is far quicker than row by row
+            missing |= unknown.any(1)
     else:
         if text is None:
             frame = frame.drop(columns=reserved)

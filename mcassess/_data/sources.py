@@ -17,7 +17,7 @@ from .factor import by_chunks_of_rows
 from .terms import Terms
 
 PARTS = 20  # of a sampled population, whose spread gives the error of having sampled it
-_HUGE_VALUES = 1 << 21
+_HUGE_VALUES = 1 << 21  # in one replicate
 _ROWS_IN_A_PART = {True: 10_000, False: 250}  # by whether they are then compressed
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from .._engine import checks
 from .._engine.budget import chunks
-from .._kernels.backend import compiling
 from .arrays import floats
 from .block import Block, Rows, Setting
 from .design import Design, checked_weights, prepare, report_dropped
@@ -68,20 +67,17 @@ class Stack:
 
     def block(self, span: slice) -> Block:
         """With its moments, from NumPy, so that no compiled kernel depends on the number of rows."""
-        block = self._block(span)
-        parts = chunks(block.size, self.X[0].size)
-        with compiling(False):
-            spans = (slice(span.start + part.start, span.start + part.stop) for part in parts)
-            block.moments = np.concatenate([self._block(part).moments for part in spans], 2)
-        return block
-
-    def _block(self, span: slice) -> Block:
+        setting = self.setting
         X, y, counts = self.X[span], self.y[span], None
         if self.complete is not None:  # a dropped row counts 0 times, and stands in as a complete one
             counts = self.complete[span, :, None]
             first = np.arange(len(y)), counts[..., 0].argmax(1)
             X, y = np.where(counts, X, X[first][:, None]), np.where(counts[..., 0], y, y[first][:, None])
-        return replace(Block.of_data(self.setting, Rows.about_means(X, y, self.setting), y), counts=counts)
+        block = replace(Block.of_data(setting, Rows.about_means(X, y, setting), y), counts=counts)
+        block.moments = np.concatenate(
+            [_moments(block, part) for part in chunks(len(y), 4 * X[0].size)]
+        ).T.copy()
+        return block
 
     def design(self, index: int) -> Design:
         rows = slice(None) if self.complete is None else self.complete[index]
@@ -94,3 +90,14 @@ class Stack:
             None,
             setting.sigma2,
         )
+
+
+def _moments(block: Block, sets: slice) -> np.ndarray:
+    """(sets, q + 1, q + 1), without storing the whole block's centred rows."""
+    X, weights = np.asarray(block.rows.raw)[sets], block.setting.weights
+    rows = np.empty((len(X), X.shape[2] + 2, X.shape[1]))
+    rows[:, 0], rows[:, -1] = 1, np.asarray(block.y)[sets, :, 0]
+    np.subtract(X.swapaxes(1, 2), block.rows.origin[sets, :-1, None], out=rows[:, 1:-1])
+    if block.counts is not None or (weights != 1).any():
+        rows *= np.sqrt(weights if block.counts is None else weights * block.counts[sets, None, :, 0])
+    return rows @ rows.swapaxes(1, 2)

@@ -71,9 +71,9 @@ def cross_products(
 
 def of_rows(Z: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """[Z y]' W [Z y] of one problem."""
-    rows, root = np.empty((len(Z), Z.shape[1] + 1)), np.sqrt(weights)
-    np.multiply(Z, root[:, None], out=rows[:, :-1])
-    np.multiply(y, root, out=rows[:, -1])
+    rows = np.column_stack([Z, y])
+    if (weights != 1).any():
+        rows *= np.sqrt(weights)[:, None]
     return np.dot(rows.T, rows)  # unlike @, it always lets other threads run
 
 

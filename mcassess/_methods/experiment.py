@@ -18,6 +18,7 @@ from .._engine.tally import Tally
 from .._kernels import losses, truth
 from .._kernels.backend import Array
 from .._kernels.losses import GROUPS
+from .._kernels.moments import WIDE
 from .._procedures.base import Procedure, checked
 from .._procedures.ols import OLS
 from . import catalogue
@@ -213,7 +214,9 @@ class Experiment:
             return max(points, setting.p + 2, setting.n * max(33, setting.p) // 100)
         folds = max(1, min(most, self._plan.folds.count))
         each = max(max(p.values * folds, points * p.width) for p in self._procedures.values())
-        copies = 0 if self.data.source.fixed else max(2, bool(most) * setting.p // 3)
+        copies = (
+            0 if self.data.source.fixed else max(3 if setting.p > WIDE else 2, bool(most) * setting.p // 3)
+        )
         return max(each, copies * setting.n * (setting.p + 2))
 
     def block_size(self) -> int:

@@ -1,7 +1,7 @@
 """The best few models in each of many cells, such as a size of a data set."""
 
 import threading
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,10 @@ class Entries(NamedTuple):
     rss: np.ndarray
     rank: np.ndarray
 
-    def take(self, index: Any) -> "Entries":
-        return Entries(*(field[index] for field in self))
+    def take(self, index: np.ndarray) -> "Entries":
+        """By flags or by places."""
+        index = np.flatnonzero(index) if index.dtype == bool else index
+        return Entries(*(field.take(index, 0) for field in self))
 
     @staticmethod
     def joined(parts: "list[Entries]") -> "Entries":

@@ -33,8 +33,8 @@ def _capacity(undecided: int) -> int:
 def _padded(array: np.ndarray, length: int) -> np.ndarray:
     if not COMPILED.get():
         return array
-    padded = np.zeros((length, *array.shape[1:]), array.dtype)
-    padded[: len(array)] = array
+    padded = aligned_empty((length, *array.shape[1:])).view(array.dtype)
+    padded[: len(array)], padded[len(array) :] = array, 0
     return padded
 
 
@@ -62,6 +62,7 @@ class Tree:
         term = space.terms.owner[space.free_columns][self._order]
         in_place = ((0, 0), (1, 0), (0, 0))
         self._bit = np.pad(sets.singles(len(space.terms))[term], in_place)
+        self._bits_up_to = np.bitwise_or.accumulate(self._bit, 1)
         self._wanted = self._bit | np.pad(sets.pack(space.terms.needs)[term], in_place)
         self._structured = space.terms.nested or space.slots.shape[1] > 1
         self._spare = len(space.free_columns) - len(space.free)  # columns that add no term
@@ -97,7 +98,8 @@ class Tree:
             limits = by_terms = self._goal.limits_from(problem[:, 0], size[:, 0], count)
             for fewer in range(1, min(self._spare, count - 1) + 1):
                 limits = np.maximum(limits, by_terms[:, np.maximum(more - fewer, 0)])
-        return limits * self._slack[lane, None]
+        limits *= self._slack[lane, None]
+        return limits
 
     def _report(
         self,
@@ -110,14 +112,18 @@ class Tree:
         pivot: bool,
     ) -> None:
         """Offer models with all places below m but one, or with one of them and any pivot at m."""
-        node, adding, place = np.nonzero(rss[:, :, 1:m] <= limits[..., None])
+        flags = rss[:, :, 1:m] <= limits[..., None]
+        node, adding, place = np.unravel_index(np.flatnonzero(flags), flags.shape)
         if not len(node):
             return
         space, lane = self._goal.space, lane[node]
-        flags = (np.arange(m - 1) == place[:, None]) == adding[:, None]
-        codes = kept[node] | np.bitwise_or.reduce(self._bit[lane, 1:m] * flags[..., None], 1)
-        if pivot:
-            codes |= self._bit[lane, m] * adding[:, None].astype(bool)
+        one = self._bit[lane, place + 1]
+        if self._structured:  # where places share a term, one that is left out may not take it away
+            flags = np.arange(m - 1) != place[:, None]
+            others = np.bitwise_or.reduce(self._bit[lane, 1:m] * flags[..., None], 1)
+        else:
+            others = self._bits_up_to[lane, m - 1] ^ one
+        codes = kept[node] | np.where(adding[:, None], one | self._bit[lane, m] if pivot else one, others)
         found = (
             self._problems[lane],
             codes,
@@ -174,14 +180,14 @@ class Tree:
             promising = promising & ~np.column_stack(broken)
         node, keeping = np.divmod(np.flatnonzero(promising), 2)
         lane = lane[node]
-        bit = self._bit[lane, m]
+        bit = self._bit[:, m].take(lane, 0)
         added = bit * keeping[:, None].astype(bool)
         return (
             index[node],
             path[node] | keeping << top - m,
             lane,
-            kept[node] | added,
-            dropped[node] | bit ^ added,
+            kept.take(node, 0) | added,
+            dropped.take(node, 0) | bit ^ added,
             rank[node] + keeping,
         )
 

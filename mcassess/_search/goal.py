@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from .._data.criteria import Criteria
 from .._data.terms import Space
@@ -58,9 +57,12 @@ class Goal:
 
     def limits_from(self, problem: np.ndarray, size: np.ndarray, count: int) -> np.ndarray:
         """`limit` at `count` consecutive sizes, where the goal is the least RSS of each."""
-        table = np.full((len(self.board.limits) // self.cells, len(self.space.terms) + count), -np.inf)
-        table[:, : self.cells] = self.board.limits.reshape(-1, self.cells)
-        return sliding_window_view(table, count, 1)[problem, size]
+        first, last = int(problem.min()), int(problem.max()) + 1
+        width = len(self.space.terms) + count
+        table = np.full((last - first, width), -np.inf)
+        table[:, : self.cells] = self.board.limits.reshape(-1, self.cells)[first:last]
+        windows = np.ndarray((table.size - count + 1, count), float, table, strides=(8, 8))
+        return windows[(problem - first) * width + size]
 
     def offer(self, problem: np.ndarray, codes: np.ndarray, rss: np.ndarray, rank: np.ndarray) -> None:
         size, value = sets.sizes(codes), rss
