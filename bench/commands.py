@@ -40,7 +40,8 @@ def cases(folder, seed):
                 *in_r("lmSubsets", file, "lmSubsets::lmSubsets(y ~ ., d)"),
             )
             refit = "lmSubsets::lmSelect_fit(cbind(one = 1, A[i, -ncol(A)]), A[i, ncol(A)], include = 1)"
-            refits = f"{{A <- as.matrix(d); for (b in 1:{count}) {{i <- sample(nrow(A), replace = TRUE); {refit}}}}}"
+            draw = "i <- sample(nrow(A), replace = TRUE)"
+            refits = f"{{A <- as.matrix(d); for (b in 1:{count}) {{{draw}; {refit}}}}}"
             options = "--select", "bic", "--methods", "oob", "--n-resamples", count
             yield shape, ["assess", file, "--target", "y", *options], *in_r("lmSubsets", file, refits)
         yield shape, ["simulate", spec, "--out"], "NumPy loop", [*SCRIPT, "simulate", n, p, count]

@@ -9,10 +9,11 @@ from ._api.assess import assess, cp, oob
 from ._api.best_subsets import best_subsets
 from ._api.f_test import f_test
 from ._api.fit import fit
+from ._api.load import load
 from ._api.optimism import optimism
 from ._api.simulate import simulate
 from ._api.stability import stability
-from ._api.study import load, study
+from ._api.study import study
 from ._data.truth import Truth
 from ._engine.settings import options
 from ._procedures.best_subset import BestSubset

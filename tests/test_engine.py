@@ -21,7 +21,13 @@ TRUTH = mca.Truth.gaussian(25, [1, 0, 1], rho=0.3)
 JOBS = {
     "assess": lambda: mca.assess(X, Y, n_resamples=333, repeats=7, seed=1),
     "tuned": lambda: mca.assess(
-        X, Y, mca.Forward("cv", folds=3), methods=["oob", "covariance"], n_resamples=45, seed=1
+        X,
+        Y,
+        mca.Forward("cv", folds=3),
+        methods=["oob", "covariance", "nested_cv"],
+        folds=3,
+        n_resamples=45,
+        seed=1,
     ),
     "simulate": lambda: mca.simulate(
         TRUTH, methods=["kfold", "boot632"], n_resamples=9, n_replicates=47, seed=1

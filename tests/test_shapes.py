@@ -74,7 +74,7 @@ def test_sorting_rows_by_fold_changes_nothing(backend, name, monkeypatch):
     with mca.options(compile_above=np.inf):
         expected = figures(FOLD_JOBS[name]())
     monkeypatch.setattr(held_out, "_WORTH_SORTING", 0)
-    monkeypatch.setattr(nested_cv, "_MOST_PREDICTIONS", 300)
+    monkeypatch.setattr(nested_cv, "_MOST_PREDICTIONS", 100)
     with mca.options(block_size=40):
         assert_allclose(figures(FOLD_JOBS[name]()), expected, rtol=1e-9)
 

@@ -1,5 +1,6 @@
 """The `mcassess` command."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -179,6 +180,7 @@ def _options(
 
 
 def main() -> None:
+    gc.freeze()  # so that no collection, not even the one at exit, goes through all that was imported
     session.use_compilation_cache()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app(prog_name="mcassess")

@@ -70,7 +70,13 @@ class Source:
     def population(self, key: np.ndarray, linear: bool) -> Population:
         sets = np.arange(-(-_ROWS_IN_A_PART[linear] // self.n))
         keys = for_draws(for_draws(key, "population", np.arange(PARTS)), "set", sets).reshape(PARTS, -1)
-        parts = [Population.of(*self.draw(part, self.n), linear) for part in keys]
+        parts: list[Population] = []
+        run(
+            lambda part: Population.of(*self.draw(part, self.n), linear),
+            list(keys),
+            lambda _, part: parts.append(part),
+            values=keys.shape[1] * self.n * self.origin.size,
+        )
         raw = None if linear else Constant(np.concatenate([part.rows.raw for part in parts], 1))
         rows = Rows(raw, self.origin, Constant(np.concatenate([part.rows.centred for part in parts], 1)))
         scale = np.concatenate([part.scale for part in parts]) / PARTS**0.5

@@ -158,8 +158,8 @@ def _descend(xp: Module, G: Array, T: Array | None, last: Callable, out: Array, 
 
 
 @kernel(shared_loops=True, outer_products=True)
-def all_leaves(xp: Module, G: Array, T: Array | None, picked: Array, *, breadth_first: bool) -> Array:
-    """Scores (N, picked subsets) from (m, m, K, N) moments; the first column is the highest bit."""
+def all_leaves(xp: Module, G: Array, T: Array | None, picked: Array | None, *, breadth_first: bool) -> Array:
+    """Scores (N, all subsets or those picked) from (m, m, K, N) moments. Column 0 is the highest bit."""
     m, _, K, N = G.shape
 
     def last(G: Array, T: Array | None, size: Array) -> Array:
@@ -168,7 +168,8 @@ def all_leaves(xp: Module, G: Array, T: Array | None, picked: Array, *, breadth_
         return by_fold.sum(1) if K > 20 else functools.reduce(xp.add, (by_fold[:, k] for k in range(K)))
 
     G, T = (None if M is None else M.reshape(m, m, 1, K * N) for M in (G, T))
-    return _descend(xp, G, T, last, xp.zeros((1 << m - 1, N)), breadth_first)[picked].T
+    scores = _descend(xp, G, T, last, xp.zeros((1 << m - 1, N)), breadth_first)
+    return (scores if picked is None else scores[picked]).T
 
 
 @kernel(resident=True, outer_products=True)

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from . import random
-from .backend import Array, Module, either, kernel, loop
+from .backend import Array, Module, barrier, either, kernel, loop
 from .losses import Loss, by_group, over_rows, pointwise
 from .moments import WIDE
 
@@ -56,6 +56,7 @@ def user_rows(
     import jax
 
     X = jax.vmap(lambda key: draw_x(key, n))(random.jax_keys(keys)).astype(float).reshape(len(keys), n, -1)
+    (X,) = barrier(xp, X)
     return X, _with_ones(xp, X - shift), jax.vmap(mean)(X).reshape(len(keys), n, 1) - level
 
 

@@ -16,7 +16,7 @@ from .cross_validation import failed_folds, row_losses
 from .draws import Mean
 from .trial import Method, Outcome, Plan, Trial, by_problem
 
-_MOST_PREDICTIONS = 10_000_000  # held at once; the outer folds that share them share fits too
+_MOST_PREDICTIONS = 10_000_000  # of one round, held at once; those outer folds share their fits
 
 
 def _rounds(plan: Plan) -> int:
@@ -47,12 +47,14 @@ def _mean_and_variance(trial: Trial, values: np.ndarray, used: np.ndarray) -> tu
 def _nested_cv(trial: Trial) -> Outcome:
     block, plan, K = trial.block, trial.plan, trial.plan.folds.count
 
+    # By the problem's shape alone, since which folds share a fit decides that fit's own draws.
+    together = max(1, _MOST_PREDICTIONS // (len(trial.train) * block.setting.n))
+
     def work(draws: Draws) -> tuple[list[np.ndarray], int, int]:
         copies = block.draws("nested", draws)
         labels, failed, lost_rank = plan.folds.labels(copies), 0, 0
         by_row = np.ascontiguousarray(by_problem(labels, copies.size))
         sums, crossed = np.zeros((2, len(trial.train), copies.size)), 0.0
-        together = max(1, _MOST_PREDICTIONS // (len(trial.train) * labels.size))
         for outer in np.array_split(np.arange(K), -(-K // together)):
             # The pair of an outer fold with itself gives that fold's own errors.
             predicted, lost = trial.held_out(copies, labels, Omissions.of_nested_folds(K, outer))

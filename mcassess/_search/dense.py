@@ -42,8 +42,8 @@ def _padded(state: Moments, span: slice, length: int) -> list[np.ndarray | None]
     return [None if M is None else M.swapaxes(2, 3).take(index, 3) for M in (state.G, state.T)]
 
 
-def all_scores(nodes: Nodes, picked: np.ndarray) -> Iterator[tuple[slice, list[np.ndarray]]]:
-    """For a few nodes at a time, each track's (picked subsets of the remaining terms, nodes) scores."""
+def all_scores(nodes: Nodes, picked: np.ndarray | None) -> Iterator[tuple[slice, list[np.ndarray]]]:
+    """For a few nodes at a time, each track's (subsets of the remaining terms, nodes) scores."""
     length = lanes(False, max(state.G.shape[3] for state in nodes.states))
     for start in range(0, len(nodes), length):
         checkpoint()

@@ -176,11 +176,13 @@ class Enumeration:
                     emit(self._leaves(nodes, *part))
 
     @cached_property
-    def _kernel_tails(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The subsets that a kernel adds, by size: their places in its order, codes and (L, 1) sizes."""
-        tails = self._order.tails(self._kernel_level, len(self._order) - self._kernel_level)
-        picked = np.argsort(sets.sizes(tails).astype(np.int8), kind="stable").astype(np.int32)
-        return picked, tails[picked], sets.sizes(tails[picked])[:, None]
+    def _kernel_tails(self) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]:
+        """The subsets that a kernel adds: their places in its order if not the same, codes and sizes."""
+        tails, picked = self._order.tails(self._kernel_level, len(self._order) - self._kernel_level), None
+        if isinstance(self._sink, Best):
+            picked = np.argsort(sets.sizes(tails).astype(np.int8), kind="stable").astype(np.int32)
+            tails = tails[picked]
+        return picked, tails, sets.sizes(tails)[:, None]
 
     def _all_leaves(self, nodes: Nodes, emit: Callable) -> None:
         (picked, tails, added), most = self._kernel_tails, self._space.max_size

@@ -12,10 +12,10 @@ from .board import Board, Entries
 
 @dataclass(frozen=True)
 class Leaves:
-    """N sets of terms, each completed in L ways, smallest first. Other arrays broadcast to (L, N)."""
+    """N sets of terms, each completed in L ways. Other arrays broadcast to (L, N)."""
 
     heads: np.ndarray  # (N, W)
-    tails: np.ndarray  # (L, W)
+    tails: np.ndarray  # (L, W); for `Best`, in order of size
     rank: np.ndarray  # of the whole, less `tail_rank`
     tail_rank: np.ndarray
     scores: dict[str, np.ndarray]
