@@ -16,7 +16,8 @@ from threadpoolctl import threadpool_info
 import mcassess as mca
 from mcassess._data import held_out, sources
 from mcassess._engine import blas
-from mcassess._kernels import moments
+from mcassess._engine.run import job
+from mcassess._kernels import linear, moments
 from mcassess._methods import nested_cv
 from mcassess._search import completions, exact
 
@@ -191,6 +192,30 @@ def test_a_search_split_at_its_dependencies_equals_enumeration(data):
     assert list(found.terms) == list(expected.terms)
     assert_allclose(found[["rss", "aic"]], expected[["rss", "aic"]], rtol=1e-9)
     assert chosen.selected == every.best(criterion).selected
+
+
+@pytest.mark.parametrize("problems", [1, 40])
+def test_indefinite_moments_are_never_called_safe(backend, problems):
+    """Two dependencies can round to this, whose inverse has nothing large on its diagonal."""
+    M = np.eye(5)
+    M[:4, :4] = np.kron(np.ones((2, 2)), np.eye(2))
+    M[2, 3] = M[3, 2] = 1e-9
+    M[2, 2] += 2**-52
+    M = M[..., None].repeat(problems, 2)
+    with job(0):
+        assert not linear.solve_in_basis(M, np.eye(4), np.zeros(4))[1].any()
+        condition = linear.search_forms(M, np.zeros(5), np.arange(5), n_forced=1, invert=True)[3]
+    assert not (np.asarray(condition) < 1e14).any()
+
+
+def test_forced_columns_that_others_depend_on():
+    frame = plain.with_factors(40, 1)
+    frame = frame.assign(total=frame.a + 3 * frame.c, twice=frame.b)[["total", "twice", *frame]]
+    with mock.patch.object(exact, "_is_small", lambda *_: False):
+        found = mca.best_subsets(frame, "y", include=["total", "twice"]).curve()
+    assert_allclose(
+        found[2], plain.subset_fit(frame[["total", "twice"]].to_numpy(), frame.y.to_numpy(), [0, 1])[1]
+    )
 
 
 def test_many_columns_with_dependencies_are_searched_on_moments(monkeypatch):

@@ -30,24 +30,37 @@ def sweep(xp: Module, M: Array, column: Array, at: Array, pivot: Array, sign: Ar
     return M * (others[:, None] * others) - slope[:, None] * column
 
 
-def _sweep_range(xp: Module, M: Array, start: int, stop: int) -> Array:
+def _sweep_range(xp: Module, M: Array, start: int, stop: int) -> tuple[Array, Array]:
+    """Also gives the diagonal of the inverse of those columns' moments, which is huge if they are singular.
+
+    Rounding can leave singular moments indefinite, and the swept diagonal then looks harmless. A pivot
+    still shows it, and for sound moments its inverse is the smaller of the two.
+    """
+    index = xp.arange(len(M))[:, None]
+
+    def step(j: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        M, pivots = state
+        return sweep(xp, M, M[j], index == j, M[j, j]), xp.where(index == j, M[j, j], pivots)
+
+    found = None
     if xp is np and start == 0 and M.shape[2] < stop:
         with contextlib.suppress(np.linalg.LinAlgError):  # one is singular, and the loop will show which
-            return _sweep_by_lapack(M, stop)
-    index = xp.arange(len(M))[:, None]
-    return loop(xp, start, stop, lambda j, M: sweep(xp, M, M[j], index == j, M[j, j]), M)
+            found = _sweep_by_lapack(M, stop)
+    M, pivots = found or loop(xp, start, stop, step, (M, xp.ones(M.shape[1:])))
+    return M, xp.maximum(abs(diagonal(M)[start:stop]), 1 / abs(pivots[start:stop]))
 
 
-def _sweep_by_lapack(M: np.ndarray, k: int) -> np.ndarray:
-    """[[A, B], [B', D]] becomes [[-inv(A), S], [S', D - B'S]], where S = inv(A) B."""
+def _sweep_by_lapack(M: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """[[A, B], [B', D]] becomes [[-inv(A), S], [S', D - B'S]], where S = inv(A) B. Also gives the pivots."""
     M = M.transpose(2, 0, 1)
+    pivots = np.einsum("nii->in", np.linalg.cholesky(M[:, :k, :k])) ** 2
     scale = np.einsum("nii->ni", M)[:, :k, None] ** -0.5  # so that pivoting ignores the units
     swept = M.copy()
     swept[:, :k, :k] = -np.eye(k)
     swept[:, :k] = scale * np.linalg.solve(M[:, :k, :k] * scale * scale.swapaxes(1, 2), scale * swept[:, :k])
     swept[:, k:, :k] = swept[:, :k, k:].swapaxes(1, 2)
     swept[:, k:, k:] -= M[:, k:, :k] @ swept[:, :k, k:]
-    return (0.5 * (swept + swept.swapaxes(1, 2))).transpose(1, 2, 0)
+    return (0.5 * (swept + swept.swapaxes(1, 2))).transpose(1, 2, 0), pivots
 
 
 def _unrolled(xp: Module, M: Array) -> tuple[Array, Array]:
@@ -106,8 +119,8 @@ def _solve(xp: Module, M: Array, floor: Array) -> tuple[Array, Array]:
     k = len(M) - 1
     few = xp is np and M.shape[2] < _MANY_PROBLEMS
     if k <= SWEEP_LIMIT and (few or not 0 < k <= _UNROLL_LIMIT):
-        swept = _sweep_range(xp, M, 0, k)
-        b, inverses = swept[k, :k], abs(diagonal(swept)[:k])
+        swept, inverses = _sweep_range(xp, M, 0, k)
+        b = swept[k, :k]
     else:
         b, inverses = (_unrolled if k <= _UNROLL_LIMIT else _by_lapack)(xp, M)
     scale = diagonal(M)[:k] + floor
@@ -148,9 +161,9 @@ def leverage(xp: Module, X: Array, columns: Array, weights: Array, floor: Array)
     """Hat values (G, n) of many designs; 1 throughout one whose moments are not safe."""
     X = X[:, :, columns]
     M = ((X * weights[:, None]).swapaxes(1, 2) @ X).transpose(1, 2, 0)
-    inverse = -_sweep_range(xp, M, 0, len(M))
-    safe = abs(diagonal(inverse) * (diagonal(M) + floor[:, None])).sum(0) < 1 / SMALL_PIVOT
-    return xp.where(safe[:, None], weights * (X @ inverse.transpose(2, 0, 1) * X).sum(2), 1)
+    swept, inverses = _sweep_range(xp, M, 0, len(M))
+    safe = (inverses * (diagonal(M) + floor[:, None])).sum(0) < 1 / SMALL_PIVOT
+    return xp.where(safe[:, None], -weights * (X @ swept.transpose(2, 0, 1) * X).sum(2), 1)
 
 
 @kernel(resident=True, outer_products=True)
@@ -168,9 +181,10 @@ def search_forms(
     M = M[order][:, order]
     scale = diagonal(M) + floor[order, None]
     swept = len(M) - 1 if invert else n_forced
-    forward = _sweep_range(xp, M, 0, n_forced)
-    inverse = -_sweep_range(xp, forward, n_forced, swept)
-    inflation = abs(diagonal(inverse) * scale)[:swept].sum(0)
+    forward, of_forced = _sweep_range(xp, M, 0, n_forced)
+    inverse, of_free = _sweep_range(xp, forward, n_forced, swept)
+    inverse, inverses = -inverse, xp.concatenate([of_forced, of_free])
+    inflation = (xp.maximum(inverses, abs(diagonal(inverse)[:swept])) * scale[:swept]).sum(0)
     cancellation = (scale[-1] + (inverse[-1] ** 2 * scale)[:swept].sum(0)) / abs(inverse[-1, -1])
     free = slice(n_forced, None)
     return forward[free, free], inverse[free, free], scale[free], inflation + cancellation

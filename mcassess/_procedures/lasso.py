@@ -55,7 +55,7 @@ class Lasso(Penalised):
         slopes, refit, active = block.remember(key, lambda: _solutions(data.moments, alphas, block.live))
         if blends.any() or len(blends) > 1:
             slopes = slopes[:, None] + blends[:, None, None] * (refit - slopes)[:, None]
-            slopes, active = slopes.reshape(-1, *refit.shape[1:]), active.repeat(len(blends), 0)
+            slopes, active = np.concatenate(slopes), active.repeat(len(blends), 0)
         tuning = {"alpha": alphas.repeat(len(blends), 0), "relax": np.tile(blends[:, None], alphas.shape)}
         k = active.sum(2) + self.setting.intercept
         return Fits(data.coefficients(slopes.swapaxes(1, 2)), k, terms.touched(active), tuning)
