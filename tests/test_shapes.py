@@ -185,7 +185,7 @@ def test_a_search_split_at_its_dependencies_equals_enumeration(data):
     }
     n_best, criterion = data.draw(st.sampled_from([1, 3])), data.draw(st.sampled_from(["aic", "bic"]))
     every = mca.all_subsets(frame, "y", **options)
-    with mock.patch.multiple(exact, _is_small=lambda *_: False, _most_parts=lambda _: 100):
+    with mock.patch.multiple(exact, _is_small=lambda *_: False, _most_parts=lambda *_: 100):
         found = mca.best_subsets(frame, "y", n_best=n_best, **options).to_frame()
         chosen = mca.fit(frame, "y", mca.BestSubset(criterion, **options))
     expected = every.to_frame().groupby("size").head(n_best)

@@ -149,7 +149,8 @@ class Factor:
     def independent(self) -> bool:
         """Whether the first problem has more rows than columns and none aliased, so that no subset has."""
         p = self.R.shape[2] - 1
-        return self.R.shape[1] > p and len(self.triangle(np.arange(p)).columns) == p
+        found = self._unaliased_triangle(np.arange(p)) if self.R.shape[1] > p else None
+        return found is not None and len(found.columns) == p
 
     def subset_rss(self, masks: np.ndarray) -> np.ndarray:
         """For (L, p) flags of `independent` columns, by LAPACK."""
@@ -165,24 +166,26 @@ class Factor:
     def triangle(self, columns: np.ndarray) -> Triangle:
         """The first problem on those columns, by LAPACK unless one of them is aliased."""
         key = columns.tobytes()
-        if key not in self._triangles:
-            self._triangles[key] = self._independent_triangle(columns)
-        return self._triangles[key]
+        if self._unaliased_triangle(columns) is None:
+            independent = np.diff(self.solve(np.zeros(1, int), columns[None]).rank[0]) > 0
+            self._triangles[key] = self._triangle(columns[independent])
+        return cast(Triangle, self._triangles[key])
 
     @cached_property
-    def _triangles(self) -> dict[bytes, Triangle]:
+    def _triangles(self) -> dict[bytes, Triangle | None]:
         return {}
 
-    def _independent_triangle(self, columns: np.ndarray) -> Triangle:
-        found = self._triangle(columns) if len(columns) <= self.R.shape[1] else None
-        if found is not None:
-            norms, means = self.norms[0, columns], self.means[0, columns] * np.sqrt(self.total[0])
-            if (norms @ abs(found.inverse) + abs(means @ found.inverse) < 1 / ALIASED).all():
-                return found
-        independent = np.diff(self.solve(np.zeros(1, int), columns[None]).rank[0]) > 0
-        found = self._triangle(columns[independent])
-        assert found is not None
-        return found
+    def _unaliased_triangle(self, columns: np.ndarray) -> Triangle | None:
+        """None if a column is aliased, until `triangle` has found out which."""
+        key = columns.tobytes()
+        if key not in self._triangles:
+            found = self._triangle(columns) if len(columns) <= self.R.shape[1] else None
+            if found is not None:
+                norms, means = self.norms[0, columns], self.means[0, columns] * np.sqrt(self.total[0])
+                if not (norms @ abs(found.inverse) + abs(means @ found.inverse) < 1 / ALIASED).all():
+                    found = None
+            self._triangles.setdefault(key, found)
+        return self._triangles[key]
 
     def _triangle(self, columns: np.ndarray) -> Triangle | None:
         k = len(columns)

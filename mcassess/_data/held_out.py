@@ -13,7 +13,7 @@ from .._kernels import losses, moments
 from .._kernels.backend import accelerated, aligned_empty
 from .block import Block
 
-_WORTH_SORTING = 100_000  # products of a fold's rows, from which Python's time over them is slight
+_WORTH_SORTING = 400_000  # products saved for each label, to repay Python's time over it
 _MOST_SORTED_VALUES = 1 << 24
 
 
@@ -73,8 +73,7 @@ class _SortedRows:
         for design, column, label, rows in self._pieces(m):
             Z = X[design].take(rows, 0)
             found[design, column, label] += moments.of_rows(
-                Z if basis is None else Z @ basis,
-                y[design, rows, column % y.shape[2]],
+                np.column_stack([Z if basis is None else Z @ basis, y[design, rows, column % y.shape[2]]]),
                 weights[rows] * (1 if counts is None else counts[design, rows, column]),
             )
         return found.reshape(block.size, -1, m, m)
@@ -104,10 +103,13 @@ class _SortedRows:
         return found
 
 
-def _worth_sorting(block: Block, omissions: Omissions) -> bool:
-    count, squares = len(omissions.serving), (block.setting.p + 2) ** 2
-    fits_in_memory = count * squares * block.size <= _MOST_SORTED_VALUES and count < 1 << 15
-    return fits_in_memory and block.setting.n * squares >= _WORTH_SORTING * count and not accelerated()
+def _worth_sorting(block: Block, omissions: Omissions, values: int) -> bool:
+    count, m = len(omissions.serving), block.setting.p + 2
+    if accelerated() or count * m * m * block.size > _MOST_SORTED_VALUES or count >= 1 << 15:
+        return False
+    each_fit = block.setting.n * m * m + (2 * m + 60) * values  # its moments, and its stored predictions
+    saved = each_fit * len(omissions.without) / count
+    return saved >= _WORTH_SORTING * count or block.setting.p > moments.WIDE
 
 
 def held_out(
@@ -125,7 +127,9 @@ def held_out(
     `solve` takes a block, and how many of its problems stem from each of this block's, and gives fits.
     """
     count, (G, n, _) = len(omissions.without), labels.shape
-    by_label = _SortedRows(block, labels, omissions) if linear and _worth_sorting(block, omissions) else None
+    by_label = (
+        _SortedRows(block, labels, omissions) if linear and _worth_sorting(block, omissions, values) else None
+    )
     serving = None if by_label else omissions.serving.astype(np.int32)[labels]
     parts: list[np.ndarray] = []
 

@@ -69,9 +69,8 @@ def cross_products(
     return barrier(xp, packed.swapaxes(0, 1).reshape(pairs, G * C))[0][square]
 
 
-def of_rows(Z: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """[Z y]' W [Z y] of one problem."""
-    rows = np.column_stack([Z, y])
+def of_rows(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """One problem's weighted cross-products. The rows are overwritten."""
     if (weights != 1).any():
         rows *= np.sqrt(weights)[:, None]
     return np.dot(rows.T, rows)  # unlike @, it always lets other threads run
@@ -85,12 +84,14 @@ def one_by_one(X: Array, basis: np.ndarray | None, y: Array, counts: Array, weig
     found, size = np.zeros((G, C, m, m)), max(16 * _LEAST_CHUNK, _CHUNK_VALUES // m)
     for design, start in itertools.product(range(G), range(0, n, size)):
         part = design, slice(start, start + size)
-        Z = X[part] if basis is None else X[part] @ basis
+        Z = np.column_stack([X[part] if basis is None else X[part] @ basis, y[part][:, 0]])
         for problem in range(C):
+            if y.shape[2] > 1:
+                Z[:, -1] = y[part][:, problem]
             count = counts[part][:, problem % counts.shape[2]]
-            drawn = slice(None) if count.all() else np.flatnonzero(count)
-            response = y[part][drawn, problem % y.shape[2]]
-            found[design, problem] += of_rows(Z[drawn], response, (weights[part[1]] * count)[drawn])
+            drawn = np.flatnonzero(count)
+            rows = Z if C == 1 and len(drawn) == len(Z) else Z.take(drawn, 0)
+            found[design, problem] += of_rows(rows, (weights[part[1]] * count)[drawn])
     return found.reshape(-1, m, m).transpose(1, 2, 0)
 
 

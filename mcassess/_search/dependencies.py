@@ -37,7 +37,7 @@ def _free_terms(space: Space, columns: np.ndarray) -> np.ndarray:
 
 def independent_parts(space: Space, factor: Factor, most: float) -> list[Space] | None:
     """Spaces that hold each model once. None if there is no dependency, or over `most` would be needed."""
-    dependencies = [] if space.terms.nested or most < 2 else _dependencies(space, factor)
+    dependencies = [] if space.terms.nested else _dependencies(space, factor)
     if not dependencies or math.prod(len(_free_terms(space, d)) + 1 for d in dependencies) > most:
         return None
     parts, waiting = [], [space]

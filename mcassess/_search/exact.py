@@ -84,8 +84,8 @@ def search(block: Block, goal: Goal, deadline: Deadline = NO_DEADLINE, size: int
         proven &= in_time
         left.append(unsafe)
     problems = np.concatenate(left)
-    if _most_parts(space) >= 2:
-        problems = problems[[not _in_parts(block, goal, one, deadline) for one in problems[:, None]]]
+    if (most := _most_parts(space, len(problems))) >= 2:
+        problems = problems[[not _in_parts(block, goal, one, most, deadline) for one in problems[:, None]]]
     for part in chunks(len(problems), 4 * (block.setting.p + 1) ** 2):
         factor = block.factor(problems[part])
         seeds = _forward_seeds(block, goal, factor, problems[part], len(space.free))
@@ -94,16 +94,16 @@ def search(block: Block, goal: Goal, deadline: Deadline = NO_DEADLINE, size: int
     return proven
 
 
-def _most_parts(space: Space) -> float:
-    """Searches on moments that cost about as much as one on factors."""
-    return min(3 * 1.6 ** min(len(space.free_columns) - 20, 20), 2000)
+def _most_parts(space: Space, problems: int) -> float:
+    """Searches on moments that cost about as much as one on factors, which several problems share."""
+    return min(3 * 1.6 ** min(len(space.free_columns) - (20 if problems < 4 else 24), 20), 2000)
 
 
-def _in_parts(block: Block, goal: Goal, problem: np.ndarray, deadline: Deadline) -> bool:
+def _in_parts(block: Block, goal: Goal, problem: np.ndarray, most: float, deadline: Deadline) -> bool:
     """Whether one problem's only trouble was a few dependencies, and its search ended in time."""
     if deadline.passed:
         return False
-    parts = dependencies.independent_parts(goal.space, block.factor(problem), _most_parts(goal.space))
+    parts = dependencies.independent_parts(goal.space, block.factor(problem), most)
     for part in parts or []:
         in_time, unsafe = _on_moments(block, goal.within(part), problem, 1, deadline)
         if len(unsafe) or not in_time or deadline.passed:
