@@ -15,19 +15,19 @@ def test_with_an_accelerators_routes(name):
     CHECKS[name]()
 
 
-def test_the_checks_import_no_test_tools():
-    script = "import sys, tests.on_device; print(*sys.modules)"
-    run = subprocess.run(
-        [sys.executable, "-c", script],
-        capture_output=True,
-        text=True,
-        check=True,
-        cwd=Path(__file__).parents[1],
+def test_the_checks_run_without_test_tools():
+    script = (
+        "import sys; sys.modules.update(pytest=None, hypothesis=None, sklearn=None); "
+        "from tests.on_device import CHECKS; CHECKS['backward_elimination']()"
     )
-    assert {"pytest", "hypothesis", "sklearn"}.isdisjoint(run.stdout.split())
+    run = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, cwd=Path(__file__).parents[1]
+    )
+    assert run.returncode == 0, run.stderr
 
 
 @pytest.mark.parametrize("platform", ["cpu", "gpu"])
 def test_compiler_options_are_for_the_cpu_alone(platform, monkeypatch):
     monkeypatch.setattr(jax, "jit", lambda function, compiler_options: compiler_options)
-    assert bool(backend._jit.__wrapped__(print, platform, True, True, False, ())) == (platform == "cpu")
+    traits = backend._Traits(shared_loops=True, outer_products=True, small_sums=True, users_code=False)
+    assert bool(backend._jit.__wrapped__(print, platform, traits, ())) == (platform == "cpu")

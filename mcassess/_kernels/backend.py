@@ -11,7 +11,7 @@ import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -112,28 +112,40 @@ def jax_settings(device: Any = None) -> Iterator[None]:
         yield
 
 
-@functools.lru_cache(maxsize=1024)
-def _jit(
-    function: Callable, platform: str, shared_loops: bool, outer_products: bool, alone: bool, constants: tuple
-) -> Callable:
+class _Traits(NamedTuple):
+    shared_loops: bool
+    outer_products: bool
+    small_sums: bool
+    users_code: bool
+
+
+def _cpu_options(traits: _Traits) -> dict[str, Any] | None:
     import jax
 
+    if traits.users_code:
+        return None
     # Each host thread runs a block of its own, so XLA's threads would only contend with them.
-    passes = "cpu-parallel-task-assigner" + (",algsimp" if shared_loops else "")
     options = {
         "xla_cpu_multi_thread_eigen": False,
         "xla_cpu_prefer_vector_width": 512,
-        "xla_disable_hlo_passes": passes,
+        "xla_disable_hlo_passes": "cpu-parallel-task-assigner" + ",algsimp" * traits.shared_loops,
     }
-
-    if jax.__version_info__ < (0, 11) and outer_products:
+    if traits.outer_products and jax.__version_info__ < (0, 11):
         options["xla_cpu_use_fusion_emitters"] = False  # there they run outer products 3 times slower
+    if traits.small_sums and jax.__version_info__[:2] == (0, 12):  # an experimental option may not last
+        options["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"
+    return options
+
+
+@functools.lru_cache(maxsize=1024)
+def _jit(function: Callable, platform: str, traits: _Traits, constants: tuple) -> Callable:
+    import jax
 
     def bound(*arrays: Array) -> Any:
         return function(jax.numpy, *arrays, **dict(constants))
 
     bound.__name__ = function.__name__
-    return jax.jit(bound, compiler_options=options if platform == "cpu" and not alone else None)
+    return jax.jit(bound, compiler_options=_cpu_options(traits) if platform == "cpu" else None)
 
 
 def _placed(array: Any, device: Any) -> Any:
@@ -147,15 +159,18 @@ def kernel(
     resident: bool = False,
     shared_loops: bool = False,
     outer_products: bool = False,
+    small_sums: bool = False,
     users_code: bool = False,
 ) -> Callable[[Callable], Callable]:
     """Make a kernel. A `resident` one leaves its results on the device; others return NumPy.
 
-    `shared_loops` is for kernels that call `in_one_loop`, and `outer_products` for those
-    that mostly eliminate columns; each gets compiler options to suit. One that runs `users_code`
-    has all the CPU's threads to itself: that code may call batched LAPACK routines, which wait on
-    XLA's thread pool from within it, and deadlock when as many run as the pool has threads.
+    `shared_loops` is for kernels that call `in_one_loop`, `outer_products` for those that mostly
+    eliminate columns, and `small_sums` for those that sum over tiles, where a loop beats a library
+    call; each gets compiler options to suit. One that runs `users_code` has all the CPU's threads to
+    itself: that code may call batched LAPACK routines, which wait on XLA's thread pool from within
+    it, and deadlock when as many run as the pool has threads.
     """
+    traits = _Traits(shared_loops, outer_products, small_sums, users_code)
 
     def decorate(function: Callable) -> Callable:
         @functools.wraps(function)
@@ -168,9 +183,7 @@ def kernel(
 
             device = DEVICE.get() or _first_device()
             alone = users_code and device.platform == "cpu"
-            compiled = _jit(
-                function, device.platform, shared_loops, outer_products, alone, tuple(constants.items())
-            )
+            compiled = _jit(function, device.platform, traits, tuple(constants.items()))
             with jax_settings(device), _ALONE if alone else contextlib.nullcontext():
                 result = compiled(*(_placed(array, device) for array in arrays))
                 result = jax.block_until_ready(result) if alone else result

@@ -7,7 +7,7 @@ from . import linear, losses, moments, random, truth
 from .backend import Array, Module, barrier, in_one_loop, in_tiles, inline, kernel
 
 
-@kernel(shared_loops=True)
+@kernel(shared_loops=True, small_sums=True)
 def bootstrap_least_squares(
     xp: Module,
     keys: Array,
@@ -40,7 +40,7 @@ def bootstrap_least_squares(
     return in_tiles(xp, one_tile, (keys,), count, tile, -1)
 
 
-@kernel(shared_loops=True)
+@kernel(shared_loops=True, small_sums=True)
 def replicate_least_squares(
     xp: Module,
     keys: Array,
