@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._kernels.backend import DEVICE, compiling
+from .._kernels.backend import DEVICE, compiling, holding
 from . import blas, cluster
 from .budget import cache_values
 from .progress import progress
@@ -36,14 +36,13 @@ def job(seconds: float, needs_jax: bool = False, columns: int = 0) -> Iterator[N
     # Freeing one large buffer makes glibc keep freed memory of up to that size for reuse, rather than
     # hand each block's arrays back to the system and fault them in again.
     np.empty(_REUSED_BYTES, np.uint8)
-    with compiling(needs_jax or seconds >= SETTINGS.get().compile_above):
-        token = DEVICE.set(DEVICE.get() or devices()[0])
-        try:
-            middling = columns in _MIDDLING_COLUMNS
-            with _noting_interrupts(), blas.one_thread() if middling else contextlib.nullcontext():
-                yield
-        finally:
-            DEVICE.reset(token)
+    with (
+        compiling(needs_jax or seconds >= SETTINGS.get().compile_above),
+        holding(DEVICE, DEVICE.get() or devices()[0]),
+        _noting_interrupts(),
+        blas.one_thread() if columns in _MIDDLING_COLUMNS else contextlib.nullcontext(),
+    ):
+        yield
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._kernels.backend import COMPILED, accelerated
+from .._kernels.backend import COMPILED, accelerated, holding
 from . import checks
 
 _THREADS_PER_ACCELERATOR = 4  # so that a device has blocks queued while the host handles others
@@ -69,11 +69,8 @@ def options(
         if not (isinstance(compile_above, numbers.Real) and compile_above >= 0):
             raise ValueError(f"compile_above={compile_above!r} is not allowed: give seconds, 0 or more.")
         changes["compile_above"] = compile_above
-    token = SETTINGS.set(replace(SETTINGS.get(), **changes))
-    try:
+    with holding(SETTINGS, replace(SETTINGS.get(), **changes)):
         yield
-    finally:
-        SETTINGS.reset(token)
 
 
 def _resolve(device: Any) -> list:

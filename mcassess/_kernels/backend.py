@@ -64,26 +64,25 @@ def aligned_empty(shape: tuple[int, ...]) -> np.ndarray:
 
 
 @contextlib.contextmanager
-def compiling(wanted: bool) -> Iterator[None]:
-    token = COMPILED.set(wanted)
+def holding(variable: ContextVar, value: Any) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        COMPILED.reset(token)
+        variable.reset(token)
+
+
+def compiling(wanted: bool) -> contextlib.AbstractContextManager:
+    return holding(COMPILED, wanted)
 
 
 def accelerated() -> bool:
     return COMPILED.get() and (_AS_ACCELERATOR.get() or (DEVICE.get() or _first_device()).platform != "cpu")
 
 
-@contextlib.contextmanager
-def as_accelerator() -> Iterator[None]:
+def as_accelerator() -> contextlib.AbstractContextManager:
     """Take an accelerator's routes and block sizes on any device, to check them without one."""
-    token = _AS_ACCELERATOR.set(True)
-    try:
-        yield
-    finally:
-        _AS_ACCELERATOR.reset(token)
+    return holding(_AS_ACCELERATOR, True)
 
 
 def _first_device() -> Any:

@@ -59,8 +59,8 @@ class Pass:
                 whole[: len(part) - fitting] += part[fitting:]
 
     @functools.cached_property
-    def _errors_by_row(self) -> tuple[np.ndarray, np.ndarray]:
-        """The leave-one-out bootstrap error, and then the same less each group; and each row's loss."""
+    def _errors_by_row(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """The leave-one-out bootstrap error; for a user's data, also less each group, and its parts."""
         weights, loss, count = (
             self._trial.block.setting.weights,
             self._row_loss.sum(0),
@@ -71,22 +71,21 @@ class Pass:
             with np.errstate(invalid="ignore"):
                 return np.where(count > 0, loss / count, 0) @ weights / ((count > 0) @ weights)
 
-        errors = [error(loss, count)]
-        if self._trial.detailed:
-            errors += [
-                error(loss - a, count - b) for a, b in zip(self._row_loss, self._row_count, strict=True)
-            ]
-        return np.stack(errors), loss / np.where(count > 0, count, np.nan)
+        whole = error(loss, count)
+        if not self._trial.detailed:
+            return whole[None], {}
+        left_out = (error(loss - a, count - b) for a, b in zip(self._row_loss, self._row_count, strict=True))
+        parts = {"loo_boot": whole, "row_loss": loss / np.where(count > 0, count, np.nan)}
+        return np.stack([whole, *left_out]), parts
 
     def by_row(self, estimate: Callable[[np.ndarray], np.ndarray], **parts: np.ndarray) -> Outcome:
         """An `estimate` that is a function of the leave-one-out bootstrap error."""
-        errors, row_loss = self._errors_by_row
+        errors, shared = self._errors_by_row
         values = estimate(errors)
         if not self._trial.detailed:
             return Outcome(values[0])
         mcse = jackknife_error(values[1:], self._group_seen[:, None, None])
-        parts |= {"loo_boot": errors[0], "row_loss": row_loss}
-        return Outcome(values[0], mcse, reliable=self.oob.reliable(), parts=parts)
+        return Outcome(values[0], mcse, reliable=self.oob.reliable(), parts=parts | shared)
 
 
 def _general(trial: Trial, groups: int, draws: Draws) -> dict:

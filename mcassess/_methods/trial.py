@@ -137,9 +137,17 @@ class Trial(Memo):
             lost.append(self.losing_rank(inner, fits))
             return fits
 
-        costs: dict = {"values": procedure.values, "seconds": procedure.seconds}
         with self._backend():
-            return held_out(block, solve, labels, omissions, linear=procedure.linear, **costs), sum(lost)
+            predicted = held_out(
+                block,
+                solve,
+                labels,
+                omissions,
+                linear=procedure.linear,
+                values=procedure.values,
+                seconds=procedure.seconds,
+            )
+        return predicted, sum(lost)
 
 
 def failures(block: Block, values: np.ndarray) -> int:

@@ -86,8 +86,15 @@ class Tuned(Procedure):
             return self.path(inner, {name: value.repeat(times, 1) for name, value in path.tuning.items()})
 
         labels, count = self._folds.labels(block), self._folds.count
-        costs: dict = {"values": self.values, "seconds": self._path_seconds}
-        predicted = held_out(block, solve, labels, Omissions.of_folds(count), linear=True, **costs)
+        predicted = held_out(
+            block,
+            solve,
+            labels,
+            Omissions.of_folds(count),
+            linear=True,
+            values=self.values,
+            seconds=self._path_seconds,
+        )
         errors = block.loss_sum(predicted) / block.totals[1]
         if self.select == "cv":
             return errors, None

@@ -28,7 +28,7 @@ class Entries(NamedTuple):
         return Entries(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _places(cell: np.ndarray) -> np.ndarray:
+def places(cell: np.ndarray) -> np.ndarray:
     """Each entry's place within its cell, given sorted cells."""
     index = np.arange(len(cell))
     return index - np.maximum.accumulate(np.where(np.diff(cell, prepend=-1) > 0, index, 0))
@@ -58,7 +58,7 @@ class Board:
         """Use the knowledge that distinct models have these values, without entering them."""
         if self.n_best > 1:
             order = np.lexsort((value, cell))
-            order = order[_places(cell[order]) == self.n_best - 1]
+            order = order[places(cell[order]) == self.n_best - 1]
             cell, value = cell[order], value[order]
         with self._lock:
             np.fmin.at(self.limits, cell, with_ties(value))
@@ -84,7 +84,7 @@ class Board:
                 again = (found.cell[1:] == found.cell[:-1]) & (found.codes[1:] == found.codes[:-1]).all(1)
                 found = found.take(np.concatenate([[True], ~again]))
                 found = found.take(ranked(found.cell, found.value))
-            place = _places(found.cell)
+            place = places(found.cell)
             found = found.take(place < self.n_best)
             if self.n_best > 1:
                 self.tighten(found.cell, found.value)

@@ -11,6 +11,7 @@ from .._kernels import enumeration
 from .._kernels.backend import accelerated
 from .._kernels.enumeration import SCREEN_TAIL, STORED_WIDTH, Moments
 from . import codes as sets
+from .board import places
 from .nodes import Nodes, Order
 
 LEAST_LEVELS = STORED_WIDTH - 1
@@ -98,9 +99,7 @@ def screen(order: Order, nodes: Nodes, limit: Callable, descend: Callable[[Nodes
                 break
             run_size = size[node] + prefix_sizes[prefix]
             ranked = np.lexsort((margin[prefix, node], run_size))
-            first = ranked[
-                np.arange(len(ranked)) - np.searchsorted(run_size[ranked], run_size[ranked]) < sample
-            ]
+            first = ranked[places(run_size[ranked]) < sample]
             revisit(prefix[first], start + node[first])
             seen.append((prefix[first], node[first]))
             sample *= 8
