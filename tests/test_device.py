@@ -2,10 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import jax
 import pytest
-
-from mcassess._kernels import backend
 
 from .on_device import CHECKS
 
@@ -24,10 +21,3 @@ def test_the_checks_run_without_test_tools():
         [sys.executable, "-c", script], capture_output=True, text=True, cwd=Path(__file__).parents[1]
     )
     assert run.returncode == 0, run.stderr
-
-
-@pytest.mark.parametrize("platform", ["cpu", "gpu"])
-def test_compiler_options_are_for_the_cpu_alone(platform, monkeypatch):
-    monkeypatch.setattr(jax, "jit", lambda function, compiler_options: compiler_options)
-    traits = backend._Traits(shared_loops=True, outer_products=True, small_sums=True, users_code=False)
-    assert bool(backend._jit.__wrapped__(print, platform, traits, ())) == (platform == "cpu")

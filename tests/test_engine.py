@@ -12,7 +12,7 @@ from scipy import stats
 
 import mcassess as mca
 from mcassess._engine import progress
-from mcassess._kernels import backend, random
+from mcassess._kernels import backend, executables, random
 
 from . import plain
 
@@ -94,7 +94,7 @@ def traces():
         if event.endswith("jaxpr_to_mlir_module_duration"):
             seen.append(details)
 
-    backend._jit.cache_clear()
+    executables.EXECUTABLES.clear()
     jax.monitoring.register_event_duration_secs_listener(listen)
     with mca.options(compile_above=0, device=jax.devices()[0]):
         yield seen

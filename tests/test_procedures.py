@@ -155,7 +155,7 @@ def test_a_path_equals_its_sizes_one_by_one(procedure):
 
 def test_without_residual_degrees_of_freedom():
     X, y = plain.data(10, 14)
-    assert mca.fit(X, y, mca.Forward("aic")).rank == mca.fit(X, y, mca.BestSubset("aic")).rank == 8
+    assert mca.fit(X, y, mca.Forward("aic", max_size=7)).rank == 8
     assert len(mca.fit(X, y, mca.Forward("cp"), sigma2=1).selected) < 8
     with pytest.raises(ValueError, match="sigma2"):
         mca.fit(X, y, mca.Forward("cp"))

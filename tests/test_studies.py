@@ -156,9 +156,10 @@ def test_a_target_mcse(tmp_path, computed):
 def test_a_folder_in_format_1_opens_and_resumes(tmp_path, computed):
     folder = shutil.copytree(Path(__file__).parent / "reference" / "study_format_1", tmp_path / "study")
     stored = mca.load(folder)
+    before = {path: content for path, content in contents(folder).items() if path.suffix == ".npz"}
     assert len(stored.replicates) == 40
     again = study(folder, grid={"n": [20], "snr": [1]}, procedures=mca.OLS(), n_replicates=40, keep=True)
-    assert not computed
+    assert before.items() <= contents(folder).items() and len(list(folder.glob("pieces/*/*.npz"))) == 1
     assert_frame_equal(again.to_frame(), stored.to_frame(), check_dtype=False)
 
 

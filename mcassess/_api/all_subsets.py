@@ -3,10 +3,9 @@
 from typing import Any
 
 from .._data.criteria import Criteria
-from .._data.design import prepare
 from .._data.terms import Space
 from .._engine import checks
-from .._engine.budget import require_memory, require_time
+from .._engine.budget import in_words, require_memory, require_time
 from .._engine.keys import choose_seed, root_key
 from .._engine.run import job
 from .._kernels.backend import compiling
@@ -14,14 +13,15 @@ from .._results.subsets import Subsets
 from .._search import codes as sets
 from .._search.enumeration import Enumeration
 from .._search.sinks import Best, Table
-from .scoring import Scoring
+from .scoring import Scoring, searched_design
 from .winners import Winners
 
 
 def all_subsets(
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
+    data: Any = None,
     test: Any = None,
     scores: Any = None,
     n_best: int | None = None,
@@ -39,15 +39,20 @@ def all_subsets(
     """Score every subset of the terms by least squares. Other options are as for `assess`.
 
     Args:
-        test: (X_test, y_test), a frame that holds both, or new responses at the same X. It adds
-            the score test_mse.
+        test: (X_test, y_test) or (X_test, y_test, weights); a frame that holds them; or new responses
+            at the same X. It adds the score test_mse.
         scores: Any criterion, "loocv" and "kfold". By default, the criteria.
         n_best: Keep only so many of each size, in bounded memory.
         by: The score that ranks them. By default, "rss".
         include, exclude: Terms in every subset, and in none.
         max_size: The most terms, included ones counted.
     """
-    design, seed = prepare(X, y, intercept, weights, groups, sigma2), choose_seed(seed)
+    seed = choose_seed(seed)
+    include = checks.listed(include)
+    exclude = checks.listed(exclude)
+    design = searched_design(
+        X, y, include, exclude, data=data, intercept=intercept, weights=weights, groups=groups, sigma2=sigma2
+    )
     space, block = Space.of(design.setting.terms, include, exclude, max_size), design.block(root_key(seed))
     scoring = Scoring(scores, by, test)
     n_best = None if n_best is None else checks.whole_number("n_best", n_best)
@@ -56,10 +61,10 @@ def all_subsets(
     count, costs = space.count(), {"kfold": split.count, "loocv": 4 * design.setting.n}
     work = min(count, 1 << 900) * sum(costs.get(name, 1) for name in ([by] if n_best else measured))
     with job(4e-8 * work * space.is_dense, columns=design.setting.p):
+        _require_feasible(space, count, n_best, len(measured), 2e-9 * work)
         with compiling(False):
             criteria = Criteria.of(block, required=False)
         columns = scoring.columns(criteria)
-        _require_feasible(space, count, n_best, len(measured), 2e-9 * work)
         tracks = scoring.tracks(design, block, space, split)
         sink = Table(space, measured, count) if n_best is None else Best(space, n_best, by, criteria)
         Enumeration(space, tracks, sink).run()
@@ -74,6 +79,7 @@ def all_subsets(
         by=by,
         seed=seed,
         n_dropped=design.n_dropped,
+        missing=design.missing,
         _terms=space.terms,
         _codes=codes,
         _rank=rank,
@@ -87,7 +93,7 @@ def all_subsets(
 
 
 def _require_feasible(space: Space, count: int, n_best: int | None, n_scores: int, seconds: float) -> None:
-    job = f"Scoring {count:,} subsets of {len(space.free)} terms"
+    job = f"Scoring {in_words(count)} subsets of {len(space.free)} terms"
     require_time(
         seconds,
         job,

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._data.block import Setting
-from .._data.design import prepare
 from .._data.plans import Resamples
+from .._engine.fork import survives_fork
 from .._engine.keys import choose_seed, root_key
 from .._engine.run import job
 from .._methods import catalogue
@@ -16,11 +16,13 @@ from .._results.assessment import Assessment, Estimate
 from . import common
 
 
+@survives_fork
 def assess(
     X: Any,
-    y: Any,
+    y: Any = None,
     procedure: Procedure | None = None,
     *,
+    data: Any = None,
     methods: Any = None,
     n_resamples: int = 1000,
     folds: Any = 10,
@@ -37,12 +39,12 @@ def assess(
     """Estimate how well a procedure will predict. Whatever it selects or tunes, it does again in each refit.
 
     Args:
-        X, y, procedure, intercept, weights: As for `fit`.
+        X, y, data, procedure, intercept, weights: As for `fit`.
         methods: Any of train, cp, gcv, covariance, loocv, kfold, nested_cv, oob, loo_boot,
             boot_optimism, boot632 and boot632plus. By default those that suit the procedure and
             data, less nested_cv and less a loocv that needs more than `n_resamples` refits.
         n_resamples: For the bootstrap methods, the parametric bootstrap and nested_cv's outer folds.
-        folds: A count, a label for each row, or a scikit-learn splitter.
+        folds: A count, a label for each row, a scikit-learn splitter, or a list of (train, test) rows.
         repeats: Rounds of random folds.
         resamples: (B, n) 0-based row numbers to use instead of random resamples.
         groups: Labels, or a column name: the unit of every resample and fold.
@@ -51,8 +53,10 @@ def assess(
         level: Of nested_cv's interval.
         seed: By default one is drawn, and recorded in the result.
     """
-    design, seed = prepare(X, y, intercept, weights, groups, sigma2), choose_seed(seed)
-    procedure = common.prepared(procedure, design)
+    seed = choose_seed(seed)
+    design, procedure = common.design_and_procedure(
+        X, y, procedure, data=data, intercept=intercept, weights=weights, groups=groups, sigma2=sigma2
+    )
     plan = common.planned(
         design,
         n_resamples=n_resamples,
@@ -70,7 +74,7 @@ def assess(
     with job(procedure.compilable_seconds(refits), needs_jax, design.setting.p):
         common.require_feasible(procedure, refits)
         trial = common.start_trial(design, procedure, plan, names, methods is not None, seed)
-        outcomes = {name: catalogue.METHODS[name].compute(trial) for name in trial.methods}
+        outcomes = {name: catalogue.outcome(trial, name) for name in trial.methods}
         estimates = common.estimates(trial, outcomes, design, seed)
     return Assessment(
         estimates=estimates,
@@ -81,10 +85,11 @@ def assess(
         n_resamples=plan.resamples.count,
         seed=seed,
         n_dropped=design.n_dropped,
+        missing=design.missing,
         n_rank_deficient=trial.lost_rank.get("bootstrap", 0),
         n_rank_deficient_folds=sum(trial.lost_rank.values()) - trial.lost_rank.get("bootstrap", 0),
         n_failed=trial.n_failed,
-        _resample=functools.partial(_resample, plan.resamples, design.setting, design.rows, seed),
+        _resample=functools.partial(_resample, plan.resamples, design.setting, design.given.used, seed),
     )
 
 
@@ -92,11 +97,11 @@ def _resample(resamples: Resamples, setting: Setting, rows: np.ndarray, seed: in
     return rows[resamples.rows(setting, root_key(seed), index)]
 
 
-def cp(X: Any, y: Any, procedure: Procedure | None = None, **options: Any) -> Estimate:
+def cp(X: Any, y: Any = None, procedure: Procedure | None = None, **options: Any) -> Estimate:
     """(RSS + 2 k s2)/n. Takes the options of `assess`."""
     return assess(X, y, procedure, methods="cp", **options)["cp"]
 
 
-def oob(X: Any, y: Any, procedure: Procedure | None = None, **options: Any) -> Estimate:
+def oob(X: Any, y: Any = None, procedure: Procedure | None = None, **options: Any) -> Estimate:
     """The mean over bootstrap resamples of the loss on the rows left out. Takes the options of `assess`."""
     return assess(X, y, procedure, methods="oob", **options)["oob"]

@@ -5,11 +5,11 @@ from typing import Any
 
 from .._data.block import Block
 from .._data.criteria import Criteria, remember_full_model
-from .._data.design import prepare
+from .._data.design import Design
 from .._data.stack import Stack
 from .._data.terms import Space
 from .._engine import checks
-from .._engine.budget import require_memory
+from .._engine.budget import in_words, require_memory
 from .._engine.keys import choose_seed, root_key
 from .._engine.run import available_threads, job, run
 from .._kernels.backend import compiling
@@ -18,7 +18,7 @@ from .._search import codes as sets
 from .._search import exact
 from .._search.board import Entries
 from .._search.goal import Deadline, Goal
-from .scoring import Scoring
+from .scoring import Scoring, searched_design
 from .winners import Winners
 
 _BYTES_AN_ENTRY = 200
@@ -26,8 +26,9 @@ _BYTES_AN_ENTRY = 200
 
 def best_subsets(
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
+    data: Any = None,
     n_best: int = 1,
     include: Any = (),
     exclude: Any = (),
@@ -57,27 +58,37 @@ def best_subsets(
         else Deadline(time.monotonic() + checks.number("time_limit", time_limit))
     )
     n_best = checks.whole_number("n_best", n_best)
-    data = (
-        Stack.of(X, y, intercept, weights, sigma2)
-        if Stack.recognises(X)
-        else prepare(X, y, intercept, weights, groups, sigma2)
-    )
-    space, count = (
-        Space.of(data.setting.terms, include, exclude, max_size),
-        len(data) if isinstance(data, Stack) else 1,
-    )
+    include = checks.listed(include)
+    exclude = checks.listed(exclude)
+    source: Stack | Design
+    if Stack.recognises(X):
+        source = Stack.of(X, y, intercept, weights, sigma2)
+    else:
+        source = searched_design(
+            X,
+            y,
+            include,
+            exclude,
+            data=data,
+            intercept=intercept,
+            weights=weights,
+            groups=groups,
+            sigma2=sigma2,
+        )
+    space = Space.of(source.setting.terms, include, exclude, max_size)
+    count = len(source) if isinstance(source, Stack) else 1
     scoring, seed, tracks = Scoring(scores, None, test), choose_seed(seed), None
     if len(scoring.measured) > 1:
-        if isinstance(data, Stack):
+        if isinstance(source, Stack):
             raise ValueError(
                 f"{scoring.measured[1]} is not available for a stack. Give one data set at a time."
             )
-        tracks = scoring.tracks(data, data.block(root_key(seed)), space, scoring.folds(data, folds))
+        tracks = scoring.tracks(source, source.block(root_key(seed)), space, scoring.folds(source, folds))
     kept = count * min(space.count(), n_best * (space.max_size + 1))
-    require_memory(kept * _BYTES_AN_ENTRY, f"Keeping {kept:,} subsets", "Lower n_best or max_size.")
+    require_memory(kept * _BYTES_AN_ENTRY, f"Keeping {in_words(kept)} subsets", "Lower n_best or max_size.")
 
     def work(span: slice) -> tuple[Entries, Criteria, bool]:
-        block = data.block(span) if isinstance(data, Stack) else data.block()
+        block = source.block(span) if isinstance(source, Stack) else source.block()
         goal = Goal(space, block.size, n_best)
         proven = exact.search(block, goal, deadline, size)
         found = goal.board.entries()
@@ -92,11 +103,11 @@ def best_subsets(
     seconds = exact.seconds(space, False)
     has_time = time_limit is None or time_limit > exact.COMPILE_SECONDS
     with job(
-        count * seconds * (has_time and exact.uses_kernels(space, data.setting.n)), columns=data.setting.p
+        count * seconds * (has_time and exact.uses_kernels(space, source.setting.n)), columns=source.setting.p
     ):
         if time_limit is None:
-            exact.require_feasible(space, data.setting.n, False, count)
-        size = exact.lanes(data.setting.p)
+            exact.require_feasible(space, source.setting.n, False, count)
+        size = exact.lanes(source.setting.p)
         spans = [slice(start, min(count, start + size)) for start in range(0, count, size)]
         if len(spans) >= available_threads():
             run(work, spans, lambda _, part: parts.append(part), label="Searching")
@@ -107,7 +118,7 @@ def best_subsets(
         Criteria.joined([part[1] for part in parts]),
     )
     winners, proven = (
-        Winners.of(data, space),
+        Winners.of(source, space),
         all(part[2] for part in parts),
     )
     return Subsets(
@@ -115,8 +126,9 @@ def best_subsets(
         by="rss",
         proven=proven,
         seed=seed,
-        n_dropped=data.n_dropped,
-        n_datasets=count if isinstance(data, Stack) else None,
+        n_dropped=source.n_dropped,
+        missing=source.missing,
+        n_datasets=count if isinstance(source, Stack) else None,
         _terms=space.terms,
         _codes=found.codes,
         _rank=found.rank,
@@ -124,7 +136,7 @@ def best_subsets(
         if tracks is None
         else tracks.score(sets.unpack(found.codes, len(space.terms)))[1],
         _chosen=scoring.named,
-        _dataset=found.cell if isinstance(data, Stack) else None,
+        _dataset=found.cell if isinstance(source, Stack) else None,
         _criteria=criteria,
         _refit=winners.refit,
         _search=winners.search if proven and space.slots.shape[1] > 1 else None,

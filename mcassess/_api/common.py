@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._data.design import Design
+from .._data.prepare import prepare
 from .._engine import checks
 from .._engine.budget import require_memory, require_time
 from .._engine.keys import root_key
@@ -18,17 +19,25 @@ from .._results.assessment import Estimate
 COMPILED_SPEEDUP = 5  # over the NumPy costs that procedures state
 
 
-def prepared(procedure: Procedure | None, design: Design) -> Procedure:
+def design_and_procedure(
+    X: Any, y: Any, procedure: Procedure | None, **options: Any
+) -> tuple[Design, Procedure]:
+    """The data, coded so that each of the procedure's models is whole; and it, prepared for them."""
     procedure = OLS() if procedure is None else checked(procedure)
     if procedure.needs_validation:
         raise ValueError(
             'select="validation" needs the validation set that simulate draws. On data, give "cv".'
         )
-    return procedure.prepared(design.setting, design.rows, design.n_given)
+    design = prepare(X, y, companions=procedure.companions, **options)
+    return design, prepared(procedure, design)
+
+
+def prepared(procedure: Procedure, design: Design) -> Procedure:
+    return procedure.prepared(design.setting, design.given)
 
 
 def planned(design: Design, **options: Any) -> Plan:
-    return Plan.of(design.setting, design.rows, design.n_given, design.y, **options)
+    return Plan.of(design.setting, design.given, **options)
 
 
 def start_trial(
@@ -92,6 +101,7 @@ def estimates(trial: Trial, outcomes: dict[str, Outcome], design: Design, seed: 
             parts={key: unwrapped(part) for key, part in outcome.parts.items()},
             seed=seed,
             n_dropped=design.n_dropped,
+            missing=design.missing,
             n_failed=trial.n_failed,
         )
     return found

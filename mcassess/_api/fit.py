@@ -9,7 +9,8 @@ import pandas as pd
 from .._data import least_squares
 from .._data.block import Block
 from .._data.criteria import CRITERIA, Criteria, response_squares
-from .._data.design import Design, new_rows, prepare
+from .._data.design import Coder, Design, new_rows
+from .._engine.fork import survives_fork
 from .._engine.keys import choose_seed, root_key
 from .._engine.run import job
 from .._kernels.backend import compiling, numpy_if
@@ -18,14 +19,16 @@ from .._procedures.custom import CustomFits
 from .._procedures.ols import OLS
 from .._results.fit import Fit, FitPath
 from .._search.rules import f_pvalue, step_test
-from .common import prepared, warn_of_failures
+from .common import design_and_procedure, prepared, warn_of_failures
 
 
+@survives_fork
 def fit(
     X: Any,
-    y: Any,
+    y: Any = None,
     procedure: Procedure | None = None,
     *,
+    data: Any = None,
     intercept: bool = True,
     weights: Any = None,
     groups: Any = None,
@@ -36,14 +39,25 @@ def fit(
 
     Args:
         X, y: Arrays or frames; a frame and the name of its response; or a formula and a frame.
+        data: The formula's frame, instead of `y`.
         procedure: How the model is obtained. By default, `OLS()`.
         weights: Precision weights as in R's `lm`, or the name of their column.
         groups: Labels, or a column name: rows that inner cross-validation keeps together.
         sigma2: The noise variance for Cp. By default the full model's estimate.
         seed: For inner cross-validation.
     """
-    design = prepare(X, y, intercept, weights, groups, sigma2)
-    return fit_design(design, prepared(procedure, design), choose_seed(seed))
+    design, procedure = design_and_procedure(
+        X,
+        y,
+        procedure,
+        data=data,
+        intercept=intercept,
+        weights=weights,
+        groups=groups,
+        sigma2=sigma2,
+        may_hold_response=True,
+    )
+    return fit_design(design, procedure, choose_seed(seed))
 
 
 def fit_design(
@@ -78,14 +92,19 @@ def fit_subset(design: Design, terms: np.ndarray) -> Fit:
 
 @dataclass(frozen=True)
 class _Predictor:
-    coder: Any
+    """Predicts new rows from the columns of the model's terms."""
+
+    coder: Coder
+    column_units: np.ndarray | None
     origin: np.ndarray
     fits: Fits
+    chosen: np.ndarray  # (T,)
 
     def __call__(self, X: Any) -> np.ndarray:
-        X, predicted = new_rows(self.coder, X), None
+        X = new_rows(self.coder, X, self.chosen, self.column_units)
         if isinstance(self.fits, CustomFits):
-            complete, predicted = ~np.isnan(X).any(1), np.full(len(X), np.nan)
+            complete = ~np.isnan(X).any(1)
+            predicted = np.full(len(X), np.nan)
             predicted[complete] = self.fits.at(X[complete])
             return predicted
         coef = self.fits.coef[0, :, 0]
@@ -117,7 +136,7 @@ def _one_fit(
             norms = np.linalg.norm(
                 block.rows.original(least_squares.basis(block, columns).transform.T, 0), axis=0
             )
-            unit_se = np.where(norms > 0, norms, np.nan)
+            unit_se = setting.coef_as_given(np.where(norms > 0, norms, np.nan))
     fits = fits.on_host() if isinstance(fits, CustomFits) else fits
     fitted = fits.predict(block)[0, 0, :, 0] if fitted is None else fitted
     residuals = np.asarray(block.y)[0, :, 0] - fitted
@@ -137,20 +156,21 @@ def _one_fit(
         residuals=residuals,
         leverage=procedure.leverage(block, fits)[0],
         weights=setting.weights,
-        rows=design.rows,
+        rows=design.given.used,
         rss=0.0 if rss <= response_squares(block)[1][0] else rss,
         rank=fits.k[0, 0].item(),
         n_dropped=design.n_dropped,
+        missing=design.missing,
         seed=seed,
         steps=None if trace is None else _steps(trace, criteria, procedure),
         tuning={name: float(value[0, 0]) for name, value in fits.tuning.items()},
         params=fits.first_params() if isinstance(fits, CustomFits) else None,
         _columns=terms.columns,
-        _coef=block.rows.original(fits.coef[0, :, 0]),
+        _coef=block.coef_as_given(fits.coef[0, :, 0]),
         _unit_se=unit_se,
         _least_squares=procedure.least_squares,
         _criteria=criteria,
-        _predict=_Predictor(design.coder, origin, fits),
+        _predict=_Predictor(design.coder, setting.column_units, origin, fits, chosen),
         _only_predictor=design.only_predictor(),
     )
 

@@ -8,13 +8,15 @@ import pandas as pd
 
 from .._results.cell_tables import joined
 from .._results.study import Study
-from .._studies.folder import read_record, read_table
+from .._studies.folder import RECORD, read_record, read_table
 
 
 def load(path: str | os.PathLike) -> Study:
     """Open the folder of a finished study."""
     folder = Path(path).absolute()
     record = read_record(folder)
+    if record is None and (folder / RECORD).exists():
+        raise ValueError(f"{folder / RECORD} is damaged. Run the study again, which will restore it.")
     if record is None or "tables" not in record:
         problem = "no readable study" if record is None else "a study that has not finished"
         raise ValueError(

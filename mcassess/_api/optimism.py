@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._data.design import Design, prepare
-from .._data.truth import Truth
+from .._data.design import Design
+from .._data.given import require_aligned
+from .._data.truth import Present, Truth
 from .._engine import checks
+from .._engine.fork import survives_fork
 from .._engine.keys import choose_seed
 from .._engine.run import job
 from .._methods import catalogue
@@ -17,11 +19,13 @@ from .._results.assessment import Estimate
 from . import common
 
 
+@survives_fork
 def optimism(
     X: Any,
-    y: Any,
+    y: Any = None,
     procedure: Procedure | None = None,
     *,
+    data: Any = None,
     truth: Truth | None = None,
     new_responses: Any = None,
     groups: Any = None,
@@ -40,8 +44,11 @@ def optimism(
         truth: Instead, give this fit's own optimism, on `n_resamples` responses from a fixed-X truth.
         new_responses: Or on these, of shape (B, n).
     """
-    design, seed = prepare(X, y, intercept, weights, groups, sigma2), choose_seed(seed)
-    procedure, plan = common.prepared(procedure, design), common.planned(design, **options)
+    seed = choose_seed(seed)
+    design, procedure = common.design_and_procedure(
+        X, y, procedure, data=data, intercept=intercept, weights=weights, groups=groups, sigma2=sigma2
+    )
+    plan = common.planned(design, **options)
     source = _source(design, truth, new_responses)
     names = ("covariance",) if source is None else ()
     refits, draws = catalogue.refits(names, procedure, plan), 0 if source is None else plan.resamples.count
@@ -55,21 +62,22 @@ def optimism(
             differences = None if outcome.draws is None else outcome.draws - trial.train[..., None]
             outcome = replace(outcome, value=outcome.value - trial.train, draws=differences)
         else:
-            outcome = on_new_responses.optimism(trial, source, design.rows)
+            outcome = on_new_responses.optimism(trial, source, design.given.used)
         return common.estimates(
             trial, {"optimism": replace(outcome, parts={"train": trial.train})}, design, seed
         )["optimism"]
 
 
-def _source(design: Design, truth: Any, new_responses: Any) -> Truth | np.ndarray | None:
+def _source(design: Design, truth: Any, new_responses: Any) -> Present | np.ndarray | None:
     if truth is None:
         return None if new_responses is None else design.new_responses("new_responses", new_responses)
     if new_responses is not None:
         raise ValueError("truth and new_responses are both given. Give one of them.")
     if not isinstance(truth, Truth):
         raise ValueError(f"truth={checks.brief(truth)} is not allowed: give an mca.Truth.")
-    if len(truth.fixed_mean()) != design.n_given:
+    if len(truth.fixed_mean()) != design.given.count:
         raise ValueError(
-            f"truth has {truth.n} rows, but the data have {design.n_given}. Build it on the same X."
+            f"truth has {truth.n} rows, but the data have {design.given.count}. Build it on the same X."
         )
-    return truth
+    require_aligned("truth", truth._index, design.given.index)
+    return truth._present()

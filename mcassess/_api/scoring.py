@@ -9,6 +9,7 @@ from .._data.block import Block
 from .._data.criteria import CRITERIA, NEED_S2, Criteria, no_s2
 from .._data.design import Design
 from .._data.plans import Folds
+from .._data.prepare import prepare
 from .._data.terms import Space
 from .._engine import checks
 from .._engine.budget import Draws
@@ -18,7 +19,14 @@ from .._search.tracks import Tracks
 _MEASURED = ("rss", "test_mse", "kfold", "loocv")
 
 
+def searched_design(X: Any, y: Any, include: Any, exclude: Any, **options: Any) -> Design:
+    """Coded so that each subset is the model that its terms name."""
+    return prepare(X, y, companions=lambda terms: Space.of(terms, include, exclude).companions(), **options)
+
+
 class Scoring:
+    """Which scores are measured for each subset, and which are shown."""
+
     def __init__(self, scores: Any, by: str | None, test: Any) -> None:
         known, self._test = (*_MEASURED, *CRITERIA), test
         self.by = "rss" if by is None else checks.one_of("by", by, known)
@@ -39,7 +47,7 @@ class Scoring:
         return tuple(name for name in dict.fromkeys([*usual, *self._wanted]) if name != "rss")
 
     def folds(self, design: Design, folds: Any) -> Folds:
-        split = Folds.of(folds, design.setting, design.rows, design.n_given, design.y)
+        split = Folds.of(folds, design.setting, design.given)
         if "kfold" in self.measured:
             split.require_enough(design.setting)
         return split
@@ -49,19 +57,20 @@ class Scoring:
             return _tracks(design, block, space, self.measured, self._test, split)
 
 
+def _holds_rows(test: Any) -> bool:
+    """Whether it is (X, y) or (X, y, weights), rather than a list of new responses."""
+    if isinstance(test, tuple) and len(test) == 2:
+        return True
+    return isinstance(test, tuple | list) and len(test) in (2, 3) and np.ndim(test[0]) == 2
+
+
 def _tracks(
     design: Design, block: Block, space: Space, measured: list[str], test: Any, split: Folds
 ) -> Tracks:
     tracks, setting = Tracks.of_factor(block.own_factor, space), design.setting
     if "test_mse" in measured:
-        is_pair = (
-            isinstance(test, tuple | list)
-            and len(test) == 2
-            and (isinstance(test, tuple) or np.ndim(test[0]) == 2)
-        )
-        if is_pair or as_frame(test) is not None:
-            X, y = design.test_set(test)
-            tracks.add_test(block, X, y, np.ones(len(y)))
+        if _holds_rows(test) or as_frame(test) is not None:
+            tracks.add_test(block, *design.test_set(test, space.allowed))
         else:
             Y = design.new_responses("test", test)
             tracks.add_test(

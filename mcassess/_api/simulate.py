@@ -6,6 +6,7 @@ from typing import Any
 from .._data.truth import Truth
 from .._engine import checks
 from .._engine.budget import Blocks, require_memory, require_time
+from .._engine.fork import survives_fork
 from .._engine.keys import choose_seed, root_key
 from .._engine.run import job, run
 from .._methods.experiment import Experiment, Summary, absorb
@@ -14,6 +15,7 @@ from .._results.simulation import Simulation
 from . import common
 
 
+@survives_fork
 def simulate(
     truth: Truth,
     procedures: Procedure | Mapping[str, Procedure] | None = None,
@@ -21,6 +23,7 @@ def simulate(
     methods: Any = (),
     n_replicates: int = 10_000,
     n_validation: int | None = None,
+    n_population: int | None = None,
     intercept: bool = True,
     keep: bool = False,
     seed: int | None = None,
@@ -32,6 +35,8 @@ def simulate(
         procedures: One, or {name: procedure}. All see the same data sets. By default, `OLS()`.
         methods: Those of `assess` to run inside every replicate.
         n_validation: Rows of the validation set for `select="validation"`. By default, n.
+        n_population: New rows on which out-of-sample errors are measured, where they have no formula. By
+            default 200,000, or 5,000 for `Custom` or a loss other than squared.
         keep: Whether to keep each replicate's quantities and coefficients.
         options: For the methods, as in `assess`: n_resamples, folds, repeats, resamples, groups,
             sigma2, loss and level.
@@ -43,6 +48,7 @@ def simulate(
         procedures,
         methods=methods,
         n_validation=n_validation,
+        n_population=n_population,
         intercept=intercept,
         keep=keep,
         **options,

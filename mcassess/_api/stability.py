@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.design import prepare
 from .._engine import checks
 from .._engine.budget import Draws
+from .._engine.fork import survives_fork
 from .._engine.keys import choose_seed
 from .._engine.run import job
 from .._procedures.base import Procedure
+from .._procedures.ols import OLS
 from .._procedures.stepwise import Backward
 from .._results.stability import Stability
 from .._search import codes as sets
@@ -19,11 +20,13 @@ from . import common
 from .fit import fit_design
 
 
+@survives_fork
 def stability(
     X: Any,
-    y: Any,
+    y: Any = None,
     procedure: Procedure | None = None,
     *,
+    data: Any = None,
     n_resamples: int = 1000,
     resamples: Any = None,
     fraction: float | None = None,
@@ -39,11 +42,12 @@ def stability(
         procedure: By default, `Backward("aic")`.
         fraction: Draw this share of the rows without replacement, rather than bootstrap resamples.
     """
-    design, seed = prepare(X, y, intercept, weights, groups, sigma2), choose_seed(seed)
-    procedure, terms = (
-        common.prepared(Backward("aic") if procedure is None else procedure, design),
-        design.setting.terms,
+    seed = choose_seed(seed)
+    procedure = Backward("aic") if procedure is None else procedure
+    design, procedure = common.design_and_procedure(
+        X, y, procedure, data=data, intercept=intercept, weights=weights, groups=groups, sigma2=sigma2
     )
+    terms = design.setting.terms
     if not procedure.linear or procedure.steps is not None:
         raise ValueError(
             f"procedure={procedure!r} does not give one set of coefficients. Give one that does."
@@ -71,7 +75,7 @@ def stability(
             block = plan.resamples.of_block(trial.block, draws)
             fits = procedure.solve(block)
             chosen = None if fits.selected is None else sets.pack(fits.selected[0, : draws.count])
-            return block.rows.original(fits.coef[0].T[: draws.count]), chosen, trial.losing_rank(block, fits)
+            return block.coef_as_given(fits.coef[0].T[: draws.count]), chosen, trial.losing_rank(block, fits)
 
         def collect(draws: Draws, found: tuple[np.ndarray, np.ndarray | None, int]) -> None:
             coefs[draws.span], codes[draws.span] = found[0], always if found[1] is None else found[1]
@@ -82,10 +86,11 @@ def stability(
     common.warn_of_failures(int(failed.sum()))
     return Stability(
         coefs=pd.DataFrame(coefs, columns=selected.coef.index),
-        full=fit_design(design, common.prepared(None, design), seed, trial.block),
+        full=fit_design(design, common.prepared(OLS(), design), seed, trial.block),
         selected=selected,
         seed=seed,
         n_dropped=design.n_dropped,
+        missing=design.missing,
         n_failed=int(failed.sum()),
         n_rank_deficient=trial.lost_rank["bootstrap"],
         _terms=terms,

@@ -10,10 +10,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from .._data.truth import Truth
 from .._engine import checks
+from .._engine.fork import survives_fork
 from .._engine.keys import choose_seed
 from .._engine.run import job
 from .._engine.settings import SETTINGS, devices
@@ -21,14 +20,16 @@ from .._methods.experiment import Experiment, Layout, named_procedures
 from .._methods.trial import Plan
 from .._results.cell_tables import CellTables, joined, kept_frames
 from .._results.study import Study
-from .._studies import runner
-from .._studies.folder import KEPT, Folder, read_record
+from .._studies import provenance, runner
+from .._studies.folder import KEPT, Folder, saved_seed
 from .._studies.grid import Cell, cells, described
 from .._studies.runner import CellRun
 from .common import warn_of_failures
 from .load import load
+from .targets import checked_targets, require_reachable
 
 
+@survives_fork
 def study(
     truth: Callable[..., Truth],
     grid: Any,
@@ -62,32 +63,22 @@ def study(
         raise ValueError(
             f"truth={checks.brief(truth)} is not allowed: give a function from grid values to a Truth."
         )
-    every, most, procedures = (
-        cells(grid, constants),
-        checks.whole_number("n_replicates", n_replicates),
-        named_procedures(procedures),
-    )
-    if not isinstance(target_mcse, Mapping | None):
-        raise ValueError(
-            f"target_mcse={target_mcse!r} names no quantity. Give, for instance, {{'in_sample': 0.01}}."
-        )
-    targets = {
-        name: checks.number(f"target_mcse for {name}", value) for name, value in (target_mcse or {}).items()
-    }
+    every = cells(grid, constants)
+    most = checks.whole_number("n_replicates", n_replicates)
+    procedures = named_procedures(procedures)
+    targets = checked_targets(target_mcse)
     path = None if out is None else Path(out)
-    saved = None if path is None else read_record(path)
-    seed = choose_seed(saved["identity"]["seed"] if seed is None and saved else seed)
+    seed = choose_seed(saved_seed(path) if seed is None and path is not None else seed)
 
     def experiment_of(cell: Cell) -> tuple[Experiment, dict[str, Layout]]:
-        try:
-            experiment = Experiment.of(
-                truth(**cell.arguments), cell.key(seed), procedures, keep=keep, **options
-            )
-            return experiment, experiment.check()
-        except ValueError as error:
-            raise ValueError(f"In the cell ({cell}): {error}" if cell.values else str(error)) from error
+        experiment = Experiment.of(truth(**cell.arguments), cell.key(seed), procedures, keep=keep, **options)
+        return experiment, experiment.check()
 
-    costs, needs_jax, probes = _survey(every, experiment_of, targets, path is not None and path.exists())
+    def quietly_again(cell: Cell) -> tuple[Experiment, dict[str, Layout]]:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the survey gave them
+            return experiment_of(cell)
+
+    costs, needs_jax = _survey(every, experiment_of, targets)
     identity = {"seed": seed, "procedures": described(procedures), **described(_changed(options))}
     record = {
         "identity": identity,
@@ -106,14 +97,19 @@ def study(
         record |= _environment()
         if folder is not None:
             folder.require(identity)
-            for cell, probe in probes:
-                folder.saved(cell, probe, False)
+            record["identity"] = folder.identity
+            if isinstance(folder.identity.get("methods"), list):  # saved pieces have them in that order
+                options["methods"] = folder.identity["methods"]
+            for cell in filter(folder.has_pieces, every):
+                provenance.require_same_work(folder, cell, quietly_again(cell)[0])
             folder.begin(record)
 
         def start(cell: Cell) -> CellRun:
-            with warnings.catch_warnings(action="ignore", category=UserWarning):  # the survey gave them
-                first = runner.first_round(most, bool(targets))
-                return CellRun(cell, *experiment_of(cell), folder, kept_frames if keep else None, first)
+            experiment, layouts = quietly_again(cell)
+            if folder is not None:
+                folder.describe(cell, provenance.description(experiment))
+            first = runner.first_round(most, bool(targets))
+            return CellRun(cell, experiment, layouts, folder, kept_frames if keep else None, first)
 
         with contextlib.closing(
             runner.Runner(costs, most, gathered.excess).finished(map(start, every))
@@ -128,7 +124,10 @@ def study(
             folder.finish(record, found)
     warn_of_failures(found["cells"].n_failed.sum())
     if targets and (missed := (~found["cells"].on_target).sum()):
-        checks.warn(f"{missed} cells did not reach target_mcse within n_replicates={most}. Raise it.")
+        checks.warn(
+            f"{missed} cells did not reach target_mcse within n_replicates={most}. "
+            "Raise that and, where new rows are sampled, n_population."
+        )
     if path is not None:
         return load(path)
     in_memory = {kind: joined([piece[kind] for piece in gathered.kept]) for kind in KEPT if keep}
@@ -142,20 +141,20 @@ def study(
 
 
 def _survey(
-    every: list[Cell], experiment_of: Callable, targets: dict[str, float], resuming: bool
-) -> tuple[list[float], bool, list[tuple[Cell, np.ndarray]]]:
-    """Find every mistake before any work. Gives each cell's cost, whether any needs JAX, and probes."""
-    costs, needs_jax, probes = [], False, []
+    every: list[Cell], experiment_of: Callable, targets: dict[str, float]
+) -> tuple[list[float], bool]:
+    """Find every mistake before any work. Gives each cell's cost, and whether any needs JAX."""
+    costs = []
+    needs_jax = False
     for cell in every:
-        experiment, layouts = experiment_of(cell)
-        reported = list(dict.fromkeys(name for layout in layouts.values() for name in layout.reported))
-        for name in targets:
-            checks.one_of("target_mcse", name, reported)
+        try:
+            experiment, layouts = experiment_of(cell)
+            require_reachable(targets, experiment, layouts)
+        except ValueError as error:
+            raise ValueError(f"In the cell ({cell}): {error}" if cell.values else str(error)) from error
         costs.append(experiment.seconds)
         needs_jax |= experiment.needs_jax
-        if resuming:
-            probes.append((cell, experiment.probe()))
-    return costs, needs_jax, probes
+    return costs, needs_jax
 
 
 def _changed(options: dict[str, Any]) -> dict[str, Any]:

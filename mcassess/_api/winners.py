@@ -1,7 +1,7 @@
 """How a `Subsets` result turns a winner into a `Fit`, when it is asked to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -23,9 +23,7 @@ class Winners:
     @classmethod
     def of(cls, data: Design | Stack, space: Space) -> Self:
         """Copies one data set, which the user may go on to change. A stack may be too large."""
-        return cls(
-            data.design if isinstance(data, Stack) else replace(data, X=data.X.copy(), y=data.y.copy()), space
-        )
+        return cls(data.design if isinstance(data, Stack) else data.copied(), space)
 
     def _design(self, dataset: int) -> Design:
         return self.designs if isinstance(self.designs, Design) else self.designs(dataset)
@@ -36,7 +34,7 @@ class Winners:
     def search(self, criterion: str, dataset: int) -> Fit:
         """For when the best of each size need not hold the winner, as with terms of unequal width."""
         space, design = self.space, self._design(dataset)
-        barred = np.setdiff1d(np.flatnonzero(~space.forced), space.free)
+        barred = np.flatnonzero(~space.allowed)
         procedure = BestSubset(
             criterion,
             include=np.flatnonzero(space.forced).tolist(),

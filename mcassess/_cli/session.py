@@ -4,7 +4,6 @@ import contextlib
 import json
 import logging
 import math
-import os
 import sys
 import warnings
 from collections.abc import Iterator
@@ -16,8 +15,9 @@ import pandas as pd
 import mcassess as mca
 
 from .._results.base import printable
+from . import cache
+from .cache import use_compilation_cache as use_compilation_cache
 
-_CACHE_BYTES = 200 << 20
 _COMPILE_ABOVE = 1.5  # seconds; a command runs once, so compiling must repay itself at once
 _CONNECT_SECONDS = 10
 
@@ -26,27 +26,13 @@ def tell(message: str) -> None:
     print(printable(message), file=sys.stderr)
 
 
-def use_compilation_cache() -> None:
-    """Whoever can write to the cache can run code, so a folder that others can reach is not used."""
-    try:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mcassess"
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        status = folder.lstat()
-    except (OSError, RuntimeError):
-        return
-    private = not hasattr(os, "getuid") or (status.st_uid == os.getuid() and not status.st_mode & 0o077)
-    if private and os.access(folder, os.W_OK) and "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
-        os.environ["JAX_COMPILATION_CACHE_MAX_SIZE"] = str(_CACHE_BYTES)
-        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
-
-
 @contextlib.contextmanager
 def reporting(resumable: bool = False) -> Iterator[None]:
     """One message for a mistake, and no traceback."""
     resume = " What is finished is saved: run the same command to resume." * resumable
     with warnings.catch_warnings(), mca.options(compile_above=_COMPILE_ABOVE):
         warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+        cache.repair_damaged_entries()
         try:
             yield
         except ValueError as error:
@@ -83,6 +69,8 @@ def cluster(workers: int | None, scheduler: str | None) -> Iterator[None]:
             client = stack.enter_context(distributed.Client(address, timeout=_CONNECT_SECONDS))
         except OSError:
             raise ValueError(f"No Dask scheduler answers at {scheduler}. Check --scheduler.") from None
+        if workers is not None:
+            client.run(cache.repair_damaged_entries)
         with mca.options(client=client):
             yield
 
@@ -99,12 +87,7 @@ def local_cluster(workers: int) -> Any:
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         worker_dashboard_address=None,
         silence_logs=logging.ERROR,
-        env={
-            "PJRT_NPROC": "1",
-            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-            "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
-            "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-        },
+        env={"PJRT_NPROC": "1"},
     )
 
 

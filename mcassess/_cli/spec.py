@@ -26,6 +26,7 @@ _SETTINGS = (
     "level",
     "sigma2",
     "n_validation",
+    "n_population",
     "intercept",
 )
 _TRUTH = (

@@ -1,15 +1,12 @@
 """Array-like and frame-like arguments to NumPy and pandas."""
 
-import functools
-import pickle
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import pandas as pd
 
-from .._engine import checks
+from . import sizes
 
 
 def as_frame(value: Any) -> pd.DataFrame | None:
@@ -61,46 +58,37 @@ def per_row(name: str, array: np.ndarray, n: int) -> np.ndarray:
     return array.reshape(n)
 
 
-def label_codes(name: str, labels: Any, n: int, rows: np.ndarray) -> np.ndarray:
-    """Number the labels of the rows in use, in order of appearance."""
-    codes = pd.factorize(per_row(name, np.asarray(labels), n)[rows])[0]
-    if (codes < 0).any():
-        raise ValueError(f"{name} is missing in row {rows[codes < 0][0]}. Label that row or drop it.")
-    return codes
+def matrix(name: str, X: Any) -> np.ndarray:
+    array = floats(name, X)
+    if array.ndim not in (1, 2):
+        raise ValueError(f"{name} has shape {array.shape}. Give a table of shape (rows, columns).")
+    return array[:, None] if array.ndim == 1 else array
 
 
-class UserFunction:
-    """A user's function in a form that pickles, lambdas too, and that keys compiled code."""
-
-    def __init__(self, name: str, function: Callable) -> None:
-        if not callable(function):
-            raise ValueError(f"{name}={checks.brief(function)} is not allowed: give a JAX function.")
-        self.name, self.function = name, function
-
-    def __call__(self, *arguments: Any) -> Any:
-        import jax
-
-        try:
-            return self.function(*arguments)
-        except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
-            raise ValueError(
-                f"{self.name} cannot be traced by JAX ({type(error).__name__}). Write it with "
-                "jax.numpy, without branching on the values or selecting rows by them."
-            ) from error
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, UserFunction) and other.function is self.function
-
-    def __hash__(self) -> int:
-        return id(self.function)
-
-    def __repr__(self) -> str:
-        return getattr(self.function, "__name__", "function")
-
-    def __reduce__(self) -> tuple:
-        return _restore, (self.name, cloudpickle.dumps(self.function))
+def predictor_frame(X: Any) -> pd.DataFrame | None:
+    return as_frame(X.to_frame(X.name or "x1") if isinstance(X, pd.Series) else X)
 
 
-@functools.lru_cache(maxsize=64)  # a worker that is sent a function again compiles nothing
-def _restore(name: str, pickled: bytes) -> UserFunction:
-    return UserFunction(name, pickle.loads(pickled))
+def refuse_infinity(name: str, X: np.ndarray, columns: Sequence[str], rows: np.ndarray | None = None) -> None:
+    """`rows` are the places of X's rows among those given."""
+    if np.isinf(X).any():
+        row, column = np.argwhere(np.isinf(X))[0]
+        raise ValueError(
+            f"{name} is infinite in column {columns[column]!r}, row {row if rows is None else rows[row]} "
+            "(from 0). Correct the value, or set it to NaN to drop the row."
+        )
+
+
+def checked_weights(weights: Any, n: int) -> np.ndarray:
+    if weights is None:
+        return np.ones(n)
+    weights = per_row("weights", floats("weights", weights), n)
+    bad = np.flatnonzero((weights < 0) | np.isinf(weights))
+    if len(bad):
+        raise ValueError(
+            f"weights is {weights[bad[0]]} in row {bad[0]} (from 0). Give finite weights of 0 or more."
+        )
+    if n and not (weights > 0).any():
+        raise ValueError("weights has no positive value. Give at least one row a positive weight.")
+    sizes.require_ordinary("weights", weights, sizes.EXTREME_COLUMN)
+    return weights

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -12,6 +11,7 @@ from .._engine.keys import for_draws
 from .._engine.run import run
 from .._kernels import linear, losses, moments
 from .._kernels.backend import Array, Constant, accelerated, aligned_empty, numpy_if
+from .._kernels.lazy import cached_property
 from .factor import Factor
 from .terms import Terms
 
@@ -27,6 +27,15 @@ class Setting:
     weights: np.ndarray
     units: np.ndarray | None = None  # each row's group, where groups are resampled
     sigma2: float | None = None
+    column_units: np.ndarray | None = None  # (p,) by which columns of extreme size have been divided
+
+    def as_given(self, X: Array) -> Array:
+        """(..., p) columns in the user's units."""
+        return X if self.column_units is None else np.asarray(X) * self.column_units
+
+    def coef_as_given(self, coef: np.ndarray) -> np.ndarray:
+        """(..., q) coefficients of such columns, or their standard errors."""
+        return coef if self.column_units is None else coef / np.append(1, self.column_units)
 
     @property
     def n(self) -> int:
@@ -183,6 +192,10 @@ class Block(Memo):
 
     def reweighted(self, counts: Array) -> Self:
         return replace(self, counts=counts if self.counts is None else self.repeat(self.counts, 1, counts))
+
+    def coef_as_given(self, coef: np.ndarray) -> np.ndarray:
+        """(..., q) coefficients for the columns as the user gave them."""
+        return self.setting.coef_as_given(self.rows.original(coef))
 
     def with_responses(self, y: Array) -> Self:
         return replace(self, y=y)

@@ -1,10 +1,15 @@
-"""Model selection criteria. Each is a + b RSS or a + b log RSS, where a and b depend on the rank."""
+"""Model selection criteria.
+
+Models are ranked by a + b RSS, where a and b depend on the rank. That puts them in the criterion's
+order, and makes a tie a relative difference in RSS, whatever the response's scale or the R2.
+"""
 
 from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
 
+from .._kernels.backend import compiling
 from . import least_squares
 from .block import Block
 from .factor import negligible_rss
@@ -13,6 +18,8 @@ CRITERIA = ("r2", "adj_r2", "aic", "aicc", "bic", "gcv", "cp", "mallows_cp")
 NEED_S2 = ("cp", "mallows_cp")
 TIE = 1e-9
 _LOGGED = ("aic", "aicc", "bic")
+_KNOWN_BIC = "bic with a known variance"
+_WITH_KNOWN_VARIANCE = {"aic": "cp", "bic": _KNOWN_BIC}
 
 
 def direction(score: str) -> int:
@@ -38,6 +45,28 @@ def no_s2(what: str, n: float) -> ValueError:
     )
 
 
+def with_known_variance(name: str) -> str:
+    """The form of a criterion that takes s2 as given, rather than from each model's own RSS."""
+    return _WITH_KNOWN_VARIANCE.get(name, name)
+
+
+def require_known_variance(name: str, n: float) -> None:
+    """For a choice among models that reach every row. Their RSS falls to 0, which outweighs any penalty."""
+    if name not in (*NEED_S2, _KNOWN_BIC):
+        raise ValueError(
+            f"The candidates can fit all {n:.0f} rows exactly, so {name!r} would choose nearly as many terms "
+            'as rows. Select by "cv"; or give a max_size; or give sigma2 and select by "aic", "bic" or "cp".'
+        )
+
+
+def _response_moments(block: Block) -> np.ndarray:
+    """Of the constant, first, and the response, last. A wide block's other moments may never be needed."""
+    if block.setting.p <= block.setting.n:
+        return np.asarray(block.moments)
+    with compiling(False):
+        return block.moments_in(np.eye(block.setting.p + 1, 1))
+
+
 def response_squares(block: Block) -> tuple[np.ndarray, np.ndarray]:
     """Each problem's total sum of squares, and the RSS that counts as 0."""
 
@@ -46,7 +75,7 @@ def response_squares(block: Block) -> tuple[np.ndarray, np.ndarray]:
             factor = block.own_factor
             tss, negligible = factor.squares[:, -1], factor.negligible
         else:
-            M = np.asarray(block.moments)
+            M = _response_moments(block)
             tss = np.maximum(M[-1, -1] - block.setting.intercept * M[0, -1] ** 2 / M[0, 0], 0)
             level = block.rows.level.repeat(block.size // len(block.rows.level))
             negligible = negligible_rss(M[-1, -1], M[-1, -1] + M[0, 0] * level**2)
@@ -112,7 +141,7 @@ class Criteria:
         """Enough for those criteria. If not `required`, one that cannot be computed is NaN."""
         n, total, log_weights = block.totals
         s2, most = np.full(block.size, np.nan), np.full(block.size, np.inf)
-        for name in (name for name in NEED_S2 if name in names):
+        for name in (name for name in (*NEED_S2, _KNOWN_BIC) if name in names):
             s2 = required_noise_variance(block, name) if required else noise_variance(block)
         tss = response_squares(block)[0] if {"r2", "adj_r2"} & set(names) else np.full(block.size, np.nan)
         if (n <= block.setting.p + block.setting.intercept).any():
@@ -129,45 +158,62 @@ class Criteria:
     def take(self, problems: Any) -> Self:
         return type(self)(*(getattr(self, field.name)[problems] for field in fields(self)))
 
-    def _line(self, name: str, k: np.ndarray) -> tuple[Any, Any]:
-        n = self.n
-        if name in _LOGGED:
-            count = k + 1
-            penalty = np.log(n) * count if name == "bic" else 2 * count
-            if name == "aicc":
-                penalty = np.where(n > k + 2, penalty + 2 * count * (count + 1) / (n - k - 2), np.inf)
-            return n * (np.log(2 * np.pi / n) + 1) - self.log_weights + penalty, n
-        if name == "cp":
+    def _penalty(self, name: str, k: np.ndarray) -> np.ndarray:
+        """What aic, aicc or bic adds to -2 log likelihood. The variance is a parameter too."""
+        count = k + 1
+        if name == "bic":
+            return np.log(self.n) * count
+        if name == "aic":
+            return 2 * count
+        return np.where(self.n > k + 2, 2 * count + 2 * count * (count + 1) / (self.n - k - 2), np.inf)
+
+    def _ranking_line(self, name: str, k: np.ndarray) -> tuple[Any, Any]:
+        """a and b. An infinite a marks a rank at which the criterion is not defined."""
+        if name in NEED_S2:  # Cp ranks models as Mallows's form does, and is still defined when s2 is 0
             return 2 * k * self.s2 / self.total, 1 / self.total
-        if name == "mallows_cp":
-            return 2 * k - n, 1 / self.s2
-        if name == "gcv":
-            return np.where(k < n, 0, np.inf), np.where(k < n, 1 / (self.total * (1 - k / n) ** 2), 1)
-        if name == "adj_r2":
-            return 1, np.where(k < n, -(n - self.null_rank) / (n - k) / self.tss, np.nan)
-        return {"r2": (1, -1 / self.tss), "rss": (0, 1)}[name]
+        if name == _KNOWN_BIC:
+            return np.log(self.n) * k * self.s2, 1
+        if name in _LOGGED:
+            slope = np.exp(self._penalty(name, k) / self.n)
+        elif name == "gcv":
+            slope = np.where(k < self.n, 1 / (self.total * (1 - k / self.n) ** 2), np.inf)
+        elif name == "adj_r2":
+            slope = np.where(k < self.n, 1 / (self.n - k), np.inf)
+        else:
+            return 0, 1
+        return np.where(np.isinf(slope), np.inf, 0), np.where(np.isinf(slope), 1, slope)
+
+    def ranking(self, name: str, rss: np.ndarray, k: np.ndarray) -> np.ndarray:
+        """Lower is better."""
+        with np.errstate(all="ignore"):
+            offset, slope = self._ranking_line(name, k)
+            return offset + slope * rss
 
     def value(self, name: str, rss: np.ndarray, k: np.ndarray) -> np.ndarray:
+        """As it is reported."""
+        n = self.n
         with np.errstate(all="ignore"):
-            offset, slope = self._line(name, k)
-            return np.where(
-                np.isposinf(offset), np.inf, offset + slope * (np.log(rss) if name in _LOGGED else rss)
-            )
+            if name in _LOGGED:
+                penalty = self._penalty(name, k)
+                deviance = n * (np.log(2 * np.pi / n) + 1 + np.log(rss)) - self.log_weights
+                return np.where(np.isposinf(penalty), np.inf, deviance + penalty)
+            if name == "mallows_cp":
+                return rss / self.s2 - n + 2 * k
+            if name in ("r2", "adj_r2"):
+                unexplained = np.where(k == self.null_rank, self.tss, rss) / self.tss  # whatever the rounding
+                if name == "adj_r2":
+                    unexplained = unexplained * np.where(k < n, (n - self.null_rank) / (n - k), np.nan)
+                return 1 - unexplained
+        return self.ranking(name, rss, k)
 
     def badness(self, name: str, rss: np.ndarray, k: np.ndarray) -> np.ndarray:
-        """Lower is better, and infinite is not eligible."""
-        value = direction(name) * self.value(_for_search(name), rss, k)
-        return np.where((k > self.most_rank) | np.isnan(value), np.inf, value)
+        """The ranking, but infinite for a model that may not be chosen."""
+        ranking = self.ranking(name, rss, k)
+        return np.where((k > self.most_rank) | np.isnan(ranking), np.inf, ranking)
 
     def rss_at(self, name: str, badness: np.ndarray, k: np.ndarray) -> np.ndarray:
         """The RSS at which a model of rank k is that bad."""
         with np.errstate(all="ignore"):
-            offset, slope = self._line(_for_search(name), k)
-            rss = (direction(name) * badness - offset) / slope
-            rss = np.exp(rss) if name in _LOGGED else rss
+            offset, slope = self._ranking_line(name, k)
+            rss = (badness - offset) / slope
         return np.where((k > self.most_rank) | np.isnan(rss) | np.isposinf(offset), -np.inf, rss)
-
-
-def _for_search(name: str) -> str:
-    """Cp ranks models as Mallows's form does, and is still defined when s2 is 0."""
-    return "cp" if name == "mallows_cp" else name

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Self, cast
 
 import numpy as np
 
 from .._engine.budget import chunks
 from .._engine.run import checkpoint, run
+from .._kernels.lazy import cached_property
 from .._kernels.tableau import ALIASED, Tableau
 
 _CHUNK_VALUES = 1 << 17

@@ -1,13 +1,13 @@
 """Least squares on a block: by moments where they are safe, else from each problem's rows."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from .._engine.budget import chunks
 from .._kernels import linear
 from .._kernels.backend import Array, Constant, numpy_if
+from .._kernels.lazy import cached_property
 from .block import Block, Rows, Setting
 
 HIGH_LEVERAGE = 1 - 1e-5  # beyond it, a row is left out by refitting

@@ -1,5 +1,6 @@
 """Resamples and folds, as row counts for a block."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,8 +11,9 @@ from .._engine.budget import Draws
 from .._engine.keys import for_draws, for_purpose
 from .._kernels import random
 from .._kernels.backend import Array, compiling
-from .arrays import label_codes
 from .block import Block, Setting
+from .given import GivenRows
+from .splitters import is_splitter, labels_of_splits, splits_of
 
 _RESAMPLE = "resample"
 
@@ -25,9 +27,11 @@ class Resamples:
     kept: int | None = None
 
     @classmethod
-    def of(cls, count: Any, given: Any, rows: np.ndarray, n_given: int) -> Self:
+    def of(cls, count: Any, given: Any, given_rows: GivenRows) -> Self:
         if given is None:
             return cls(checks.whole_number("n_resamples", count))
+        rows = given_rows.used
+        n_given = given_rows.count
         try:
             array = np.asarray(given)
         except ValueError:
@@ -86,35 +90,26 @@ def _by_row(setting: Setting, by_unit: np.ndarray) -> np.ndarray:
     return by_unit if setting.units is None else by_unit[:, setting.units]
 
 
-def _splitter_labels(splitter: Any, setting: Setting, y: np.ndarray | None) -> np.ndarray:
-    labels, times = np.zeros(setting.n, int), np.zeros(setting.n, int)
-    for fold, (train, test) in enumerate(splitter.split(np.zeros((setting.n, 1)), y, setting.units)):
-        labels[test] = fold
-        times[test] += 1 if len(train) + len(test) == setting.n else 2
-    if (times != 1).any():
-        raise ValueError(
-            f"folds={type(splitter).__name__} does not partition the rows. Give a splitter that tests each "
-            "row once and trains on all the rest, such as KFold; for several rounds, use repeats."
-        )
-    return labels
-
-
 @dataclass(frozen=True)
 class Folds:
+    """A partition of the rows: random, or by given labels."""
+
     count: int
     given: np.ndarray | None = None  # (n,) labels from 0
 
     @classmethod
-    def of(
-        cls, folds: Any, setting: Setting, rows: np.ndarray, n_given: int, y: np.ndarray | None = None
-    ) -> Self:
-        """From a count, a label for each row as given, or a scikit-learn splitter."""
-        if hasattr(folds, "get_n_splits"):
-            labels = _splitter_labels(folds, setting, y)
+    def of(cls, folds: Any, setting: Setting, rows: GivenRows) -> Self:
+        """From a count, a label for each row as given, a scikit-learn splitter or the splits of one."""
+        if isinstance(folds, Iterator):
+            folds = list(folds)
+        if is_splitter(folds):
+            labels = labels_of_splits(splits_of(folds, rows), type(folds).__name__, rows)
+        elif isinstance(folds, list | tuple) and folds and isinstance(folds[0], list | tuple):
+            labels = labels_of_splits(folds, "[(train, test), ...]", rows)
         elif np.ndim(folds) == 0:
             return cls(checks.whole_number("folds", folds, 2))
         else:
-            labels = label_codes("folds", folds, n_given, rows)
+            labels = rows.codes("folds", folds)
         if not labels.any():
             raise ValueError(
                 "folds has one label only. Give at least two, so that each fold has rows to fit to."

@@ -7,18 +7,24 @@ import numpy as np
 
 from .._engine import checks
 from .._engine.budget import chunks
-from .arrays import floats
+from . import sizes
+from .arrays import checked_weights, floats
 from .block import Block, Rows, Setting
-from .design import Design, checked_weights, prepare, report_dropped
+from .design import Design
+from .missing import Missing
+from .prepare import prepare
 from .terms import Terms
 
 
 @dataclass(frozen=True, eq=False)
 class Stack:
+    """R data sets that share their number of rows and their weights."""
+
     X: np.ndarray  # (R, n, p)
     y: np.ndarray
     setting: Setting
     complete: np.ndarray | None  # (R, n), if any row is not
+    missing: dict[str, int]  # by column
 
     @staticmethod
     def recognises(X: Any) -> bool:
@@ -33,7 +39,10 @@ class Stack:
             raise ValueError(
                 f"X has shape {X.shape} and y {y.shape}. For a stack, give (R, n, p) and (R, n), with rows."
             )
-        weights, complete = checked_weights(weights, X.shape[1]), None
+        weights = checked_weights(weights, X.shape[1])
+        terms = Terms.numbered(X.shape[2])
+        complete = None
+        missing = Missing(int((weights > 0).sum()) * len(y))
         if not (weights > 0).all():
             X, y, weights = X[:, weights > 0], y[:, weights > 0], weights[weights > 0]
         if not np.isfinite(np.einsum("rnp->", X) + y.sum()):
@@ -44,19 +53,18 @@ class Stack:
                     f"Data set {dataset} is infinite in row {row} (from 0). Correct the value, "
                     f"or set it to NaN."
                 )
-            complete = ~(np.isnan(X).any(2) | np.isnan(y))
+            missing.note_columns(terms.columns, np.isnan(X).reshape(y.size, -1))
+            missing.note("y", np.isnan(y).ravel())
+            complete = ~missing.rows.reshape(y.shape)
             if not complete.any(1).all():
                 raise ValueError(
                     f"Data set {complete.any(1).argmin()} has no complete rows. Take it out of the stack."
                 )
-            report_dropped(int((~complete).sum()), complete.size)
+            missing.warn()
         sigma2 = None if sigma2 is None else checks.number("sigma2", sigma2)
-        return cls(
-            X,
-            y,
-            Setting(Terms.numbered(X.shape[2]), checks.flag("intercept", intercept), weights, None, sigma2),
-            complete,
-        )
+        setting = Setting(terms, checks.flag("intercept", intercept), weights, None, sigma2)
+        sizes.require_ordinary("y", y.T)
+        return cls(X, y, setting, complete, missing.by_column)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -73,6 +81,8 @@ class Stack:
             counts = self.complete[span, :, None]
             first = np.arange(len(y)), counts[..., 0].argmax(1)
             X, y = np.where(counts, X, X[first][:, None]), np.where(counts[..., 0], y, y[first][:, None])
+        if (units := sizes.column_units(X)) is not None:  # which no RSS depends on
+            X = X / units[:, None]
         block = replace(Block.of_data(setting, Rows.about_means(X, y, setting), y), counts=counts)
         block.moments = np.concatenate(
             [_moments(block, part) for part in chunks(len(y), 4 * X[0].size)]
@@ -85,10 +95,10 @@ class Stack:
         return prepare(
             self.X[index, rows],
             self.y[index, rows],
-            setting.intercept,
-            setting.weights[rows],
-            None,
-            setting.sigma2,
+            intercept=setting.intercept,
+            weights=setting.weights[rows],
+            sigma2=setting.sigma2,
+            may_hold_response=True,
         )
 
 

@@ -1,15 +1,16 @@
 """Terms, the candidates for selection, and the limits that a user puts on them."""
 
-import math
 import numbers
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 
 from .._engine import checks
+from .._kernels.lazy import cached_property
 
 INTERCEPT = "Intercept"
 _EXACT_COUNT_LIMIT = 1 << 20
@@ -17,10 +18,12 @@ _EXACT_COUNT_LIMIT = 1 << 20
 
 @dataclass(frozen=True, eq=False)
 class Terms:
+    """The candidates for selection, and the model columns of each."""
+
     names: tuple[str, ...]
     columns: tuple[str, ...]
     owner: np.ndarray  # (p,) the term of each column, ascending
-    needs: np.ndarray  # (T, T): the row's term is eligible only with the column's
+    interactions: np.ndarray | None  # `needs`, where any term needs another
 
     @classmethod
     def of(cls, columns: Mapping[str, Sequence[str]], needs: np.ndarray | None = None) -> Self:
@@ -31,9 +34,7 @@ class Terms:
                 raise ValueError(f"X: the column name {name!r} is taken twice. Rename one of them.")
             seen.add(name)
         owner = np.repeat(np.arange(len(columns)), np.array([len(c) for c in columns.values()], int))
-        return cls(
-            tuple(columns), flat, owner, np.zeros((len(columns),) * 2, bool) if needs is None else needs
-        )
+        return cls(tuple(columns), flat, owner, needs if needs is not None and needs.any() else None)
 
     @classmethod
     @lru_cache(maxsize=8)
@@ -47,23 +48,35 @@ class Terms:
     def widths(self) -> np.ndarray:
         return np.bincount(self.owner, minlength=len(self))
 
-    @cached_property
+    @property
     def nested(self) -> bool:
-        return bool(self.needs.any())
+        return self.interactions is not None
+
+    @property
+    def needs(self) -> np.ndarray:
+        """(T, T): the row's term is eligible only with the column's."""
+        if self.interactions is None:
+            return np.broadcast_to(False, (len(self), len(self)))
+        return self.interactions
 
     def mask(self, argument: str, chosen: Any) -> np.ndarray:
         """Terms given by name or by 0-based position."""
         mask = np.zeros(len(self), bool)
         for term in checks.listed(chosen):
-            if (
-                isinstance(term, numbers.Integral)
-                and not isinstance(term, bool)
-                and 0 <= int(term) < len(self)
-            ):
+            is_number = isinstance(term, numbers.Integral) and not isinstance(term, bool)
+            if is_number and 0 <= int(term) < len(self):
                 mask[int(term)] = True
             else:
-                mask[self.names.index(checks.one_of(argument, term, self.names))] = True
+                mask[self._place(argument, term)] = True
         return mask
+
+    def _place(self, argument: str, name: Any) -> int:
+        """A formula's term may be spelled as the user wrote it, and an interaction in any order."""
+        if isinstance(name, str) and name not in self.names:
+            alike = [place for place, own in enumerate(self.names) if _plainly(own) == _plainly(name)]
+            if len(alike) == 1:
+                return alike[0]
+        return self.names.index(checks.one_of(argument, name, self.names))
 
     def named(self, mask: np.ndarray) -> tuple[str, ...]:
         return tuple(self.names[t] for t in np.flatnonzero(mask))
@@ -85,6 +98,10 @@ class Terms:
 
     def needing(self, masks: np.ndarray) -> np.ndarray:
         return masks @ self.needs.T.astype(np.float32) > 0
+
+
+def _plainly(name: str) -> list[str]:
+    return sorted(re.sub(r"[\s`{}]", "", name).replace('"', "'").split(":"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +139,19 @@ class Space:
     @cached_property
     def min_size(self) -> int:
         return int(self.forced.sum())
+
+    def companions(self) -> np.ndarray:
+        """(T, T): every model that holds the row's term also holds the column's."""
+        together = self.terms.needs | self.forced
+        together[~self.allowed] = True  # no model holds those
+        return together
+
+    @property
+    def allowed(self) -> np.ndarray:
+        """(T,) flags for the terms that some model may hold."""
+        allowed = self.forced.copy()
+        allowed[self.free] = True
+        return allowed
 
     @property
     def key(self) -> tuple:
@@ -179,4 +209,11 @@ class Space:
 
 
 def subsets_up_to(count: int, size: int) -> int:
-    return 1 << count if size >= count else sum(math.comb(count, s) for s in range(size + 1))
+    if size >= count:
+        return 1 << count
+    total = 0
+    of_size = 1
+    for smaller in range(size + 1):
+        total += of_size
+        of_size = of_size * (count - smaller) // (smaller + 1)
+    return total

@@ -117,14 +117,15 @@ def chunks(count: int, values_each: int) -> Iterator[slice]:
     return (slice(start, min(count, start + size)) for start in range(0, count, size))
 
 
-def _roughly(value: float) -> str:
-    return f"{value:,.0f}" if value < 1e15 else f"{Decimal(value):.1e}"
+def in_words(count: int) -> str:
+    """In full, unless that would fill the line."""
+    return f"{count:,}" if count < 10**24 else f"about {Decimal(count):.0e}"
 
 
 def require_memory(n_bytes: int, job: str, remedy: str) -> None:
     if n_bytes > RESULT_BYTES:
         raise ValueError(
-            f"{job} would give a result of {_roughly(n_bytes >> 30)} GB, "
+            f"{job} would give a result of {in_words(n_bytes >> 30)} GB, "
             f"and the limit is {RESULT_BYTES >> 30} GB. {remedy}"
         )
 
@@ -139,4 +140,5 @@ def require_time(core_seconds: float, job: str, remedy: str) -> None:
         workers = _CORES_PER_ACCELERATOR * len(devices())
     days = core_seconds / workers / LONGEST_SECONDS
     if days > 1:
-        raise ValueError(f"{job} would take about {_roughly(days)} days here, and the limit is one. {remedy}")
+        time = f"about {days:,.0f}" if days < 1e9 else "over a billion"
+        raise ValueError(f"{job} would take {time} days here, and the limit is one. {remedy}")

@@ -36,7 +36,11 @@ def flag(name: str, value: Any) -> bool:
 
 
 def listed(value: Any) -> list:
-    """One name, or any collection of them."""
+    """One name, or any collection of them. A set is sorted, since its order differs between processes."""
+    if isinstance(value, set | frozenset):
+        return sorted(
+            value, key=lambda item: (0, item) if isinstance(item, numbers.Real) else (1, repr(item))
+        )
     return [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
 
 

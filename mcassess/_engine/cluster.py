@@ -4,7 +4,10 @@ Tasks are pure, so Dask may compute one again when a worker dies. The work funct
 workers as the result of a task, since scattered data would be lost with the worker that held it.
 """
 
+import ctypes
+import functools
 import itertools
+import platform
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -13,29 +16,35 @@ from typing import Any
 
 import cloudpickle
 
-from .._kernels.backend import COMPILED, compiling
-from .settings import SETTINGS, Settings
+from .._kernels.backend import COMPILED, DEVICE, compiling, holding
+from .settings import SETTINGS, Settings, devices
 
 _BATCH_SECONDS = 0.25  # long enough to hide the scheduler's cost
 _LARGEST_BATCH = 64
 _BATCHES_PER_THREAD = 3
+_MALLOC_SETTINGS = {-1: 128 << 20, -3: 32 << 20}  # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, in bytes
+
+
+@functools.cache
+def _reuse_freed_memory() -> None:
+    """Dask starts workers with a glibc that returns memory at once, so each block would fault it in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for setting, value in _MALLOC_SETTINGS.items():
+            ctypes.CDLL(None).mallopt(setting, value)
 
 
 def _run_batch(shipped: tuple[Callable, Settings, bool], tasks: bytes) -> tuple[list, float]:
     work, settings, compiled = shipped
-    started, token = time.perf_counter(), SETTINGS.set(settings)
-    try:
-        with compiling(compiled):
-            return [work(task) for task in cloudpickle.loads(tasks)], time.perf_counter() - started
-    finally:
-        SETTINGS.reset(token)
+    _reuse_freed_memory()
+    started = time.perf_counter()
+    with holding(SETTINGS, settings), compiling(compiled), holding(DEVICE, devices()[0]):
+        results = [work(task) for task in cloudpickle.loads(tasks)]
+    return results, time.perf_counter() - started
 
 
 def spread(client: Any, work: Callable, tasks: Iterable) -> Any:
     """Yield each task with its result, in order."""
-    settings = SETTINGS.get()
-    device = settings.device if isinstance(settings.device, str) else None
-    remote = replace(settings, client=None, progress=False, threads=1, device=device)
+    remote = replace(SETTINGS.get().for_another_process(), threads=1)
     shipped = client.submit(cloudpickle.loads, cloudpickle.dumps((work, remote, COMPILED.get())), pure=False)
     remaining, size, counted = iter(tasks), 1, -float("inf")
     waiting: deque[tuple[list, Any]] = deque()

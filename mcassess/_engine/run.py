@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._kernels import runtime
 from .._kernels.backend import DEVICE, compiling, holding
 from . import blas, cluster
 from .budget import cache_values
@@ -36,8 +37,9 @@ def job(seconds: float, needs_jax: bool = False, columns: int = 0) -> Iterator[N
     # Freeing one large buffer makes glibc keep freed memory of up to that size for reuse, rather than
     # hand each block's arrays back to the system and fault them in again.
     np.empty(_REUSED_BYTES, np.uint8)
+    worth_compiling = seconds >= SETTINGS.get().compile_above and runtime.can_compile()
     with (
-        compiling(needs_jax or seconds >= SETTINGS.get().compile_above),
+        compiling(needs_jax or worth_compiling),
         holding(DEVICE, DEVICE.get() or devices()[0]),
         _noting_interrupts(),
         blas.one_thread() if columns in _MIDDLING_COLUMNS else contextlib.nullcontext(),

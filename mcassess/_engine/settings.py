@@ -3,12 +3,12 @@
 import contextlib
 import numbers
 import os
-import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .._kernels import runtime
 from .._kernels.backend import COMPILED, accelerated, holding
 from . import checks
 
@@ -17,12 +17,21 @@ _THREADS_PER_ACCELERATOR = 4  # so that a device has blocks queued while the hos
 
 @dataclass(frozen=True)
 class Settings:
+    """The present values of `options`."""
+
     block_size: int | None = None
     device: Any = None
     progress: bool | None = None
     client: Any = None
     threads: int | None = None
     compile_above: float = 0.05
+
+    def for_another_process(self) -> "Settings":
+        """A device belongs to one process, so another is told its platform alone."""
+        device = self.device
+        if device is not None and not isinstance(device, str):
+            device = checks.listed(device)[0].platform
+        return replace(self, client=None, progress=False, device=device)
 
 
 SETTINGS: ContextVar[Settings] = ContextVar("settings", default=Settings())  # noqa: B039
@@ -76,14 +85,20 @@ def options(
 def _resolve(device: Any) -> list:
     import jax
 
-    if device is None or isinstance(device, str):
+    if isinstance(device, str):
         try:
-            return jax.local_devices(backend=device)
+            found = runtime.local_devices(device)
         except RuntimeError:
             raise ValueError(f"device={device!r} is not available: JAX has {jax.local_devices()}.") from None
-    found = checks.listed(device)
-    if not found or not all(isinstance(one, jax.Device) for one in found):
-        raise ValueError(f'device={checks.brief(device)} is not allowed: give "cpu", "gpu" or JAX devices.')
+    else:
+        found = checks.listed(device)
+        if not found or not all(isinstance(one, jax.Device) for one in found):
+            raise ValueError(
+                f'device={checks.brief(device)} is not allowed: give "cpu", "gpu" or JAX devices.'
+            )
+    for one in found:
+        if one.platform not in runtime.PLATFORMS_WITH_FLOAT64:
+            raise ValueError(f'The device {one} does not compute in float64. Give device="cpu".')
     return found
 
 
@@ -91,10 +106,12 @@ def devices() -> list:
     """Those that kernels run on; [None] under NumPy."""
     if not COMPILED.get():
         return [None]
+    import jax
+
     chosen = SETTINGS.get().device
-    if chosen is None and "jax" in sys.modules:
-        chosen = sys.modules["jax"].config.jax_default_device
-    return _resolve(chosen)
+    if chosen is None:
+        chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
+    return runtime.local_devices() if chosen is None else _resolve(chosen)
 
 
 def cores() -> int:

@@ -26,7 +26,9 @@ def mean_and_error(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         mean = values.sum(-1) / count
         centred = values - mean[..., None]
         centred *= known
-        return mean, np.sqrt(np.einsum("...b,...b->...", centred, centred) / (count - 1) / count)
+        size = np.where(mean != 0, abs(mean), 1)  # so that the squares of huge or tiny losses fit
+        centred /= size[..., None]
+        return mean, size * np.sqrt(np.einsum("...b,...b->...", centred, centred) / (count - 1) / count)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from . import executables, runtime
+
 Array: TypeAlias = Any  # NumPy's, or a JAX array that only kernels and `np.asarray` may touch
 Module: TypeAlias = Any  # numpy or jax.numpy
 
@@ -77,7 +79,7 @@ def compiling(wanted: bool) -> contextlib.AbstractContextManager:
 
 
 def accelerated() -> bool:
-    return COMPILED.get() and (_AS_ACCELERATOR.get() or (DEVICE.get() or _first_device()).platform != "cpu")
+    return COMPILED.get() and (_AS_ACCELERATOR.get() or present_device().platform != "cpu")
 
 
 def as_accelerator() -> contextlib.AbstractContextManager:
@@ -85,10 +87,8 @@ def as_accelerator() -> contextlib.AbstractContextManager:
     return holding(_AS_ACCELERATOR, True)
 
 
-def _first_device() -> Any:
-    import jax
-
-    return jax.local_devices()[0]
+def present_device() -> Any:
+    return DEVICE.get() or runtime.local_devices()[0]
 
 
 def numpy_if(better: bool) -> contextlib.AbstractContextManager:
@@ -96,26 +96,16 @@ def numpy_if(better: bool) -> contextlib.AbstractContextManager:
     return compiling(COMPILED.get() and (not better or accelerated()))
 
 
-@contextlib.contextmanager
-def jax_settings(device: Any = None) -> Iterator[None]:
-    """What kernels assume of JAX, for this thread alone."""
-    import jax
-
-    with (
-        jax.enable_x64(),
-        jax.default_device(device),
-        jax.numpy_rank_promotion("allow"),
-        jax.numpy_dtype_promotion("standard"),
-        jax.debug_nans(False),
-    ):
-        yield
-
-
 class _Traits(NamedTuple):
     shared_loops: bool
     outer_products: bool
     small_sums: bool
     users_code: bool
+
+    @property
+    def weight(self) -> int:
+        unrolled = self.shared_loops or self.outer_products
+        return executables.LARGE if unrolled or self.users_code else executables.SMALL
 
 
 def _cpu_options(traits: _Traits) -> dict[str, Any] | None:
@@ -136,15 +126,26 @@ def _cpu_options(traits: _Traits) -> dict[str, Any] | None:
     return options
 
 
-@functools.lru_cache(maxsize=1024)
-def _jit(function: Callable, platform: str, traits: _Traits, constants: tuple) -> Callable:
+def _jit(function: Callable, platform: str, traits: _Traits, constants: dict[str, Any]) -> Callable:
     import jax
 
     def bound(*arrays: Array) -> Any:
-        return function(jax.numpy, *arrays, **dict(constants))
+        return function(jax.numpy, *arrays, **constants)
 
     bound.__name__ = function.__name__
     return jax.jit(bound, compiler_options=_cpu_options(traits) if platform == "cpu" else None)
+
+
+def _executable(
+    function: Callable, device: Any, traits: _Traits, arrays: tuple, constants: dict[str, Any]
+) -> Callable:
+    import jax
+
+    leaves, structure = jax.tree.flatten(arrays)
+    shapes = tuple((getattr(leaf, "shape", ()), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
+    key: tuple = function, device, structure, shapes, tuple(constants.items())
+    make = functools.partial(_jit, function, device.platform, traits, constants)
+    return executables.EXECUTABLES.get(key, make, traits.weight)
 
 
 def _placed(array: Any, device: Any) -> Any:
@@ -180,11 +181,11 @@ def kernel(
                     return function(np, *on_host, **constants)
             import jax
 
-            device = DEVICE.get() or _first_device()
+            device = present_device()
             alone = users_code and device.platform == "cpu"
-            compiled = _jit(function, device.platform, traits, tuple(constants.items()))
-            with jax_settings(device), _ALONE if alone else contextlib.nullcontext():
-                result = compiled(*(_placed(array, device) for array in arrays))
+            with runtime.jax_settings(device), _ALONE if alone else contextlib.nullcontext():
+                placed = tuple(_placed(array, device) for array in arrays)
+                result = _executable(function, device, traits, placed, constants)(*placed)
                 result = jax.block_until_ready(result) if alone else result
                 return result if resident else jax.device_get(result)
 

@@ -22,6 +22,9 @@ def fit(
     import jax
 
     y, weights = xp.broadcast_arrays(y + level, weights[:, None] * (1 if counts is None else counts))
+    if counts is not None:  # so that no fit, however it is written, sees the responses of rows left out
+        first_kept = (weights > 0).argmax(1, keepdims=True)
+        y = xp.where(weights > 0, y, xp.take_along_axis(y, first_kept, 1))
 
     def of_design(X: Array, y: Array, weights: Array) -> Any:
         if in_turn:

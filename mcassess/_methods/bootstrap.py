@@ -12,6 +12,7 @@ from .._engine.run import checkpoint, run
 from .._engine.tally import jackknife_error
 from .._kernels import fused, linear, losses
 from .._kernels.backend import COMPILED, compiling
+from .._kernels.lazy import cached_property
 from .._kernels.losses import GROUPS
 from .cross_validation import require_two_rows
 from .draws import Mean
@@ -58,7 +59,7 @@ class Pass:
                 whole[first : first + fitting] += part[:fitting]
                 whole[: len(part) - fitting] += part[fitting:]
 
-    @functools.cached_property
+    @cached_property
     def _errors_by_row(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """The leave-one-out bootstrap error; for a user's data, also less each group, and its parts."""
         weights, loss, count = (

@@ -5,13 +5,19 @@ from typing import Any
 from .._engine import checks
 from .._procedures.base import Procedure
 from . import bootstrap, cross_validation, nested_cv, penalties
-from .trial import Method, Plan, Trial
+from .trial import Method, Outcome, Plan, Trial
 
 METHODS: dict[str, Method] = (
     penalties.METHODS | cross_validation.METHODS | nested_cv.METHODS | bootstrap.METHODS
 )
 BOOTSTRAP = tuple(bootstrap.METHODS)
+_FROM_THE_FIT_TO_ALL_ROWS = ("train", "cp", "gcv", "covariance", "boot_optimism", "boot632", "boot632plus")
 _DEFAULT_FOLDS = 10
+
+
+def outcome(trial: Trial, name: str) -> Outcome:
+    found = METHODS[name].compute(trial)
+    return trial.from_one_fit(found) if name in _FROM_THE_FIT_TO_ALL_ROWS else found
 
 
 def wanted(methods: Any, procedure: Procedure, plan: Plan) -> tuple[str, ...]:

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from .._data.block import Block, Setting
-from .._data.truth import Truth
+from .._data.truth import Present
 from .._engine.budget import Draws
+from .._engine.fork import survives_fork
 from .._engine.keys import for_draws, for_purpose
 from .._engine.run import job
 from .._kernels import truth
@@ -18,17 +19,23 @@ class DataSets:
 
     def __init__(
         self,
-        model: Truth,
+        model: Present,
         key: np.ndarray,
         intercept: bool,
         sigma2: float | None,
         groups: np.ndarray | None,
         n_validation: int,
     ) -> None:
-        self.source, self.noise, self.key = model._source.for_model(intercept), model._noise, key
-        self.sigma = np.broadcast_to(model.sigma, model.n)[:, None].copy()
-        self.setting = Setting(self.source.terms, intercept, np.ones(model.n), groups, sigma2)
-        self.needs_jax, self._n_validation = self.source.needs_jax or callable(self.noise), n_validation
+        self.source = model.source.for_model(intercept)
+        self.noise = model.noise
+        self.key = key
+        self.sigma = model.sigma[:, None].copy()
+        source = self.source
+        self.setting = Setting(
+            source.terms, intercept, np.ones(source.n), groups, sigma2, source.column_units
+        )
+        self.needs_jax = source.needs_jax or callable(self.noise)
+        self._n_validation = n_validation
 
     def _draw(self, keys: np.ndarray, n: int) -> tuple[Any, Array, Array]:
         rows, mean = self.source.draw(keys if self.source.fixed else for_purpose(keys, "rows").ravel(), n)
@@ -53,7 +60,9 @@ class DataSets:
         )
         return Block(self.setting, rows, y, keys, draws.live, None, validation), mean
 
+    @survives_fork
     def __call__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         with job(0, self.needs_jax):
             block = self.block(Draws(index, 1, 1))[0]
-        return np.array(block.rows.raw)[0], (np.asarray(block.y) + block.rows.level)[0, :, 0]
+        X = self.setting.as_given(np.array(block.rows.raw)[0])
+        return X, (np.asarray(block.y) + block.rows.level)[0, :, 0]

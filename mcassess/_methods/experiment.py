@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data.arrays import label_codes
 from .._data.block import Block
-from .._data.sources import Gaussian, Population
+from .._data.given import GivenRows
+from .._data.sources import PARTS, Gaussian, Population
 from .._data.truth import Truth
+from .._data.user_code.functions import Program
 from .._engine import checks
-from .._engine.budget import Draws, block_size
+from .._engine.budget import Draws, block_size, require_memory
 from .._engine.keys import for_purpose
 from .._engine.run import job
 from .._engine.tally import Tally
@@ -55,11 +56,19 @@ class Summary:
 
     tally: Tally
     part_sums: np.ndarray  # (S, parts) of the error on each part of the population
+    part_products: np.ndarray  # (S, parts, Q) sums of that error less the whole's, times each quantity
     counts: np.ndarray  # of failed fits, and of fits that lost rank
     rows: dict[str, list[np.ndarray]] = field(default_factory=dict)
 
+    @property
+    def part_deviations(self) -> np.ndarray:
+        """(S, parts) sums of the error on each part less that on the whole."""
+        return self.part_sums - self.part_sums.mean(1, keepdims=True)
+
     def absorb(self, later: Self) -> Self:
-        self.tally, self.part_sums = self.tally + later.tally, self.part_sums + later.part_sums
+        self.tally = self.tally + later.tally
+        self.part_sums = self.part_sums + later.part_sums
+        self.part_products = self.part_products + later.part_products
         self.counts = self.counts + later.counts
         for name, parts in later.rows.items():
             self.rows.setdefault(name, []).extend(parts)
@@ -86,9 +95,18 @@ def named_procedures(procedures: Any) -> dict[str, Procedure]:
 
 
 class Experiment:
+    """Procedures and methods on the data sets of one truth. After `check`, it is called with each block."""
+
     def __init__(
-        self, data: DataSets, procedures: dict[str, Procedure], methods: Any, plan: Plan, keep: bool
+        self,
+        data: DataSets,
+        procedures: dict[str, Procedure],
+        methods: Any,
+        plan: Plan,
+        keep: bool,
+        n_population: int | None,
     ) -> None:
+        self._n_population = n_population
         self.data, self._procedures, self._plan, self._keep = data, procedures, plan, keep
         self._methods = {
             name: catalogue.wanted(methods, procedure, plan) for name, procedure in procedures.items()
@@ -116,6 +134,7 @@ class Experiment:
         *,
         methods: Any = (),
         n_validation: Any = None,
+        n_population: Any = None,
         intercept: Any = True,
         keep: Any = False,
         groups: Any = None,
@@ -124,7 +143,8 @@ class Experiment:
     ) -> Self:
         if not isinstance(model, Truth):
             raise ValueError(f"truth={checks.brief(model)} is not allowed: give an mca.Truth.")
-        named, rows = named_procedures(procedures), np.arange(model.n)
+        named = named_procedures(procedures)
+        rows = GivenRows.all_of(model.n, model._index, groups)
         validating = any(procedure.needs_validation for procedure in named.values())
         n_validation = model.n if n_validation is None else checks.whole_number("n_validation", n_validation)
         if model._source.fixed and n_validation != model.n:
@@ -132,20 +152,31 @@ class Experiment:
                 f"n_validation={n_validation} is not possible with a fixed X, "
                 f"whose {model.n} rows it reuses. Omit it."
             )
-        units = None if groups is None else label_codes("groups", groups, model.n, rows)
+        if n_population is not None:
+            n_population = checks.whole_number("n_population", n_population)
+            if model._source.fixed:
+                raise ValueError(f"n_population={n_population} has no effect with a fixed X. Omit it.")
+            copies = 1 if all(procedure.linear for procedure in named.values()) else PARTS
+            needed = 16 * n_population * (model.p + 2) * copies // PARTS
+            require_memory(needed, f"n_population={n_population:,}", "Give fewer rows.")
+        units = None if groups is None else rows.codes("groups", groups)
         sigma2 = None if sigma2 is None else checks.number("sigma2", sigma2)
         data = DataSets(
-            model, key, checks.flag("intercept", intercept), sigma2, units, n_validation * validating
+            model._present(),
+            key,
+            checks.flag("intercept", intercept),
+            sigma2,
+            units,
+            n_validation * validating,
         )
-        prepared = {
-            name: procedure.prepared(data.setting, rows, model.n) for name, procedure in named.items()
-        }
+        prepared = {name: procedure.prepared(data.setting, rows) for name, procedure in named.items()}
         return cls(
             data,
             prepared,
             methods,
-            Plan.of(data.setting, rows, model.n, **options),
+            Plan.of(data.setting, rows, **options),
             checks.flag("keep", keep),
+            n_population,
         )
 
     def _fit_seconds(self, procedure: Procedure) -> float:
@@ -163,7 +194,7 @@ class Experiment:
                 )
                 linear = procedure.linear and squared
                 if linear not in self._populations and (squared or not source.fixed):
-                    self._populations[linear] = source.population(self.data.key, linear)
+                    self._populations[linear] = source.population(self.data.key, linear, self._n_population)
                 if isinstance(source, Gaussian) and procedure.least_squares and squared:
                     self._warn_of_tails(name, procedure)
             if squared:
@@ -180,14 +211,39 @@ class Experiment:
             for name, p in self._procedures.items()
         }
 
-    def probe(self) -> np.ndarray:
-        """Numbers that change if the truth does, or a user's function that nothing else describes."""
-        with job(0, self.needs_jax):
-            block = self.data.block(Draws(0, 1, 1))[0]
-            own = (p for p in self._procedures.values() if p.needs_jax or callable(self._plan.loss))
-            errors = [Trial(block, procedure, self._plan, (), False).train.ravel() for procedure in own]
-        table = np.column_stack([np.asarray(block.rows.raw)[0], np.asarray(block.y)[0] + block.rows.level[0]])
-        return np.concatenate([np.sin(np.arange(1, len(table) + 1)) @ table, *errors])
+    def _population_of(self, procedure: Procedure) -> Population | None:
+        return self._populations.get(procedure.linear and self._plan.loss == "squared")
+
+    @property
+    def sampled_rows(self) -> dict[str, int]:
+        """For each procedure that is scored on a sample of the population, that sample's size."""
+        populations = {name: self._population_of(procedure) for name, procedure in self._procedures.items()}
+        return {name: one.sampled_rows for name, one in populations.items() if one and one.sampled_rows}
+
+    @property
+    def programs(self) -> list[Program]:
+        """The user's functions that it runs."""
+        found = [*self.data.source.programs, self.data.noise, self._plan.loss]
+        for name in sorted(self._procedures):
+            found.extend(self._procedures[name].programs)
+        return [program for program in found if isinstance(program, Program)]
+
+    @property
+    def has_foreign_procedure(self) -> bool:
+        """Whether a user has written one as a class, whose code is not among the `programs`."""
+        return any(not type(one).__module__.startswith("mcassess.") for one in self._procedures.values())
+
+    @property
+    def parameters(self) -> dict[str, np.ndarray]:
+        """The numbers that decide its results, other than those that a user gave as options."""
+        source = self.data.source
+        optional = {"support": source.support, "units": source.column_units, "folds": self._plan.folds.given}
+        found = source.parameters | {name: array for name, array in optional.items() if array is not None}
+        found["sigma"] = self.data.sigma
+        found["n"] = np.array([source.n])
+        if not callable(self.data.noise):
+            found[f"noise {self.data.noise}"] = np.ones(1)
+        return {name: array for name, array in found.items() if array.size}
 
     def _warn_of_tails(self, name: str, procedure: Procedure) -> None:
         n, p = self.data.setting.n, procedure.most_columns
@@ -265,7 +321,7 @@ class Experiment:
         if self._keep:
             rows = {
                 "values": values,
-                "coef": block.rows.original(trial.fits.coef.swapaxes(1, 2)).swapaxes(1, 2),
+                "coef": block.coef_as_given(trial.fits.coef.swapaxes(1, 2)).swapaxes(1, 2),
             }
         for method, outcome in outcomes.items():
             if outcome.interval is not None:
@@ -274,9 +330,15 @@ class Experiment:
                     counted[:, None], np.stack([*outcome.interval, *targets], 1), np.nan
                 )
         lost_rank = sum(trial.lost_rank.values())
+        parts = np.where(counted[:, None], parts, 0)
+        part_products = np.zeros((*parts.shape[:2], values.shape[1]))
+        if parts.shape[1] > 1:
+            deviations = parts - parts.mean(1, keepdims=True)
+            part_products = deviations @ np.where(counted[:, None], values, 0).swapaxes(1, 2)
         return Summary(
             Tally.of(draws, values, counted, error_sum),
-            np.where(counted[:, None], parts, 0).sum(2),
+            parts.sum(2),
+            part_products,
             np.array([trial.n_failed, lost_rank]),
             {key: [array.transpose(2, 0, 1)[: draws.count].copy()] for key, array in rows.items()},
         )
@@ -308,7 +370,7 @@ class Experiment:
         if not (data.source.fixed and loss == "squared"):
             parts = expected("new", trial.predicted, mean, data.sigma, _NEW_RESPONSES, 1)
             found["in_sample"] = parts[:, 0]
-        if population := self._populations.get(trial.procedure.linear and loss == "squared"):
+        if population := self._population_of(trial.procedure):
             predicted = trial.fits.predict_flat(population.rows)
             if loss == "squared":
                 risk, error_sum = truth.squared_risk(

@@ -9,6 +9,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from .._data import sizes
 from .._data.held_out import Omissions
 from .._engine.budget import Draws
 from .._procedures.base import Procedure
@@ -83,6 +84,7 @@ def _nested_cv(trial: Trial) -> Outcome:
 
 
 def _check(trial: Trial) -> None:
+    sizes.require_ordinary("For nested_cv, y", np.ravel(trial.block.y), sizes.EXTREME_FOR_VARIANCES)
     folds, most = trial.plan.folds, trial.block.setting.n_units // 2
     if folds.given is not None or not 3 <= folds.count <= most:
         given = folds.count if folds.given is None else "labels"

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from .._data.arrays import UserFunction
 from .._data.block import Block, Memo, Setting
+from .._data.given import GivenRows
 from .._data.held_out import Omissions, held_out
 from .._data.plans import Folds, Resamples
+from .._data.user_code.functions import UserFunction, example
 from .._engine import checks
 from .._engine.budget import Blocks, Draws, block_size, shared_out
 from .._engine.run import run
 from .._kernels.backend import Array, numpy_if
+from .._kernels.lazy import cached_property
 from .._kernels.losses import Loss
 from .._procedures.base import Fits, Procedure
 
@@ -24,6 +25,8 @@ _MOST_DRAWS_IN_A_REPLICATE = 100  # in one block, so that a few of them are not 
 
 @dataclass(frozen=True)
 class Plan:
+    """The methods' options."""
+
     resamples: Resamples
     folds: Folds
     repeats: int
@@ -34,9 +37,7 @@ class Plan:
     def of(
         cls,
         setting: Setting,
-        rows: np.ndarray,
-        n_given: int,
-        y: np.ndarray | None = None,
+        rows: GivenRows,
         *,
         n_resamples: Any = 1000,
         resamples: Any = None,
@@ -46,10 +47,10 @@ class Plan:
         level: Any = 0.95,
     ) -> Self:
         plan = cls(
-            Resamples.of(n_resamples, resamples, rows, n_given),
-            Folds.of(folds, setting, rows, n_given, y),
+            Resamples.of(n_resamples, resamples, rows),
+            Folds.of(folds, setting, rows),
             checks.whole_number("repeats", repeats),
-            UserFunction("loss", loss)
+            UserFunction("loss", loss).now(example(), example())
             if callable(loss)
             else checks.one_of("loss", loss, ("squared", "absolute")),
             checks.number("level", level, 0, 1),
@@ -99,6 +100,10 @@ class Trial(Memo):
     @cached_property
     def rank(self) -> np.ndarray | None:
         return self.procedure.rank(self.block, self.fits)
+
+    def from_one_fit(self, outcome: Outcome) -> Outcome:
+        """For an estimate that builds on `fits`. If one random split tuned them, no draws show its error."""
+        return replace(outcome, mcse=np.nan) if self.procedure.random else outcome
 
     def losing_rank(self, inner: Block, fits: Fits) -> int:
         """How many problems of a block made from this one have lower rank than their source."""

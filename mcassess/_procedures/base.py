@@ -11,6 +11,9 @@ import numpy as np
 
 from .._data import least_squares
 from .._data.block import Block, Rows, Setting
+from .._data.given import GivenRows
+from .._data.terms import Terms
+from .._data.user_code.functions import Program
 from .._engine import checks
 from .._kernels import linear, moments
 from .._kernels.backend import Array
@@ -59,7 +62,7 @@ class Procedure:
     least_squares = False  # its coefficients are those of least squares on the selected terms
     needs_jax = False
     needs_validation = False
-    random = False
+    random = False  # its fit to given rows depends on the seed
     factorises = False  # a refit is little more than its moments and their factorisation, or its updates
 
     setting: Setting
@@ -68,14 +71,18 @@ class Procedure:
     most_columns = 0  # in a model fitted by least squares
     width = 1  # the most models that it holds at once for a problem
 
-    def prepared(self, setting: Setting, rows: np.ndarray, n_given: int) -> Self:
-        """A copy that has been checked against the data, of which `rows` are in use."""
+    def companions(self, terms: Terms) -> np.ndarray:
+        """(T, T): every model of this procedure that holds the row's term also holds the column's."""
+        return np.broadcast_to(True, (len(terms), len(terms)))
+
+    def prepared(self, setting: Setting, rows: GivenRows) -> Self:
+        """A copy that has been checked against the data."""
         bound = copy.copy(self)
         bound.setting = setting
-        bound._prepare(rows, n_given)
+        bound._prepare(rows)
         return bound
 
-    def _prepare(self, rows: np.ndarray, n_given: int) -> None:
+    def _prepare(self, rows: GivenRows) -> None:
         pass
 
     def check(self, block: Block) -> None:
@@ -95,6 +102,11 @@ class Procedure:
         """(G, n) derivatives of the fitted values by their responses, for a block without counts."""
         assert fits.selected is not None
         return least_squares.leverage(block, fits.selected[0, 0][self.setting.terms.owner])
+
+    @property
+    def programs(self) -> tuple[Program, ...]:
+        """The user's functions that it runs."""
+        return ()
 
     @property
     def shortcut(self) -> bool:

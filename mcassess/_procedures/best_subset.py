@@ -4,6 +4,7 @@ import numpy as np
 
 from .._data.block import Block
 from .._data.criteria import CRITERIA, Criteria
+from .._data.given import GivenRows
 from .._search import codes as sets
 from .._search import exact
 from .._search.goal import Goal
@@ -22,15 +23,15 @@ class BestSubset(SubsetProcedure):
         folds: For "cv" and "cv1se": a count, a label for each row, or a splitter.
     """
 
-    def _prepare(self, rows: np.ndarray, n_given: int) -> None:
-        super()._prepare(rows, n_given)
+    def _prepare(self, rows: GivenRows) -> None:
+        super()._prepare(rows)
         exact.require_feasible(self._space, self.setting.n, self.select in CRITERIA)
         self._search_seconds = exact.seconds(self._space, self.select in CRITERIA)
 
     def _search(self, block: Block, whole_path: bool) -> tuple[np.ndarray, None]:
         space = self._space
-        if isinstance(self.select, str) and not whole_path:
-            goal = Goal(space, block.size, 1, self.select, Criteria.of(block, (self.select,)))
+        if self._criterion is not None and not whole_path:
+            goal = Goal(space, block.size, 1, self._criterion, Criteria.of(block, (self._criterion,)))
         else:
             goal = Goal(space, block.size)
         first = goal.cells - self.width

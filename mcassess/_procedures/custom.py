@@ -1,13 +1,16 @@
 """A user's own model."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._data.arrays import UserFunction
-from .._data.block import Block, Rows
+from .._data.block import Block, Rows, Setting
+from .._data.given import GivenRows
+from .._data.user_code.functions import Program, UserFunction, example
+from .._engine.fork import survives_fork
 from .._engine.run import job
 from .._kernels import custom
 from .._kernels.backend import Array, accelerated
@@ -18,15 +21,21 @@ _FILLS_A_CACHE = 50_000  # values
 
 @dataclass(frozen=True, kw_only=True)
 class CustomFits(Fits):
+    """A user's parameters for each problem, and the function that predicts from them."""
+
     params: Any
-    function: UserFunction
+    function: Program
+    setting: Setting
+
+    def _predict(self, X: Array, level: Any, flat: bool) -> Array:
+        return custom.predict(self.params, self.setting.as_given(X), level, function=self.function, flat=flat)
 
     def predict(self, block: Block, rows: Rows | None = None) -> Array:
         rows = rows or block.rows
-        return custom.predict(self.params, rows.raw, rows.level, function=self.function, flat=False)
+        return self._predict(rows.raw, rows.level, flat=False)
 
     def predict_flat(self, rows: Rows) -> Array:
-        return custom.predict(self.params, rows.raw, rows.level, function=self.function, flat=True)
+        return self._predict(rows.raw, rows.level, flat=True)
 
     def on_host(self) -> "CustomFits":
         import jax
@@ -38,12 +47,11 @@ class CustomFits(Fits):
 
         return jax.tree.map(lambda leaf: leaf[0, 0], self.params)
 
+    @survives_fork
     def at(self, X: np.ndarray) -> np.ndarray:
         """The first problem's predictions, as the user's function gives them."""
         with job(0, needs_jax=True):
-            return np.asarray(custom.predict(self.params, X[None], 0.0, function=self.function, flat=False))[
-                0, 0, :, 0
-            ]
+            return np.asarray(self._predict(X[None], 0.0, flat=False))[0, 0, :, 0]
 
 
 class Custom(Procedure):
@@ -61,13 +69,27 @@ class Custom(Procedure):
     def __init__(self, fit: Callable, predict: Callable) -> None:
         self.fit, self.predict = UserFunction("fit", fit), UserFunction("predict", predict)
 
+    def _prepare(self, rows: GivenRows) -> None:
+        X = example(self.setting.n, self.setting.p)
+        by_row = example(self.setting.n)
+        self._fit = self.fit.now(X, by_row, by_row)
+        self._predict = self.predict.now(self._fit.trace.results, X)
+
+    @property
+    def programs(self) -> tuple[Program, ...]:
+        return self._fit, self._predict
+
     def solve(self, block: Block) -> CustomFits:
-        rows = block.rows
-        arrays = rows.raw, block.y, rows.level, block.counts, self.setting.row_weights
         in_turn = block.designs == 1 < block.size and self.values > _FILLS_A_CACHE and not accelerated()
-        params = custom.fit(*arrays, function=self.fit, in_turn=in_turn)
+        return self._fitted(block, self.setting.row_weights, in_turn)
+
+    def _fitted(self, block: Block, weights: Array, in_turn: bool) -> CustomFits:
+        X = self.setting.as_given(block.rows.raw)
+        params = custom.fit(
+            X, block.y, block.rows.level, block.counts, weights, function=self._fit, in_turn=in_turn
+        )
         coef = np.broadcast_to(np.nan, (1, self.setting.p + 1, block.size))
-        return CustomFits(coef, coef[:, 0], params=params, function=self.predict)
+        return CustomFits(coef, coef[:, 0], params=params, function=self._predict, setting=self.setting)
 
     @property
     def values(self) -> int:
@@ -75,20 +97,46 @@ class Custom(Procedure):
         return max(super().values, self.setting.n * self.setting.p)
 
     def check_refits(self, block: Block) -> None:
-        """A fit that ignored its weights would see the rows that it is tested on."""
-        y = np.asarray(block.y)[:1, :, :1]
-        left_out = np.arange(self.setting.n)[None, :, None] % 10 == 0
-        rows = block.rows.like(np.asarray(block.rows.raw)[0])
-        changed = np.concatenate([y, y + left_out * 3 * (y.std() or 1)], 2)
-        pair = Block(
-            self.setting, rows, changed, np.zeros((1, 2), np.uint64), np.ones(2, bool), ~left_out.repeat(2, 2)
-        )
-        same, other = np.asarray(self.solve(pair).predict(pair))[0, 0].T
-        if (abs(same - other) > 1e-6 * (y.std() or 1)).any():
-            raise ValueError(
-                "Custom's fit depends on the responses of rows whose weight is 0, so held-out rows "
-                "would leak into it. Weight every sum over the rows by `weights`."
-            )
+        """A fit that responds to rows of weight 0 would see the rows that it is tested on."""
+        X = np.asarray(block.rows.raw)[0]
+        y = np.asarray(block.y)[0, :, 0]
+        rows = block.rows.like(X)
+
+        def predictions(X: np.ndarray, y: np.ndarray, left_out: np.ndarray) -> np.ndarray:
+            one = Block(self.setting, rows.like(X), y[None, :, None], block.keys[:1, :1], np.ones(1, bool))
+            fits = self._fitted(one, np.where(left_out, 0, self.setting.weights), in_turn=False)
+            return np.asarray(fits.predict(one, rows))
+
+        generator = np.random.default_rng(0)
+        columns = iter(np.resize(generator.permutation(max(1, X.shape[1])), 4))
+        for every in (2, 10):  # half the rows sway a leak most, but may leave too few for a fit
+            left_out = np.arange(len(y)) % every == 0
+            before = predictions(X, y, left_out)
+            for column in itertools.islice(columns, 2):
+                after = predictions(*_disguised(X, y, left_out, column, generator), left_out)
+                if (abs(after - before) > 1e-6 * (y.std() or 1)).any():
+                    raise ValueError(
+                        "Custom's fit depends on rows whose weight is 0, so held-out rows would leak into "
+                        "it. Weight every sum over the rows by `weights`, in screening and scaling too."
+                    )
 
     def leverage(self, block: Block, fits: Fits) -> np.ndarray:
         return np.full((block.designs, self.setting.n), np.nan)
+
+
+def _disguised(
+    X: np.ndarray, y: np.ndarray, rows: np.ndarray, column: int, generator: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Other values in the flagged rows, such that one column predicts y there as strongly as it can.
+
+    They stay within each column's range, where a sound fit can compute with them.
+    """
+    count = np.count_nonzero(rows)
+    high = generator.random(count) < 0.5
+    other_y = y.copy()
+    other_y[rows] = np.where(high, y.max(), y.min())
+    other_X = X.copy()
+    other_X[rows] = np.take_along_axis(X, generator.integers(len(X), size=(count, X.shape[1])), 0)
+    if X.shape[1]:
+        other_X[rows, column] = np.where(high, X[:, column].max(), X[:, column].min())
+    return other_X, other_y

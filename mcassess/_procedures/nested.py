@@ -18,13 +18,13 @@ class Nested(SubsetProcedure):
         space = self._space
         selected = np.tile(space.forced, (len(self._labels), 1))
         selected[:, space.free] = np.tri(len(selected), len(space.free), -1, bool)
-        if whole_path or not isinstance(self.select, str):
+        if whole_path or self._criterion is None:
             return selected[-self.width :, None].repeat(block.size, 1), None
         ends = selected @ space.terms.widths
         rss, rank = least_squares.leading_fits(
             block, np.append(space.forced_columns, space.free_columns)[: ends[-1]]
         )
-        badness = Criteria.of(block, (self.select,)).badness(self.select, rss[ends], rank[ends])
+        badness = Criteria.of(block, (self._criterion,)).badness(self._criterion, rss[ends], rank[ends])
         return selected[None, first_best(badness)], None
 
     def _fits(self, block: Block, whole_path: bool) -> Fits:

@@ -6,6 +6,8 @@ import numpy as np
 
 from .._data import least_squares
 from .._data.block import Block
+from .._data.given import GivenRows
+from .._data.terms import Terms
 from .._engine import checks
 from .base import Fits, Procedure
 
@@ -23,9 +25,16 @@ class OLS(Procedure):
     def __init__(self, terms: Iterable[str | int] | str | None = None) -> None:
         self.terms = None if terms is None else tuple(checks.listed(terms))
 
-    def _prepare(self, rows: np.ndarray, n_given: int) -> None:
+    def _chosen_among(self, terms: Terms) -> np.ndarray:
+        return np.ones(len(terms), bool) if self.terms is None else terms.mask("terms", self.terms)
+
+    def companions(self, terms: Terms) -> np.ndarray:
+        chosen = self._chosen_among(terms)
+        return chosen | ~chosen[:, None]
+
+    def _prepare(self, rows: GivenRows) -> None:
         terms = self.setting.terms
-        self.chosen = np.ones(len(terms), bool) if self.terms is None else terms.mask("terms", self.terms)
+        self.chosen = self._chosen_among(terms)
         self.fixed_columns = self.chosen[terms.owner]
         self.most_columns = int(self.fixed_columns.sum())
 

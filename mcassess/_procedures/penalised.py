@@ -1,55 +1,22 @@
-"""What ridge and the lasso share: standardised moments and a grid of penalties."""
+"""What ridge and the lasso share: a grid of penalties, and the choice among them."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._data.arrays import finite
 from .._data.block import Block
+from .._data.given import GivenRows
+from .._data.sizes import EXTREME_COLUMN
+from .._data.terms import Space
 from .._engine import checks
+from .base import Fits
+from .grid_end import ends_too_soon
 from .tuned import Tuned
 
 _DEFAULT_ALPHAS = 50
-_CANCELLATION = 1e-6
-
-
-class Standardised(NamedTuple):
-    moments: np.ndarray  # (p + 1, p + 1, N) of the scaled columns and the response, per unit of weight
-    centre: np.ndarray  # (p + 1, N), from the rows' origin
-    scale: np.ndarray  # (p, N); infinite for a constant column, which thus drops out
-
-    def coefficients(self, slopes: np.ndarray) -> np.ndarray:
-        """(S, q, N) from (S, p, N) slopes of the scaled columns."""
-        coef = np.empty((len(slopes), len(self.centre), slopes.shape[2]))
-        np.divide(slopes, self.scale, out=coef[:, 1:])
-        coef[:, 0] = self.centre[-1] - np.einsum("spn,pn->sn", coef[:, 1:], self.centre[:-1])
-        return coef
-
-
-def standardised(block: Block, standardize: bool) -> Standardised:
-    """Columns are scaled by their weighted root mean square, about the mean if there is an intercept."""
-
-    def compute() -> Standardised:
-        M = np.asarray(block.moments)
-        total, index = M[0, 0], np.arange(len(M) - 1)
-        centre, squares = M[0, 1:] / total * block.setting.intercept, M[1 + index, 1 + index] / total
-        M = M[1:, 1:] / total
-        M -= np.multiply(centre[:, None], centre, out=np.empty_like(M))
-        # A column that hardly varies in a resample is centred again from the rows.
-        again = np.flatnonzero((M[index, index] < _CANCELLATION * squares).any(0) & block.live)
-        if len(again):
-            factor = block.factor(again)
-            M[..., again] = (factor.R.swapaxes(1, 2) @ factor.R).transpose(1, 2, 0) / factor.total
-            centre[:, again] = factor.centre.T
-        variance, offset = M[index, index][:-1], (centre + block.rows.origin.T)[:-1]
-        scale = np.where(variance > 1e-26 * offset**2, np.sqrt(abs(variance)) if standardize else 1, np.inf)
-        both = np.vstack([1 / scale, np.ones(block.size)])
-        M *= both
-        M *= both[:, None]
-        return Standardised(M, centre, scale)
-
-    return block.remember(("standardised", standardize), compute)
+_MOST_STRETCHES = 7
 
 
 def numbers_between(name: str, value: Any, most: float) -> tuple[float, ...]:
@@ -63,7 +30,12 @@ def numbers_between(name: str, value: Any, most: float) -> tuple[float, ...]:
 
 
 class Penalised(Tuned):
+    """Subclasses fit at given penalties, and say where a grid of them starts."""
+
     factorises = True
+    _usual_ratio: float  # of a grid's least penalty to its largest
+    _stretch: float  # by which that falls, each time that the grid ends too soon
+    _sound_when_wide: tuple[str, ...]  # criteria whose penalty grows without bound towards a perfect fit
     _blends: tuple[float, ...] = (0.0,)  # models for each penalty
 
     def __init__(
@@ -92,10 +64,22 @@ class Penalised(Tuned):
         super().__init__(select, folds)
         self.random &= not self._single
 
-    def _prepare(self, rows: np.ndarray, n_given: int) -> None:
+    def _prepare(self, rows: GivenRows) -> None:
+        setting = self.setting
+        if setting.column_units is not None and not self.standardize:
+            name = setting.terms.columns[np.flatnonzero(setting.column_units != 1)[0]]
+            raise ValueError(
+                f"standardize=False cannot penalise the column {name!r}, whose size is not between "
+                f"{1 / EXTREME_COLUMN:g} and {EXTREME_COLUMN:g}. Give it in other units, or standardize."
+            )
         if self._single:
             return
-        self._prepare_path(np.arange(self._count * len(self._blends)), rows, n_given)
+        most_columns = (
+            setting.p
+            if self.max_size is None
+            else Space.of(setting.terms, max_size=self.max_size).most_columns
+        )
+        self._prepare_path(np.arange(self._count * len(self._blends)), most_columns, rows)
         alphas = -np.arange(self._count) if self._alphas is None else self._alphas
         self._simplest_first = np.lexsort(
             (np.tile(self._blends, self._count), -alphas.repeat(len(self._blends)))
@@ -104,10 +88,35 @@ class Penalised(Tuned):
     def solve(self, block: Block) -> Any:
         return self.path(block, {}) if self._single else super().solve(block)
 
-    def _grid(self, tuning: dict[str, np.ndarray], largest: np.ndarray, ratio: float) -> np.ndarray:
-        """(A, N) penalties: the outer fit's, the user's, or geometric from `largest` down."""
+    def _runs_to_saturation(self, block: Block) -> bool:
+        if self.select in self._sound_when_wide or not super()._runs_to_saturation(block):
+            return False
+        return bool((self.path(block, {}).k > self.setting.n / 2).any())
+
+    def _largest_penalty(self, block: Block) -> np.ndarray:
+        """(N,) at which the model holds nothing, or next to nothing."""
+        raise NotImplementedError
+
+    def _fits_at(self, block: Block, alphas: np.ndarray) -> Fits:
+        """A step for each of (A, N) penalties."""
+        raise NotImplementedError
+
+    def path(self, block: Block, tuning: dict[str, np.ndarray]) -> Fits:
         if tuning:
-            return tuning["alpha"][:: len(self._blends)]
-        if self._alphas is None:
-            return np.geomspace(1, ratio, self._count)[:, None] * largest
-        return self._alphas[:, None].repeat(len(largest), 1)
+            return self._fits_at(block, tuning["alpha"][:: len(self._blends)])
+        if self._alphas is not None:
+            return self._fits_at(block, self._alphas[:, None].repeat(block.size, 1))
+        key = type(self).__name__, self.standardize, self._count
+        return block.remember(key, lambda: self._along_own_grid(block))
+
+    def _along_own_grid(self, block: Block) -> Fits:
+        largest = self._largest_penalty(block)
+        ratio = np.full(block.size, self._usual_ratio)
+        path = self._fits_at(block, np.geomspace(1, ratio, self._count) * largest)
+        for _ in range(_MOST_STRETCHES if self._count > 1 else 0):
+            short = ends_too_soon(block, path, self.standardize)
+            if not short.any():
+                break
+            ratio[short] *= self._stretch
+            path = self._fits_at(block, np.geomspace(1, ratio, self._count) * largest)
+        return path

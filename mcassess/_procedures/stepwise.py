@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._data.block import Block
-from .._data.criteria import CRITERIA, Criteria, full_rank
+from .._data.criteria import Criteria, full_rank
 from .._engine import checks
 from .._search import codes as sets
 from .._search import stepwise
@@ -35,11 +35,11 @@ class Stepwise(SubsetProcedure):
 
     def _search(self, block: Block, whole_path: bool) -> tuple[np.ndarray, stepwise.Walk]:
         space = self._space
-        criteria = Criteria.of(block, (str(self.select),)) if self.select in CRITERIA else None
+        criteria = None if self._criterion is None else Criteria.of(block, (self._criterion,))
 
         def rule_for(problems: np.ndarray) -> Rule:
             if criteria is not None:
-                return ByCriterion(criteria.take(problems), str(self.select))
+                return ByCriterion(criteria.take(problems), str(self._criterion))
             return ByTest(
                 block.totals[0][problems], space.slots.shape[1], self.level if self.select == "f" else None
             )
@@ -71,7 +71,6 @@ class Backward(Stepwise):
     _backward = True
 
     def check(self, block: Block) -> None:
-        super().check(block)
         space, n = self._space, self.setting.n
         columns = len(space.forced_columns) + len(space.free_columns) + self.setting.intercept
         if columns >= n and (full_rank(block) >= n).any():
@@ -79,3 +78,4 @@ class Backward(Stepwise):
                 f"Backward starts from {columns} columns on {n} rows, which leaves no residual degrees "
                 "of freedom. Use Forward or Lasso, or exclude terms."
             )
+        super().check(block)

@@ -9,13 +9,16 @@ import numpy as np
 from .._data import least_squares
 from .._data.block import Block
 from .._data.criteria import CRITERIA, full_rank
-from .._data.terms import Space
+from .._data.given import GivenRows
+from .._data.terms import Space, Terms
 from .._engine import checks
 from .base import Fits
 from .tuned import Tuned
 
 
 class SubsetProcedure(Tuned):
+    """Least squares on the terms that a search chooses. Subclasses write `_search`."""
+
     selects = least_squares = True
     _rules: tuple[str, ...] = ()
 
@@ -32,7 +35,10 @@ class SubsetProcedure(Tuned):
         self.include, self.exclude = tuple(checks.listed(include)), tuple(checks.listed(exclude))
         self.max_size = None if max_size is None else checks.whole_number("max_size", max_size, 0)
 
-    def _prepare(self, rows: np.ndarray, n_given: int) -> None:
+    def companions(self, terms: Terms) -> np.ndarray:
+        return Space.of(terms, self.include, self.exclude).companions()
+
+    def _prepare(self, rows: GivenRows) -> None:
         space = Space.of(self.setting.terms, self.include, self.exclude, self.max_size)
         largest = min(space.max_size, max(space.min_size, self.setting.n - self.setting.intercept))
         if isinstance(self.select, int):
@@ -43,7 +49,7 @@ class SubsetProcedure(Tuned):
             largest = self.select
         self._space = replace(space, max_size=largest)
         self.most_columns = self._space.most_columns
-        self._prepare_path(np.arange(space.min_size, largest + 1), rows, n_given)
+        self._prepare_path(np.arange(space.min_size, largest + 1), self.most_columns, rows)
         if self._searches_directly:
             self.width = 1
 

@@ -17,7 +17,8 @@ class Estimate(Result):
 
     Attributes:
         value: On the scale of mean loss.
-        mcse: The Monte Carlo standard error: 0 where nothing is random, NaN for one random split.
+        mcse: The Monte Carlo standard error: 0 where nothing is random, and NaN where the estimate rests
+            on one random split, be it that which tunes the fit to all the rows.
         reliable: False where one draw dominates the sum, or where fits failed.
         draws: One value for each resample, where `value` is their mean; NaN for one that was
             skipped. Otherwise None.
@@ -35,6 +36,7 @@ class Estimate(Result):
     parts: dict[str, Any] = field(default_factory=dict)
     seed: int
     n_dropped: int
+    missing: dict[str, int] = field(default_factory=dict)
     n_failed: int
 
     def __float__(self) -> float:
@@ -89,6 +91,7 @@ class Assessment(Result):
     n_resamples: int
     seed: int
     n_dropped: int
+    missing: dict[str, int] = field(default_factory=dict)
     n_rank_deficient: int
     n_rank_deficient_folds: int
     n_failed: int

@@ -2,10 +2,14 @@
 
 import html
 import textwrap
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from .._data.missing import by_column_in_words
 
 
 def printable(text: str) -> str:
@@ -23,7 +27,10 @@ def _cell(value: Any) -> str:
 
 
 class Result:
+    """Subclasses give a title, a table and notes."""
+
     n_dropped = 0
+    missing: Mapping[str, int] = MappingProxyType({})  # how many values each column lacks
     _most_rows = 70
 
     def to_frame(self) -> pd.DataFrame:
@@ -46,7 +53,10 @@ class Result:
         if len(table) > most:
             notes = [f"The first {most} of {len(table):,} rows; to_frame() has them all.", *notes]
         if self.n_dropped:
-            notes = [*notes, f"Rows dropped for missing values: {self.n_dropped}."]
+            notes = [
+                *notes,
+                f"Rows dropped for missing values: {self.n_dropped}, in {by_column_in_words(self.missing)}.",
+            ]
         return table.head(most), notes
 
     def __repr__(self) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from .._data.criteria import CRITERIA, Criteria
 from .._data.terms import INTERCEPT
+from .._kernels.lazy import cached_property
 from .base import Result
 
 _COLUMNS = pd.Index(["estimate", "se", "t", "pvalue"])
@@ -48,6 +49,7 @@ class Fit(Result):
     rss: float
     rank: Any
     n_dropped: int
+    missing: dict[str, int] = field(default_factory=dict)
     seed: int | None = None
     steps: pd.DataFrame | None = None
     tuning: dict[str, float] = field(default_factory=dict)
@@ -78,7 +80,10 @@ class Fit(Result):
         return pd.Series({name: self._criteria.value(name, rss, k)[0] for name in CRITERIA})
 
     def predict(self, X: Any) -> np.ndarray:
-        """For rows in the form that was fitted; NaN where a value that is needed is missing."""
+        """For rows in the form that was fitted; NaN where a value that is needed is missing.
+
+        Only the columns of the selected terms are needed.
+        """
         return self._predict(X)
 
     def to_frame(self) -> pd.DataFrame:
@@ -137,6 +142,10 @@ class FitPath(Result):
     @property
     def n_dropped(self) -> int:  # type: ignore[override]
         return next(iter(self)).n_dropped
+
+    @property
+    def missing(self) -> dict[str, int]:  # type: ignore[override]
+        return next(iter(self)).missing
 
     @property
     def coef(self) -> pd.DataFrame:

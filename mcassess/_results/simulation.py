@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._engine import checks
+from .._kernels.lazy import cached_property
 from .._methods.experiment import Layout, Summary
 from . import tables
 from .base import Result

@@ -1,13 +1,13 @@
 """How a selection varies over resamples."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._data.terms import Terms
+from .._kernels.lazy import cached_property
 from .._search import codes as sets
 from .base import Result
 from .fit import Fit
@@ -29,6 +29,7 @@ class Stability(Result):
     selected: Fit
     seed: int
     n_dropped: int
+    missing: dict[str, int] = field(default_factory=dict)
     n_failed: int
     n_rank_deficient: int
     _terms: Terms
@@ -56,7 +57,10 @@ class Stability(Result):
         standard error. `conditional_bias` is the mean where selected, over that estimate, less 1.
         """
         full, coefs = self.full.to_frame(), self.coefs.dropna()
-        inclusion = np.append(1.0, self.inclusion.to_numpy()[self._terms.owner])
+        if self.selected._least_squares:
+            inclusion = np.append(1.0, self.inclusion.to_numpy()[self._terms.owner])
+        else:  # the lasso selects a factor's columns one by one
+            inclusion = np.append(1.0, (coefs.to_numpy()[:, 1:] != 0).mean(0))
         quantiles = coefs.quantile([0.5, 0.025, 0.975]).set_axis(["median", "q025", "q975"]).T
         columns = {
             "full": full["estimate"],

@@ -1,17 +1,26 @@
 """Scores of subsets: all of them, or the best of each size."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._data.criteria import CRITERIA, NEED_S2, Criteria, direction, no_s2, with_ties
+from .._data.criteria import (
+    CRITERIA,
+    NEED_S2,
+    Criteria,
+    direction,
+    no_s2,
+    require_known_variance,
+    with_known_variance,
+    with_ties,
+)
 from .._data.terms import Terms
 from .._engine import checks
 from .._engine.budget import require_memory
+from .._kernels.lazy import cached_property
 from .._search import codes as sets
 from .._search.board import ranked
 from .base import Result
@@ -36,6 +45,7 @@ class Subsets(Result):
     proven: bool = True
     seed: int | None = None
     n_dropped: int
+    missing: dict[str, int] = field(default_factory=dict)
     n_datasets: int | None = None
     _terms: Terms
     _codes: np.ndarray
@@ -61,10 +71,7 @@ class Subsets(Result):
     def _cell(self) -> np.ndarray:
         return self._size if self._dataset is None else self._dataset * (len(self._terms) + 1) + self._size
 
-    def _values(self, score: str, rows: Any = slice(None), for_choice: bool = False) -> np.ndarray:
-        """As reported or, `for_choice`, such that lower is better."""
-        if score in self._measured:
-            return self._measured[score][rows]
+    def _criteria_of(self, score: str, rows: Any) -> Criteria:
         if score in ("test_mse", "kfold", "loocv"):
             how = "test=..." if score == "test_mse" else f"scores=[{score!r}]"
             raise ValueError(f"{score!r} was not computed. Call all_subsets with {how}.")
@@ -72,8 +79,33 @@ class Subsets(Result):
         criteria = self._criteria if self._dataset is None else self._criteria.take(self._dataset[rows])
         if score in NEED_S2 and np.isnan(criteria.s2).any():
             raise no_s2(score, criteria.n.min())
-        compute = criteria.badness if for_choice else criteria.value
-        return compute(score, self._measured["rss"][rows], self._rank[rows].astype(float))
+        return criteria
+
+    def _rss_and_rank(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
+        return self._measured["rss"][rows], self._rank[rows].astype(float)
+
+    def _values(self, score: str, rows: Any = slice(None)) -> np.ndarray:
+        """As reported."""
+        if score in self._measured:
+            return self._measured[score][rows]
+        return self._criteria_of(score, rows).value(score, *self._rss_and_rank(rows))
+
+    def _ranking(self, score: str, rows: Any = slice(None)) -> np.ndarray:
+        """Lower is better."""
+        if score in self._measured:
+            return self._measured[score][rows]
+        return self._criteria_of(score, rows).ranking(score, *self._rss_and_rank(rows))
+
+    def _badness(self, score: str, rows: slice) -> np.ndarray:
+        """For a choice among the subsets of one data set, whatever their sizes."""
+        if score in self._measured:
+            return self._measured[score][rows]
+        criteria = self._criteria_of(score, rows)
+        rss, rank = self._rss_and_rank(rows)
+        if (rank > criteria.most_rank).any():  # then s2 is known only if it was given
+            score = score if np.isnan(criteria.s2).any() else with_known_variance(score)
+            require_known_variance(score, criteria.n.min())
+        return criteria.badness(score, rss, rank)
 
     def _frame(self, rows: np.ndarray, scores: tuple[str, ...]) -> pd.DataFrame:
         columns = {
@@ -85,7 +117,7 @@ class Subsets(Result):
 
     def _in_order(self, rows: np.ndarray, score: str) -> np.ndarray:
         rows = rows[np.lexsort(sets.tie_keys(self._codes[rows]))]
-        return rows[ranked(self._cell[rows], direction(score) * self._values(score, rows))]
+        return rows[ranked(self._cell[rows], self._ranking(score, rows))]
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each subset, by size and then best first."""
@@ -96,23 +128,24 @@ class Subsets(Result):
         )
         return self._frame(self._in_order(np.arange(len(self)), self.by), self.scores)
 
-    def _least(self, score: str) -> tuple[np.ndarray, np.ndarray]:
-        values = direction(score) * self._values(score)
+    def _least_by_cell(self, values: np.ndarray) -> np.ndarray:
         least = np.full((self.n_datasets or 1) * (len(self._terms) + 1), np.nan)
         np.fmin.at(least, self._cell, values)
-        return values, least
+        return least
 
     def curve(self, score: str = "rss") -> Any:
         """The best value of each size: a Series, or for a stack a frame with a row each."""
         sizes = pd.RangeIndex(self._size.min(), self._size.max() + 1, name="size")
-        best = direction(score) * self._least(score)[1].reshape(self.n_datasets or 1, -1)[:, sizes]
+        least = self._least_by_cell(direction(score) * self._values(score))
+        best = direction(score) * least.reshape(self.n_datasets or 1, -1)[:, sizes]
         if self.n_datasets is None:
             return pd.Series(best[0], sizes, name=score)
         return pd.DataFrame(best, pd.RangeIndex(len(best), name="dataset"), sizes)
 
     def _leaders(self, score: str) -> np.ndarray:
         """The row of the best subset of each size."""
-        values, least = self._least(score)
+        values = self._ranking(score)
+        least = self._least_by_cell(values)
         rows = self._in_order(np.flatnonzero(~(values > with_ties(least)[self._cell])), score)
         return rows[np.diff(self._cell[rows], prepend=-1) > 0]
 
@@ -128,7 +161,7 @@ class Subsets(Result):
             if self._dataset is None
             else slice(*np.searchsorted(self._dataset, [index, index + 1]))
         )
-        values = self._values(score, span, for_choice=True)
+        values = self._badness(score, span)
         tied = span.start + np.flatnonzero(values <= with_ties(np.nanmin(values)))
         row = tied[np.lexsort(sets.tie_keys(self._codes[tied]))[0]]
         found = self._refit(sets.unpack(self._codes[row], len(self._terms)), index)

@@ -1,13 +1,15 @@
 """A simulation's tables, from the tallies of its procedures."""
 
+import itertools
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from .._data.terms import INTERCEPT
-from .._engine.tally import Tally, mean_and_error
+from .._engine.tally import Tally, jackknife_error, mean_and_error
 from .._methods.experiment import Layout, Summary
+from . import population
 
 TARGETS = ("in_sample", "out_of_sample")
 _MEASURES = ("bias", "rmse", "correlation", "coverage")
@@ -34,29 +36,43 @@ def _split(tally: Tally, risk: np.ndarray, squared_sum: np.ndarray) -> np.ndarra
     return np.stack([risk - variance, variance])
 
 
+def _target(layout: Layout) -> str:
+    """The error that is measured on the population."""
+    return [name for name in TARGETS if name in layout.quantities][-1]
+
+
+def by_part(layout: Layout, summary: Summary) -> dict[str, np.ndarray]:
+    """(parts, S) values of the quantities that are measured on the population."""
+    whole = summary.tally.pooled()
+    steps, parts = summary.part_sums.shape
+    with np.errstate(all="ignore"):
+        error = summary.part_sums.T / whole.count[0]
+        found = {_target(layout): error}
+        if layout.noise is not None:
+            squares = parts * (whole.error_sum[0] ** 2).reshape(steps, parts, -1).sum(2).T
+            found["bias2"], found["variance"] = _split(whole, error - layout.noise, squares)
+    return found
+
+
 def means(layout: Layout, summary: Summary) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """Each quantity's (S,) estimates and Monte Carlo errors."""
-    whole, parts = summary.tally.pooled(), summary.part_sums.shape[1]
-    count, target = whole.count[0], [name for name in TARGETS if name in layout.quantities][-1]
+    whole = summary.tally.pooled()
+    count = whole.count[0]
     with np.errstate(all="ignore"):
         errors = np.sqrt(np.einsum("sqq->qs", whole.comoment[0]) / (count - 1) / count)
-        found = dict(zip(layout.quantities, zip(whole.mean[0].T, errors, strict=True), strict=True))
-        by_part = {target: summary.part_sums.T / count}
-        if (noise := layout.noise) is not None:
-            index = layout.quantities.index(target)
-            values, errors = summary.tally.jackknife(
-                lambda t: _split(t, t.mean[..., index] - noise, (t.error_sum**2).sum(-1))
-            )
-            found |= {
-                "bias2": (values[0], errors[0]),
-                "variance": (values[1], errors[1]),
-                "noise": (0 * count + noise, 0 * count),
-            }
-            squares = parts * (whole.error_sum[0] ** 2).reshape(len(count), parts, -1).sum(2).T
-            by_part["bias2"], by_part["variance"] = _split(whole, by_part[target] - noise, squares)
-    if parts > 1:  # the population is a sample too, and the same one for every replicate
-        for name, values in by_part.items():
-            found[name] = found[name][0], np.hypot(found[name][1], mean_and_error(values.T)[1])
+    found = dict(zip(layout.quantities, zip(whole.mean[0].T, errors, strict=True), strict=True))
+    if (noise := layout.noise) is not None:
+        index = layout.quantities.index(_target(layout))
+        values, errors = summary.tally.jackknife(
+            lambda t: _split(t, t.mean[..., index] - noise, (t.error_sum**2).sum(-1))
+        )
+        found["bias2"] = values[0], errors[0]
+        found["variance"] = values[1], errors[1]
+        found["noise"] = np.full(len(count), noise), np.zeros(len(count))
+    if population.is_sampled(summary):
+        for name, values in by_part(layout, summary).items():
+            estimate, error = found[name]
+            found[name] = estimate, np.hypot(error, mean_and_error(values.T)[1])
     last = [name for name in layout.methods if name != "train"]
     return {name: found[name] for name in [*(name for name in found if name not in last), *last]}
 
@@ -80,22 +96,47 @@ def _against(method: int, target: int, averaged: bool) -> Callable[[Tally], np.n
     return measures
 
 
+def _measures(layout: Layout, summary: Summary, method: str, target: str, averaged: bool) -> np.ndarray:
+    """(6, S): the bias, RMSE and correlation, each followed by its MCSE."""
+    place = layout.quantities.index(target)
+    measures = _against(layout.quantities.index(method), place, averaged)
+    values, errors = summary.tally.jackknife(measures)
+    if target == "out_of_sample" and population.is_sampled(summary):
+        with np.errstate(all="ignore"):
+            left_out = measures(population.without_each_part(summary, place)).swapaxes(0, 1)
+        errors = np.hypot(errors, jackknife_error(left_out, np.ones(left_out.shape, bool)))
+    return np.stack([values, errors], 1).reshape(6, -1)
+
+
+def _coverage(layout: Layout, summary: Summary, method: str, target: str, averaged: bool) -> np.ndarray:
+    """(2, S): the share of the method's intervals that hold the target, and its MCSE."""
+    kept = summary.rows.get(f"interval:{method}")
+    if kept is None:
+        return np.full((2, len(summary.part_sums)), np.nan)
+    lower, upper, *own_targets = np.concatenate(kept).T
+    truth = own_targets[TARGETS.index(target)]
+    if averaged:
+        truth = summary.tally.pooled().mean[0, :, layout.quantities.index(target), None]
+
+    def share_holding(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return mean_and_error(np.where(np.isnan(lower), np.nan, (lower <= values) & (values <= upper)))
+
+    share, error = share_holding(truth)
+    if target == "out_of_sample" and population.is_sampled(summary):
+        shift = mean_and_error(by_part(layout, summary)[target].T)[1][:, None]
+        error = np.hypot(error, (share_holding(truth + shift)[0] - share_holding(truth - shift)[0]) / 2)
+    return np.stack([share, error])
+
+
 def estimators(layout: Layout, summary: Summary) -> dict[str, np.ndarray]:
-    targets, index = [name for name in TARGETS if name in layout.quantities], layout.quantities.index
-    grand_mean, labels, rows = summary.tally.pooled().mean[0], [], []
+    targets = [name for name in TARGETS if name in layout.quantities]
+    labels = []
+    rows = []
     for method in dict.fromkeys(["train", *layout.methods]):
-        kept = summary.rows.get(f"interval:{method}")
-        intervals = None if kept is None else np.concatenate(kept).T
-        for averaged in (False, True):
-            for place, target in enumerate(targets):
-                values, errors = summary.tally.jackknife(_against(index(method), index(target), averaged))
-                coverage = np.full((2, len(grand_mean)), np.nan)
-                if intervals is not None:
-                    truth = grand_mean[:, index(target), None] if averaged else intervals[2 + place]
-                    covered = (intervals[0] <= truth) & (truth <= intervals[1])
-                    coverage = np.stack(mean_and_error(np.where(np.isnan(intervals[0]), np.nan, covered)))
-                labels.append((method, "mean_" * averaged + target))
-                rows.append([*np.stack([values, errors], 1).reshape(6, -1), *coverage])
+        for averaged, target in itertools.product((False, True), targets):
+            labels.append((method, f"mean_{target}" if averaged else target))
+            measures = _measures(layout, summary, method, target, averaged)
+            rows.append([*measures, *_coverage(layout, summary, method, target, averaged)])
     names = [name + suffix for name in _MEASURES for suffix in ("", "_mcse")]
     method_labels, target_labels = np.array(labels, object).T[..., None]
     return {

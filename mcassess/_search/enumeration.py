@@ -1,7 +1,6 @@
 """Score every allowed subset, deciding one term at a time for many partial subsets together."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from .._data.terms import Space, subsets_up_to
 from .._engine.run import checkpoint, run
 from .._kernels.backend import COMPILED
 from .._kernels.enumeration import Moments
+from .._kernels.lazy import cached_property
 from .._kernels.tableau import Tableau
 from . import codes as sets
 from . import completions, dense

@@ -8,7 +8,7 @@ import numpy as np
 from .._data.block import Block
 from .._data.factor import Factor
 from .._data.terms import Space
-from .._engine.budget import cache_values, chunks, require_time
+from .._engine.budget import cache_values, chunks, in_words, require_time
 from .._engine.run import available_threads
 from .._kernels.backend import COMPILED, compiling, numpy_if
 from . import codes as sets
@@ -62,7 +62,7 @@ def require_feasible(space: Space, n: int, by_criterion: bool, problems: int = 1
         space.count(),
         "Give a max_size, or use Forward or Lasso; best_subsets also takes a time_limit.",
     )
-    job = f"An exact search among {count:,} subsets of {len(space.free)} terms"
+    job = f"An exact search among {in_words(count)} subsets of {len(space.free)} terms"
     if _enumerates(space, n):
         require_time(problems * 1e-7 * min(count, 1 << 900), job, remedy)
     elif count > _HOPELESS_COUNT ** (2 if by_criterion else 1):

@@ -9,21 +9,24 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-import numpy as np
 import pandas as pd
 
 from .._methods.experiment import Summary
 from . import pieces
 from .grid import Cell, digest
 
-FORMAT = 1
+FORMAT = 2
 RECORD = "run.json"
 KEPT = ("replicates", "coefs")
 _PIECE = re.compile(r"(\d+)-(\d+)-(\w+)\.npz")
 _UNFINISHED = ".partial"
+_DESCRIPTION = "description"
+_UNORDERED = ("include", "exclude", "terms", "methods")
 
 
 class Saved(NamedTuple):
+    """A piece on disk, which holds the replicates from `start` to `stop`."""
+
     start: int
     stop: int
     path: Path
@@ -43,7 +46,8 @@ def _intact(path: Path) -> bytes | None:
 def read_record(path: Path) -> dict[str, Any] | None:
     try:
         record = json.loads((path / RECORD).read_bytes())
-        version, _ = int(record["format"]), record["identity"]["seed"]
+        version = int(record["format"])
+        int(record["identity"]["seed"])
     except (OSError, ValueError, KeyError, TypeError):
         return None
     if version > FORMAT:
@@ -51,6 +55,33 @@ def read_record(path: Path) -> dict[str, Any] | None:
             f"{path} is in format {version}, and this mcassess reads up to {FORMAT}. Upgrade mcassess."
         )
     return record
+
+
+def _descriptions(path: Path, cell: str) -> Iterator[dict[str, Any]]:
+    for file in sorted(path.glob(f"pieces/{cell}/{_DESCRIPTION}-*.json")):
+        if (content := _intact(file)) is not None:
+            yield json.loads(content)
+
+
+def saved_seed(path: Path) -> int | None:
+    """That of the work in a folder, if there is any. Each cell has a copy, in case the record is damaged."""
+    if (record := read_record(path)) is not None:
+        return record["identity"]["seed"]
+    for description in _descriptions(path, "*"):
+        return description["seed"]
+    if any(path.glob("pieces/*/*.npz")):
+        raise ValueError(
+            f"{path / RECORD} is missing or damaged, so the seed of the saved work is not known. "
+            "Give that seed, or another folder."
+        )
+    return None
+
+
+def _in_any_order(value: Any, key: str = "") -> Any:
+    """Part of an identity, with the lists sorted whose order means nothing."""
+    if isinstance(value, dict):
+        return {name: _in_any_order(item, name) for name, item in value.items()}
+    return sorted(value, key=repr) if key in _UNORDERED and isinstance(value, list) else value
 
 
 def read_table(path: Path, name: str) -> pd.DataFrame:
@@ -69,8 +100,12 @@ def _as_text(value: Any) -> Any:
 
 
 class Folder:
+    """Reads and writes the files of one study. `require` comes first."""
+
     def __init__(self, path: Path) -> None:
-        self.path, self.record, self._identity = path, read_record(path), ""
+        self.path = path
+        self.record = read_record(path)
+        self.identity: dict[str, Any] = {}
 
     @classmethod
     @contextlib.contextmanager
@@ -94,11 +129,11 @@ class Folder:
 
     def require(self, identity: dict[str, Any]) -> None:
         """Refuse a folder that holds anything but this study's work."""
-        self._identity = digest(identity)
+        self.identity = identity
         if self.record is not None:
-            saved = self.record["identity"]
+            saved = self.identity = self.record["identity"]
             for key in sorted(identity.keys() | saved.keys()):
-                if saved.get(key) != identity.get(key):
+                if _in_any_order(saved.get(key), key) != _in_any_order(identity.get(key), key):
                     was, now = (json.dumps(side.get(key))[:200] for side in (saved, identity))
                     raise ValueError(
                         f"{self.path} holds work done with {key} = {was}, not {now}. Give another folder."
@@ -110,7 +145,10 @@ class Folder:
                         f"{self.path} holds a {name} that is not a study's. Give another folder."
                     )
 
-    def saved(self, cell: Cell, probe: np.ndarray, keep: bool) -> list[Saved]:
+    def has_pieces(self, cell: Cell) -> bool:
+        return any(self.path.glob(f"pieces/{cell.name}/*.npz"))
+
+    def saved(self, cell: Cell, keep: bool) -> list[Saved]:
         """The cell's pieces that are intact, and have what is to be kept."""
         found = []
         for path in sorted((self.path / "pieces" / cell.name).glob("*.npz")):
@@ -118,13 +156,10 @@ class Folder:
             if name is None or content is None:
                 continue
             header = pieces.header_of(content)
-            same = len(header["probe"]) == len(probe) and np.allclose(
-                header["probe"], probe, 1e-7, 0, equal_nan=True
-            )
-            if header["identity"] != self._identity or not same:
+            if header["identity"] != digest(self.identity):
                 raise ValueError(
-                    f"{self.path} holds work for ({cell}) from another truth, seed or procedure. "
-                    f"Give another folder."
+                    f"{self.path} holds work for ({cell}) with another seed, procedure or option. "
+                    "Give another folder."
                 )
             in_place = [header["cell"], header["start"], header["stop"]] == [
                 cell.name,
@@ -137,6 +172,18 @@ class Folder:
                 found.append(Saved(header["start"], header["stop"], path, header["kept"]))
         return found
 
+    def description(self, cell: Cell) -> dict[str, Any] | None:
+        """Of what the cell's pieces were computed from. Format 1 has none."""
+        return next(_descriptions(self.path, cell.name), None)
+
+    def describe(self, cell: Cell, description: dict[str, Any]) -> None:
+        description = description | {"seed": self.identity["seed"]}
+        if list(_descriptions(self.path, cell.name)) == [description]:
+            return
+        for earlier in self.path.glob(f"pieces/{cell.name}/{_DESCRIPTION}-*.json"):
+            earlier.unlink()
+        self._write_checked(f"pieces/{cell.name}/{_DESCRIPTION}", ".json", json.dumps(description).encode())
+
     def begin(self, record: dict[str, Any]) -> None:
         for path in self.path.glob(f"**/.mcassess*{_UNFINISHED}"):
             path.unlink()
@@ -146,7 +193,6 @@ class Folder:
     def save_piece(
         self,
         cell: Cell,
-        probe: np.ndarray,
         start: int,
         stop: int,
         summaries: dict[str, Summary],
@@ -158,12 +204,12 @@ class Folder:
         }
         header = {
             "format": FORMAT,
-            "identity": self._identity,
+            "identity": digest(self.identity),
             "cell": cell.name,
             "start": start,
             "stop": stop,
         }
-        content = pieces.encode(header | {"probe": probe.tolist(), "kept": files}, summaries)
+        content = pieces.encode(header | {"kept": files}, summaries)
         self._write_checked(f"pieces/{cell.name}/{start}-{stop}", ".npz", content)
         return files
 

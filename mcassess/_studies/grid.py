@@ -4,13 +4,14 @@ import hashlib
 import itertools
 import json
 import numbers
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._data.arrays import UserFunction
+from .._data.user_code.functions import UserFunction
 from .._engine import checks
 from .._engine.keys import root_key
 from .._kernels.random import fold
@@ -42,10 +43,10 @@ def described(value: Any) -> Any:
     if isinstance(value, numbers.Real):
         return int(float(value)) if float(value).is_integer() and abs(float(value)) < 2**53 else value
     if isinstance(value, Iterable):
-        return [described(item) for item in value]
+        return [described(item) for item in checks.listed(value)]
     if callable(value) and not isinstance(value, UserFunction):
         return getattr(value, "__name__", type(value).__name__)
-    return repr(value)
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))  # an address differs between processes
 
 
 def digest(value: Any) -> str:

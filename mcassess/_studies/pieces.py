@@ -18,7 +18,11 @@ def encode(header: dict[str, Any], summaries: dict[str, Summary]) -> bytes:
     arrays: dict[str, Any] = {"header": np.array(json.dumps(header | {"procedures": list(summaries)}))}
     for place, summary in enumerate(summaries.values()):
         fields = {name: getattr(summary.tally, name) for name in _TALLY}
-        fields |= {"part_sums": summary.part_sums, "counts": summary.counts}
+        fields |= {
+            "part_sums": summary.part_sums,
+            "part_products": summary.part_products,
+            "counts": summary.counts,
+        }
         fields |= {
             key: np.concatenate(parts) for key, parts in summary.rows.items() if key.startswith(_INTERVAL)
         }
@@ -38,7 +42,15 @@ def decode(content: bytes) -> dict[str, Summary]:
         for place, name in enumerate(header_of(content)["procedures"]):
             fields = {key.partition(".")[2]: archive[key] for key in archive if key.startswith(f"{place}.")}
             rows = {key: [array] for key, array in fields.items() if key.startswith(_INTERVAL)}
-            summaries[name] = Summary(
-                Tally(*(fields[key] for key in _TALLY)), fields["part_sums"], fields["counts"], rows
-            )
+            tally = Tally(*(fields[key] for key in _TALLY))
+            products = fields["part_products"] if "part_products" in fields else _products_of_means(fields)
+            summaries[name] = Summary(tally, fields["part_sums"], products, fields["counts"], rows)
     return summaries
+
+
+def _products_of_means(fields: dict[str, np.ndarray]) -> np.ndarray:
+    """Format 1 has only each part's mean error, so it is taken to be off by the same in every replicate."""
+    count = fields["count"]
+    mean = np.einsum("gs,gsq->sq", count, fields["mean"]) / np.maximum(count.sum(0), 1)[:, None]
+    deviations = fields["part_sums"] - fields["part_sums"].mean(1, keepdims=True)
+    return deviations[..., None] * mean[:, None]

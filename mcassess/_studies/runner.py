@@ -41,8 +41,7 @@ class CellRun:
         self._plan: deque[Saved | range] = deque()
         self._piece: dict[str, Summary] = {}
         if self.folder is not None:
-            self._probe = self.experiment.probe()
-            self._saved = self.folder.saved(self.cell, self._probe, self.keep is not None)
+            self._saved = self.folder.saved(self.cell, self.keep is not None)
 
     def blocks(self) -> Iterator[Draws]:
         """Plan the pieces up to `wanted`, and give the blocks of those that are not saved."""
@@ -80,7 +79,7 @@ class CellRun:
         for summary in piece.values():
             summary.rows = {key: rows for key, rows in summary.rows.items() if key not in ("values", "coef")}
         if self.folder is not None:
-            kept = self.folder.save_piece(self.cell, self._probe, span.start, span.stop, piece, kept)
+            kept = self.folder.save_piece(self.cell, span.start, span.stop, piece, kept)
         self._merge(piece, kept)
         self._take_saved()
 

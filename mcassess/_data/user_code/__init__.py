@@ -1,0 +1,1 @@
+"""Users' JAX functions, as kernels take them."""

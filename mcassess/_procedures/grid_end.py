@@ -1,0 +1,62 @@
+"""Whether a grid of penalties ends before the best one.
+
+A grid falls by a set ratio from a penalty that leaves nothing in the model. One dominant slope, or
+one column in large units, can put that so high that even the last fit is far from least squares.
+"""
+
+import numpy as np
+
+from .._data.block import Block
+from .base import Fits
+from .standardise import ScaledMoments, scaled_moments
+
+_REGULARISER = 1e-12  # of the diagonal, which lets dependent columns be solved for
+_LEAST_NOISE = 1e-20  # of the response's sum of squares; moments cannot measure less
+
+
+def ends_too_soon(block: Block, path: Fits, standardize: bool) -> np.ndarray:
+    """(N,) flags, judged by the path's last step."""
+    setting = block.setting
+    rows = np.full(block.size, setting.n)
+    if block.counts is not None:
+        rows = np.count_nonzero(np.asarray(block.counts), 1).ravel()
+    residual_df = rows - setting.p - setting.intercept
+    k = path.k[-1]
+    solved = block.live & ~np.isnan(path.coef[-1, 0])
+    short = np.zeros(block.size, bool)
+
+    narrow = np.flatnonzero(solved & (residual_df > 0))
+    if len(narrow):
+        data = scaled_moments(block, standardize)
+        gain = _gain_of_least_squares(data, path.coef[-1], narrow) * residual_df[narrow]
+        spare = np.maximum(setting.p + setting.intercept - k[narrow], 0)
+        # Fitting noise with the spare parameters would gain a chi-squared amount.
+        short[narrow] = gain > 1 + spare + 3 * np.sqrt(2 * spare)
+
+    # Without a least-squares fit to compare with, the path should at least get halfway to the full rank.
+    wide = np.flatnonzero(solved & (residual_df <= 0) & (k < rows / 2))
+    if len(wide):
+        every_column = np.ones((len(wide), setting.p), bool)
+        rank = block.factor(wide).solve_masks(np.arange(len(wide)), every_column).rank
+        short[wide] = k[wide] < rank / 2
+    return short
+
+
+def _gain_of_least_squares(data: ScaledMoments, coef: np.ndarray, problems: np.ndarray) -> np.ndarray:
+    """By how much least squares lowers these fits' RSS, in units of its own.
+
+    With g the gradient X'(y - Xb), the fall is g' inv(X'X) g.
+    """
+    M = data.moments.transpose(2, 0, 1)[problems]
+    slopes = data.scaling.slopes(coef).T[problems]
+    G = M[:, :-1, :-1]
+    with_response = M[:, -1, :-1]
+    gradient = with_response - (G @ slopes[..., None])[..., 0]
+    rss = M[:, -1, -1] - (slopes * (with_response + gradient)).sum(1)
+
+    index = np.arange(G.shape[1])
+    squares = G[:, index, index]
+    G[:, index, index] = np.where(squares > 0, squares * (1 + _REGULARISER), 1)
+    fall = (gradient * np.linalg.solve(G, gradient[..., None])[..., 0]).sum(1)
+    least = np.maximum(rss - fall, _LEAST_NOISE * M[:, -1, -1])
+    return fall / np.where(least > 0, least, np.inf)
