@@ -1,0 +1,49 @@
+"""The names and the order of a factor's levels."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from . import numerals
+
+_WHOLE = re.compile(r"([+-]?\d+)(?:[.,]00?)?")
+_FRACTION = re.compile(r"[+-]?\d*,\d+")
+
+
+def _key(level: str) -> str:
+    """What is left of a code when 2.0 is written 2, and 2,5 is written 2.5. 007 and 1.10 stay as they are."""
+    if whole := _WHOLE.fullmatch(level):
+        return whole[1]
+    return level.replace(",", ".") if _FRACTION.fullmatch(level) else level
+
+
+def tidied(levels: Sequence[str]) -> list[str]:
+    """Whole numbers without the .0 that a program added. Among 1.1 and 1.10 it is part of the code."""
+    if all(_WHOLE.fullmatch(level) for level in levels):
+        return [_key(level) for level in levels]
+    return list(levels)
+
+
+def matched(levels: Sequence[str], known: Sequence[str]) -> list[str]:
+    """A test file's levels as the training file spells them. New ones stay as they are."""
+    counts = Counter(map(_key, known))
+    by_key = {_key(level): level for level in known if counts[_key(level)] == 1}
+    return [by_key.get(_key(level), level) for level in levels]
+
+
+def ordered(levels: Sequence[str], mark: str) -> list[str]:
+    """By value if all are numbers, and otherwise by their characters."""
+    distinct = sorted(set(levels))
+    values = numerals.lenient_values(pa.array(distinct, pa.string()), mark)
+    if np.isnan(values).any():
+        return distinct
+    return [distinct[place] for place in values.argsort(kind="stable")]
+
+
+def distinct_labels(labels: Mapping[str, str]) -> dict[str, str]:
+    """Value labels by code. Codes that share a label stay apart."""
+    counts = Counter(labels.values())
+    return {code: label if counts[label] == 1 else f"{label} ({code})" for code, label in labels.items()}
