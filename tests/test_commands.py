@@ -97,7 +97,12 @@ def test_names_stay_text_and_the_output_says_what_was_done(tmp_path, command):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--target", "Y", "--drop", "id"], "Did you mean 'y'"),
+        (["--target", "yy", "--drop", "id"], "Did you mean 'y'"),
+        (["--target", "V1"], "--no-header"),
+        (["--target", "y", "--factor", "y"], "must be numbers"),
+        (["--formula", "y ~ a", "--factor", "g"], "no effect"),
+        (["--target", "y", "--decimal", ";"], "give . or ,"),
+        (["--target", "y", "--drop", "id", "--weights", "site"], "'site' holds text"),
         (["--target", "y"], "'id' looks like an identifier"),
         (["--formula", "y ~ ."], "'id' looks like an identifier"),
         (["--target", "g", "--drop", "id,site"], "numeric column"),
@@ -111,6 +116,107 @@ def test_mistakes_exit_with_2(file, options, message):
     found = invoke("assess", file, *options)
     assert (found.exit_code, found.stdout) == (2, "")
     assert message in found.stderr and found.stderr.count("\n") == 1
+
+
+def records_of(*arguments):
+    found = invoke(*arguments, "--json")
+    assert found.exit_code == 0, found.stderr
+    return pd.DataFrame(json.loads(found.stdout))
+
+
+def assert_same_subsets(records, expected):
+    expected = expected.to_frame()
+    assert list(map(tuple, records.terms)) == list(expected.terms)
+    assert_allclose(records.iloc[:, 1:], expected.iloc[:, 1:])
+
+
+@pytest.mark.filterwarnings("ignore:Dropped")
+def test_the_data_options_apply_to_the_test_file_too(tmp_path):
+    names = [f"V{place}" for place in range(1, 8)]
+    clean = []
+    for name, frame in {"train.csv": FRAME, "test.csv.gz": plain.with_factors(20, 5)}.items():
+        frame = frame.replace({"g": {"u": "NA"}}).set_axis(names, axis=1)
+        frame.loc[3, "V1"] = np.nan
+        frame.to_csv(tmp_path / name, index=False, header=False, na_rep="-200.0")
+        clean.append(frame)
+    options = ["--no-header", "--missing", "-200", "--test", tmp_path / "test.csv.gz"]
+    records = records_of("subsets", tmp_path / "train.csv", "--target", "V7", *options)
+    assert_same_subsets(records, mca.best_subsets(clean[0], "V7", test=clean[1]))
+
+
+def test_missing_codes_are_named_even_if_no_rows_remain(tmp_path):
+    frame = FRAME.assign(alley=["NA", "NA", "Pave", "Grvl"] * 15, pool=["Gd", "Ex", "NA", "NA"] * 15)
+    frame.assign(unused="?").to_csv(tmp_path / "data.csv", index=False)
+    command = ["subsets", tmp_path / "data.csv", "--target", "y", "--drop", "unused"]
+    found = invoke(*command)
+    alley, pool, error = found.stderr.splitlines()
+    assert found.exit_code == 2 and error.startswith("error")
+    assert "'alley': 30 cells are read as missing: 'NA' (30)" in alley and '--missing ""' in pool
+    assert_same_subsets(records_of(*command, "--missing", ""), mca.best_subsets(frame, "y"))
+
+
+def test_names_in_another_case(tmp_path):
+    frame = FRAME.assign(w=1.0, site=np.arange(60) // 2, k=[1, 2, 5] * 20)
+    frame.rename(columns=str.upper).to_csv(tmp_path / "data.csv", index=False)
+    frame.to_csv(tmp_path / "test.csv", index=False)
+    names = ["--target", "y", "--drop", "c,d", "--groups", "site", "--weights", "w", "--factor", "k"]
+    records = records_of(
+        "subsets", tmp_path / "data.csv", *names, "--include", "b", "--test", tmp_path / "test.csv"
+    )
+    frame = frame.drop(columns=["c", "d"]).astype({"k": "category"}).rename(columns=str.upper)
+    assert_same_subsets(
+        records, mca.best_subsets(frame, "Y", groups="SITE", weights="W", include="B", test=frame)
+    )
+
+
+def test_an_exact_name_wins_and_several_fits_are_refused(tmp_path):
+    frame = FRAME.rename(columns={"a": "bmi", "b": "BMI"})
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    frame.drop(columns="bmi").to_csv(tmp_path / "test.csv", index=False)
+    command = ["subsets", tmp_path / "data.csv", "--target"]
+    assert_same_subsets(records_of(*command, "BMI"), mca.best_subsets(frame, "BMI"))
+    assert "fits the columns 'bmi', 'BMI'" in invoke(*command, "Bmi").stderr
+    assert "has only 'BMI'" in invoke(*command, "y", "--test", tmp_path / "test.csv").stderr
+
+
+@pytest.mark.parametrize("model", [("--target", "y"), ("--formula", "y ~ ."), ("--formula", "y ~ a + C(k)")])
+@pytest.mark.parametrize(
+    ("codes", "test_codes"),
+    [
+        (["1", "2", "10"], ["10.0", "2.0"]),
+        (["1.0", "1.1", "1.10"], ["1.10", "1"]),
+        (["7", "007", "x"], ["007", "7"]),
+    ],
+)
+def test_a_test_file_has_the_training_files_levels(tmp_path, model, codes, test_codes):
+    train = FRAME[["a", "y"]].assign(k=codes * 20)
+    test = plain.with_factors(20, 5)[["a", "y"]].assign(k=test_codes * 10)
+    train.to_csv(tmp_path / "train.csv", index=False)
+    test.to_csv(tmp_path / "test.csv", index=False)
+    records = records_of(
+        "subsets", tmp_path / "train.csv", *model, "--factor", "k", "--test", tmp_path / "test.csv"
+    )
+    test = test.replace({"k": {"10.0": "10", "2.0": "2", "1": "1.0"}}).astype({"k": "category"})
+    expected = mca.best_subsets(train.astype({"k": "category"}), "y", test=test).to_frame()
+    assert_allclose(records.test_mse, expected.test_mse)
+
+
+@pytest.mark.parametrize("label", ["2014-10-{:02}", "1234567890123456789{}", "{}%"])
+def test_groups_may_be_anything(tmp_path, label):
+    groups = np.arange(60) // 2
+    FRAME.assign(site=list(map(label.format, groups))).to_csv(tmp_path / "data.csv", index=False)
+    options = ["--groups", "site", "--methods", "kfold", "--seed", 1]
+    records = records_of("assess", tmp_path / "data.csv", "--target", "y", *options)
+    expected = mca.assess(FRAME, "y", groups=groups, methods="kfold", seed=1).to_frame()
+    assert_allclose(records.estimate, expected.estimate)
+
+
+@pytest.mark.parametrize(("cell", "message"), [("1O", "'1O' is not a number"), ("NA", "row 3 is missing")])
+def test_a_specs_file_is_refused_in_its_own_terms(tmp_path, cell, message):
+    (tmp_path / "x.csv").write_text(f"a,b\n1,2\n3,{cell}\n4,7\n")
+    (tmp_path / "spec.toml").write_text("[truth]\nsigma = 1\nx_file = 'x.csv'")
+    found = invoke("simulate", tmp_path / "spec.toml", "--out", tmp_path / "out")
+    assert found.exit_code == 2 and message in found.stderr and " --" not in found.stderr
 
 
 def test_help_does_not_import_jax(tmp_path):

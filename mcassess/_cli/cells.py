@@ -1,76 +1,122 @@
-"""Find the header among rows of text, which are numbered as in the file, and name the columns by it."""
+"""A grid of text, from a text file or a sheet: where its header is, and what its columns are called."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?"
-SAMPLE_LINES = 200  # in which the header must be
-SAMPLE_ROWS = 1000  # from which a column's kind is judged
+from . import numerals
+from .numerals import Text
+from .refusal import Refusal
 
-
-def flat(cells: pd.DataFrame) -> pd.Series:
-    """Row after row. One pass over these is far quicker than one for each of many columns."""
-    return pd.Series(cells.to_numpy(object).ravel(), dtype=object).fillna("").astype("string[pyarrow]")
-
-
-def stripped(cells: pd.DataFrame) -> pd.DataFrame:
-    """Without padding or blank rows."""
-    text = flat(cells).str.strip().to_numpy(object).reshape(cells.shape)
-    return pd.DataFrame(text, cells.index, cells.columns, object)[(text != "").any(1)]
+TOP_ROWS = 200  # in which the header must be
+_SAMPLE_ROWS = 1000
+_ROW_NAMES = re.compile(r"|Unnamed: 0(\.\d+)?|\.\.\.1")  # as R, pandas and readr head them
 
 
-def from_workbook(path: Path, sheet: str | None) -> pd.DataFrame:
-    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="calamine")
-    filled = [name for name, cells in sheets.items() if min(cells.shape) > 1] or list(sheets)
-    if sheet not in filled and (sheet is not None or len(filled) != 1):
-        raise ValueError(f"{path} has tables in the sheets {filled}. Choose one with --sheet.")
-    cells = sheets[sheet or filled[0]]
-    return stripped(cells.set_axis(cells.index + 1))
+def _filled(column: Text) -> np.ndarray:
+    return pc.binary_length(column).to_numpy(zero_copy_only=False) > 0
 
 
-def _numbers(row: np.ndarray) -> list[bool]:
-    return [bool(re.fullmatch(NUMBER, cell)) for cell in row if cell]
+@dataclass(frozen=True)
+class Cells:
+    """Columns of text without padding or blank rows."""
+
+    columns: list[Text]
+    rows: np.ndarray  # their numbers in the file, from 1
+
+    @classmethod
+    def of(cls, columns: list[Text], first_row: int = 1, padded: bool = True) -> Self:
+        if padded:
+            columns = [pc.utf8_trim_whitespace(column) for column in columns]
+        filled = np.zeros(len(columns[0]) if columns else 0, bool)
+        for column in columns:
+            filled |= _filled(column)
+            if filled.all():
+                break
+        return cls(columns, first_row + np.arange(len(filled))).only(filled)
+
+    @classmethod
+    def of_frame(cls, frame: pd.DataFrame) -> Self:
+        return cls.of([pa.array(column, pa.string()) for column in frame.to_numpy(object).T])
+
+    def only(self, wanted: np.ndarray) -> Self:
+        if wanted.all():
+            return self
+        mask = pa.array(wanted)
+        return type(self)([column.filter(mask) for column in self.columns], self.rows[wanted])
+
+    def below(self, row: int) -> Self:
+        return self.only(self.rows > row)
 
 
-def header_of(cells: pd.DataFrame, path: Path) -> pd.Series:
-    if len(cells) < 2:
-        raise ValueError(f"{path} has no rows of data. Give a table with a header row.")
-    rows = cells.head(SAMPLE_LINES).to_numpy()
-    counts = (rows != "").sum(1)
+@dataclass(frozen=True)
+class Header:
+    """The row that names the columns. A file without one has no names, in row 0."""
+
+    row: int = 0
+    names: tuple[str, ...] = ()  # up to the last that is not blank
+
+
+def header_of(cells: Cells, path: Path) -> Header:
+    """The first row that is about as wide as the table, and is not a title above a wider row of words."""
+    if len(cells.rows) < 2:
+        raise Refusal(f"{path} has no rows of data. Give a table with a header row.")
+    top = np.column_stack([column[:TOP_ROWS].to_numpy(zero_copy_only=False) for column in cells.columns])
+    counts = (top != "").sum(axis=1)
     width = np.quantile(counts, 0.75, method="higher")
     for place, count in enumerate(counts[:-1]):
-        title = count < counts[place + 1] and not any(_numbers(rows[place + 1]))
-        if count >= min(width, max(2, width - 1)) and not title:
+        if count < min(width, max(2, width - 1)):
+            continue
+        if count >= counts[place + 1] or numerals.valid_somehow(pa.array(top[place + 1])).any():
             break
-    if np.mean(_numbers(rows[place])) > 0.5:
-        raise ValueError(
-            f"{path}, row {cells.index[place]}: expected column names but found numbers. Add a header row."
+    names = pa.array(top[place])
+    numbers = numerals.valid_somehow(names) & (numerals.units(names) == "")
+    if numbers.sum() > counts[place] / 2:
+        raise Refusal(
+            f"{path}, row {cells.rows[place]}: expected column names but found numbers. Add a header row.",
+            "Or give --no-header, which names the columns V1, V2, ...",
         )
-    return cells.iloc[place]
+    last = np.flatnonzero(top[place] != "")[-1]
+    unwrapped = [" ".join(name.split()) if "\n" in name else name for name in top[place, : last + 1]]
+    return Header(int(cells.rows[place]), tuple(unwrapped))
 
 
-def named(header: pd.Series, body: pd.DataFrame, sample: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """The body without blank columns or row names. `sample` has its first rows as text."""
-    used = [column for column, name in header.items() if name or (body[column] != "").any()]
-    names, body = [" ".join(name.split()) if "\n" in name else name for name in header[used]], body[used]
-    if (
-        names[0]
-        and not names[-1]
-        and (body[used[-1]] != "").mean() > 0.5
-        and body[used[0]].is_unique
-        and not sample[used[0]].str.contains(r"\d[.,]\d").any()
-    ):
-        names = ["", *names[:-1]]  # R's write.table gives the row names no field in the header
-    body = body.set_axis(names, axis=1)
-    while body.shape[1] > 1 and re.fullmatch(r"|Unnamed: 0(\.\d+)?|\.\.\.1", body.columns[0]):
-        body = body.iloc[:, 1:]
-    if "" in body:
-        extra = body.iloc[:, list(body.columns).index("")].loc[lambda column: column != ""]
-        raise ValueError(
-            f"{path}, row {extra.index[0]}: {extra.iloc[0]!r} is in a column that has no name. "
-            "Name the column, or check the row for an extra separator."
-        )
-    return body
+def names_of(header: Header, body: Cells, path: Path) -> dict[int, str]:
+    """The name of each column that holds data, by its place. Blank columns and row names have none."""
+    if not len(body.rows):
+        raise Refusal(f"{path} has no rows of data. Give a table with a header row.")
+    given = dict(enumerate(header.names))
+    places = [place for place, cells in enumerate(body.columns) if given.get(place) or _filled(cells).any()]
+    if not header.names:
+        return {place: f"V{place + 1}" for place in places}
+    names = [given.get(place, "") for place in places]
+    if names[0] and not names[-1] and _has_row_names(body.columns[places[0]], body.columns[places[-1]]):
+        names = ["", *names[:-1]]
+    named = dict(zip(places, names, strict=True))
+    for place in places[:-1]:
+        if not _ROW_NAMES.fullmatch(named[place]):
+            break
+        del named[place]
+    for place, name in named.items():
+        if not name:
+            first = int(_filled(body.columns[place]).argmax())
+            raise Refusal(
+                f"{path}, row {body.rows[first]}: {body.columns[place][first].as_py()!r} is in a column "
+                "that has no name. Name the column, or check the row for an extra separator."
+            )
+    return named
+
+
+def _has_row_names(first: Text, last: Text) -> bool:
+    """Whether rows that are wider than the header start with a name, as R's write.table writes them."""
+    return (
+        _filled(last).mean() > 0.5
+        and pc.count_distinct(first).as_py() == len(first)
+        and not numerals.matches(first[:_SAMPLE_ROWS], r"\d[.,]\d").any()
+    )

@@ -1,99 +1,134 @@
-"""CSV and its kin. The top is read as text, to see the layout; below it pandas converts plain numbers."""
+"""Split CSV and its kin into cells of text."""
 
-import csv
 import io
-import re
-from collections import Counter
+import itertools
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import charset_normalizer
-import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-from .cells import SAMPLE_LINES, SAMPLE_ROWS, stripped
+from . import dialects
+from .cells import TOP_ROWS, Cells, Header
+from .dialects import WHITESPACE, Dialect
+from .refusal import Refusal
 
-_SEPARATORS = "\t;|, "
-# Later versions round correctly without being asked, and deprecate the option.
-_EXACT = {"float_precision": "round_trip"} if [*map(int, pd.__version__.split(".")[:2])] < [3, 1] else {}
+# The first that fits is taken. Judged by its looks, a short file in UTF-8 can pass for Windows-1252.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_BLOCK_BYTES = 1 << 24
 
 
 @dataclass(frozen=True)
 class Delimited:
+    """A text file in UTF-8, with line feeds."""
+
     path: Path
     content: bytes
-    separator: str
-    width: int
+    dialect: Dialect
 
     @classmethod
-    def of(cls, path: Path) -> Self:
-        decoded = charset_normalizer.from_path(
-            path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-        ).best()
-        if decoded is None:
-            raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
-        content = io.IncrementalNewlineDecoder(None, translate=True).decode(str(decoded), final=True).encode()
-        lines = io.BytesIO(content)
-        sample = [line for _ in range(SAMPLE_LINES) if (line := lines.readline().decode()).strip()]
-        if not sample:
-            raise ValueError(f"{path} is empty. Give a table with a header row.")
-        shapes = {separator: _shape(sample, separator) for separator in _SEPARATORS}
-        separator = max(shapes, key=lambda separator: shapes[separator][0] - 0.3 * (separator == " "))
-        return cls(path, content, separator, shapes[separator][1] + 1)
+    def of(cls, content: bytes, path: Path) -> Self:
+        fitting = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=10)
+        decoded = min(fitting, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+        if decoded is None or "\0" in str(decoded):
+            raise Refusal(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
+        if decoded.encoding != "utf_8" or decoded.bom or b"\r" in content:  # or it is so already
+            text = io.IncrementalNewlineDecoder(None, translate=True).decode(str(decoded), final=True)
+            content = text.encode()
+        lines = [line.decode() for line in itertools.islice(io.BytesIO(content), TOP_ROWS) if line.strip()]
+        if not lines:
+            raise Refusal(f"{path} is empty. Give a table with a header row.")
+        return cls(path, content, dialects.of(lines))
 
-    def _rows(self, skipped: int, count: int | None, **options: Any) -> pd.DataFrame:
+    def top(self) -> Cells:
+        return self._any_rows(TOP_ROWS)
+
+    def below(self, header: Header) -> Cells:
+        width = max(self.dialect.usual_width, len(header.names))
+        body = self._even_rows(header.row, width)
+        if body is not None:
+            return body
+        body = self._any_rows().below(header.row)
+        if self.dialect.separator == WHITESPACE:
+            self._require_width(body, width)
+        return body
+
+    def _even_rows(self, skipped: int, width: int) -> Cells | None:
+        """The rows after those, if each is one line of that many fields.
+
+        pyarrow splits such text several times as fast as pandas, but knows nothing of short rows, runs of
+        white space, or padding before a quote.
+        """
+        if self.dialect.separator == WHITESPACE and b"\t" in self.content:
+            return None
+        quote = self.dialect.quote.encode()
+        head = list(itertools.islice(io.BytesIO(self.content), skipped))
+        if any(line.count(quote) % 2 for line in head):  # a cell goes on to the next line
+            return None
+        start = sum(map(len, head))
+        names = [str(place) for place in range(width)]
         try:
-            with pd.read_csv(
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(pa.py_buffer(self.content)[start:]),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.dialect.separator,
+                    quote_char=self.dialect.quote,
+                    escape_char=self.dialect.escape or False,
+                    ignore_empty_lines=False,
+                ),
+                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            )
+        except pa.ArrowInvalid:
+            return None
+        body = Cells.of(table.columns, skipped + 1, padded=self._may_be_padded(start))
+        if self.content.find(quote, start) >= 0:
+            lines = self.content.count(b"\n", start, -1) + 1
+            unopened = any(
+                pc.any(pc.starts_with(cells, self.dialect.quote)).as_py() for cells in body.columns
+            )
+            if unopened or len(table) != lines:
+                return None
+        return body
+
+    def _may_be_padded(self, start: int) -> bool:
+        """Trimming copies every cell, so it pays to look for white space first."""
+        if not self.content.isascii():
+            return True
+        blanks = {" ", "\t"} - {self.dialect.separator}
+        return any(self.content.find(blank.encode(), start) >= 0 for blank in blanks)
+
+    def _any_rows(self, count: int | None = None) -> Cells:
+        try:
+            frame = pd.read_csv(
                 io.BytesIO(self.content),
-                sep=self.separator,
+                sep=r"\s+" if self.dialect.separator == WHITESPACE else self.dialect.separator,
+                quotechar=self.dialect.quote,
+                escapechar=self.dialect.escape,
                 header=None,
-                names=range(self.width),
+                names=range(self.dialect.greatest_width + 1),
                 index_col=False,
-                keep_default_na=False,
+                dtype=object,
+                na_filter=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
-                low_memory=False,
-                iterator=True,
-                **options,
-            ) as reader:
-                if skipped:
-                    reader.read(skipped)
-                cells = reader.read(count)
+                nrows=count,
+            )
         except pd.errors.ParserError as error:
-            raise ValueError(
+            raise Refusal(
                 f"{self.path} cannot be read: {str(error).strip()}. Check that line's separators and quotes."
             ) from None
-        return cells.set_axis(cells.index + 1)
+        return Cells.of_frame(frame)
 
-    def top(self) -> pd.DataFrame:
-        return stripped(self._rows(0, SAMPLE_LINES + SAMPLE_ROWS, dtype=object))
-
-    def below(self, row: int, numeric: dict[int, list[str]], decimal: str) -> pd.DataFrame:
-        """The rows after that one that are not blank.
-
-        `numeric` gives the words for a missing value in each column that looks so. Such a column comes
-        as text after all if it holds anything else.
-        """
-        texts = {column: str for column in range(self.width) if column not in numeric}
-        missing = {column: words or [""] for column, words in numeric.items()}
-        cells = self._rows(row, None, dtype=texts, na_values=missing, decimal=decimal, **_EXACT)
-        filled = np.zeros(len(cells), bool)
-        for column, values in cells.items():
-            if values.dtype.kind in "fiu":
-                filled |= bool(numeric[column]) or values.notna().to_numpy()
-            else:
-                cells[column] = (
-                    values.astype(str).where(values.notna(), (numeric.get(column) or [""])[0]).str.strip()
-                )
-                filled |= (cells[column] != "").to_numpy()
-        return cells if filled.all() else cells[filled]
-
-
-def _shape(lines: list[str], separator: str) -> tuple[float, int]:
-    """The share of lines that it splits into the usual number of fields, and the most fields."""
-    rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    usual, count = Counter(map(len, rows)).most_common(1)[0]
-    # Decimal commas split rows evenly too, but leave the true separator inside the fields.
-    clean = np.mean([not re.search("[\t;]", "".join(row)) for row in rows])
-    return (count / len(rows) + clean) / 2 * (usual > 1), max(map(len, rows))
+    def _require_width(self, body: Cells, width: int) -> None:
+        """Between runs of white space an empty cell vanishes, and the cells after it move left."""
+        short = pc.index(body.columns[width - 1], "").as_py()
+        if short >= 0:
+            raise Refusal(
+                f"{self.path}, row {body.rows[short]} has fewer than {width} fields between its spaces. "
+                "Write NA for a missing value, and put quotes around text that holds spaces."
+            )

@@ -1,73 +1,150 @@
 """From a file and a command's options to the first arguments of a call."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from . import table
+from . import session, table
+from .columns import Use
+from .table import Reading, Selection, Table
+
+
+@dataclass(frozen=True)
+class Data:
+    """A file's columns in use, and their parts in the model."""
+
+    table: Table
+    reading: Reading
+    frame: pd.DataFrame
+    target: str | None
+    formula: str | None
+    options: dict[str, str]  # the columns for groups= and weights=
+    modelled: list[str]  # the response and the predictors
+
+    @property
+    def arguments(self) -> tuple[Any, Any]:
+        return (self.frame, self.target) if self.formula is None else (self.formula, self.frame)
+
+    @property
+    def model_frame(self) -> pd.DataFrame:
+        return self.frame[self.modelled]
+
+    def included(self, given: list[str]) -> list[str]:
+        """The terms of --include. In a formula they need not be columns, and may hold commas."""
+        if self.formula is None:
+            return [self.table.name("--include", name) for name in split_names(given, self.table.names)]
+        return [
+            self.table.name("--include", term) if table.fitting(term, self.table.names) else term
+            for term in given
+        ]
+
+    def read_test(self, path: Path) -> pd.DataFrame:
+        """The same columns of another file, under the same names and with the same levels."""
+        found = table.read(path, replace(self.reading, sheet=None), like=self.table.marks)
+        wanted = list(self.modelled)
+        weights = self.options.get("weights")
+        if weights is not None and weights not in wanted and table.fitting(weights, found.names):
+            wanted.append(weights)
+        names: dict[str, str] = {}  # from the test file's to the training file's
+        for name in wanted:
+            own = found.name("--test", name)
+            if own in names:
+                raise ValueError(
+                    f"--test: {path} has only {own!r} for the columns {names[own]!r} and {name!r}. Give both."
+                )
+            names[own] = name
+        levels = {
+            own: list(self.frame[name].cat.categories)
+            for own, name in names.items()
+            if isinstance(self.frame[name].dtype, pd.CategoricalDtype)
+        }
+        uses = {own: Use.FACTOR if own in levels else Use.NUMBERS for own in names}
+        return _announced(found.select(uses, levels)).rename(columns=names)
 
 
 @dataclass(frozen=True)
 class Source:
-    """How to read the data, and a test file like them."""
+    """The data options that the commands share."""
 
     target: str | None
     formula: str | None
     drop: list[str]
+    factor: list[str]
     groups: str | None
     weights: str | None
-    sheet: str | None
-    decimal: str | None
+    reading: Reading
 
-    def read(self, path: Path) -> tuple[tuple[Any, Any], dict[str, Any], pd.DataFrame]:
-        """The arguments, the options that name columns, and the predictors."""
+    def read(self, path: Path) -> Data:
         if (self.target is None) == (self.formula is None):
             raise ValueError("Give either --target NAME or --formula TEXT.")
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"--decimal {self.decimal} is not allowed: give . or ,")
-        found = table.read(path, self.sheet, self.decimal)
-        dropped = [found.name("--drop", name) for name in split_names(self.drop, found.frame.columns)]
-        named = {"target": self.target, "groups": self.groups, "weights": self.weights}
-        special = {key: found.name(f"--{key}", name) for key, name in named.items() if name is not None}
+        found = table.read(path, self.reading)
+        given = {"target": self.target, "groups": self.groups, "weights": self.weights}
+        special = {key: found.name(f"--{key}", name) for key, name in given.items() if name is not None}
+        dropped = {found.name("--drop", name) for name in split_names(self.drop, found.names)}
         for key, name in special.items():
             if name in dropped:
                 raise ValueError(f"{name!r} is both dropped and given as --{key}. Take it from one of them.")
-        used = [
-            name
-            for name in found.frame
-            if name not in dropped and (name in special.values() or self._reads(name))
-        ]
-        declared = [
-            name for name in used if self.formula and re.search(rf"C\(\s*`?{re.escape(name)}\b", self.formula)
-        ]
-        frame, target = (
-            found.checked(used, [*declared, *filter(None, [special.get("groups")])]),
-            special.pop("target", None),
-        )
-        if target is not None and frame[target].dtype.kind not in "fiub":
-            raise ValueError(
-                f"--target {target!r} holds text, such as {frame[target].dropna().iloc[0]!r}. "
-                f"Choose a numeric column."
-            )
-        arguments = (frame, target) if self.formula is None else (self.formula, frame)
-        return arguments, special, frame.drop(columns=list(special.values()))
 
-    def _reads(self, name: str) -> bool:
+        kept = [name for name in found.names if name not in dropped]
         if self.formula is None:
-            return True
-        return bool(
-            re.search(rf"(?<![\w.`)\]])\.(?![\w.])|(?<![\w.]){re.escape(name)}(?![\w.])", self.formula)
+            uses = {name: Use.PREDICTOR for name in kept if name not in special.values()}
+            uses[special["target"]] = Use.NUMBERS
+        else:
+            uses = _formula_uses(self.formula, kept, reserved=special.values())
+        modelled = [name for name in kept if name in uses]
+        if "groups" in special:
+            uses[special["groups"]] = Use.ANYTHING if special["groups"] in uses else Use.FACTOR
+        if "weights" in special:
+            uses[special["weights"]] = Use.NUMBERS
+        for name in split_names(self.factor, found.names):
+            name = found.name("--factor", name)
+            _require_predictor(name, uses)
+            uses[name] = Use.FACTOR
+
+        frame = _announced(found.select(uses))
+        target = special.pop("target", None)
+        return Data(found, self.reading, frame, target, self.formula, special, modelled)
+
+
+def _formula_uses(formula: str, names: Sequence[str], reserved: Collection[str]) -> dict[str, Use]:
+    """The columns that a formula reads. A dot stands for all but the `reserved` ones."""
+    has_dot = re.search(r"(?<![\w.`)\]])\.(?![\w.])", formula)
+    uses = {}
+    for name in names:
+        if re.search(rf"C\(\s*`?{re.escape(name)}\b", formula):
+            uses[name] = Use.ANYTHING
+        elif (has_dot and name not in reserved) or re.search(
+            rf"(?<![\w.]){re.escape(name)}(?![\w.])", formula
+        ):
+            uses[name] = Use.PREDICTOR
+    return uses
+
+
+def _require_predictor(name: str, uses: dict[str, Use]) -> None:
+    if name not in uses:
+        raise ValueError(
+            f"--factor {name!r} has no effect, since that column is dropped or not in the formula. "
+            "Leave the option out, or use the column."
+        )
+    if uses[name] is Use.NUMBERS:
+        raise ValueError(
+            f"--factor {name!r} names the target or the weights, which must be numbers. Leave it out."
         )
 
-    def read_test(self, path: Path, like: pd.DataFrame) -> pd.DataFrame:
-        found = table.read(path, None, self.decimal)
-        names = [found.name("--test", name) for name in like]
-        return found.checked(names, [name for name in names if like[name].dtype.kind not in "fiub"])
+
+def _announced(selection: Selection) -> pd.DataFrame:
+    for note in selection.notes:
+        session.tell(f"note: {note}")
+    return selection.frame
 
 
-def split_names(given: list[str], known: Any = ()) -> list[str]:
+def split_names(given: list[str], known: Collection[str] = ()) -> list[str]:
     """A repeated option may also list names with commas, unless the whole is a name."""
-    return [name.strip() for item in given for name in ([item] if item in known else item.split(","))]
+    names = []
+    for item in given:
+        names += [item] if table.fitting(item, known) else [name.strip() for name in item.split(",")]
+    return names

@@ -12,6 +12,7 @@ import mcassess as mca
 
 from . import session, spec
 from .inputs import Source, split_names
+from .table import Reading
 
 app = typer.Typer(
     help="How well will a regression model predict, and which one should you choose?",
@@ -21,12 +22,28 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-File = Annotated[Path, Argument(metavar="FILE", help="A CSV, TSV, Parquet or xlsx table with a header.")]
+File = Annotated[
+    Path,
+    Argument(metavar="FILE", help="A table: CSV or other text, Parquet, a workbook, Stata, SAS or SPSS."),
+]
 Target = Annotated[
     str | None, Option(metavar="NAME", help="The response; every other column is a predictor.")
 ]
 Formula = Annotated[str | None, Option(metavar="TEXT", help='Instead, a model such as "y ~ a + b".')]
 Drop = Annotated[list[str] | None, Option(metavar="NAME", help="A column to leave out; may be repeated.")]
+Factor = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="A column to take as a factor, whatever it holds; may be repeated."),
+]
+Missing = Annotated[
+    list[str] | None,
+    Option(
+        metavar="CODE",
+        help="A number or word that stands for a missing value; may be repeated. In factors these replace "
+        'the usual words, so --missing "" keeps NA as a level.',
+    ),
+]
+NoHeader = Annotated[bool, Option("--no-header", help="The file has no names; call its columns V1, V2, ...")]
 Groups = Annotated[str | None, Option(metavar="NAME", help="A column whose rows are resampled together.")]
 Weights = Annotated[str | None, Option(metavar="NAME", help="A column of precision weights.")]
 Folds = Annotated[int, Option(help="Folds of cross-validation.")]
@@ -46,6 +63,7 @@ def assess(
     target: Target = None,
     formula: Formula = None,
     drop: Drop = None,
+    factor: Factor = None,
     select: Annotated[
         str | None,
         Option(metavar="CRITERION", help="Assess a best-subset search: bic, aic, cp, cv, a size, ..."),
@@ -60,6 +78,8 @@ def assess(
     groups: Groups = None,
     weights: Weights = None,
     sigma2: Sigma2 = None,
+    missing: Missing = None,
+    no_header: NoHeader = False,
     sheet: Sheet = None,
     decimal: Decimal = None,
     seed: Seed = None,
@@ -69,31 +89,23 @@ def assess(
     """Estimate the prediction error of least squares, or of a search."""
     with session.reporting():
         session.require_plot_file(plot)
-        procedure = (
-            None
-            if select is None
-            else mca.BestSubset(int(select) if select.isdecimal() else select, folds=folds)
-        )
-        data, columns, predictors = Source(target, formula, drop or [], groups, weights, sheet, decimal).read(
-            file
-        )
+        procedure = None
+        if select is not None:
+            procedure = mca.BestSubset(int(select) if select.isdecimal() else select, folds=folds)
+        reading = Reading(sheet, decimal, tuple(missing or ()), has_header=not no_header)
+        data = Source(target, formula, drop or [], factor or [], groups, weights, reading).read(file)
         options: dict[str, Any] = {
+            "methods": split_names(methods) if methods else None,
             "n_resamples": n_resamples,
             "folds": folds,
             "repeats": repeats,
             "loss": loss,
             "sigma2": sigma2,
+            "seed": seed,
+            **data.options,
         }
-        result = mca.assess(
-            data[0],
-            data[1],
-            procedure,
-            methods=split_names(methods) if methods else None,
-            seed=seed,
-            **options,
-            **columns,
-        )
-        session.show(result, as_json, plot, predictors)
+        result = mca.assess(*data.arguments, procedure, **options)
+        session.show(result, as_json, plot, data.model_frame)
 
 
 @app.command()
@@ -102,6 +114,7 @@ def subsets(
     target: Target = None,
     formula: Formula = None,
     drop: Drop = None,
+    factor: Factor = None,
     include: Annotated[
         list[str] | None, Option(metavar="NAME", help="A term in every model; may be repeated.")
     ] = None,
@@ -121,6 +134,8 @@ def subsets(
     groups: Groups = None,
     weights: Weights = None,
     sigma2: Sigma2 = None,
+    missing: Missing = None,
+    no_header: NoHeader = False,
     sheet: Sheet = None,
     decimal: Decimal = None,
     seed: Seed = None,
@@ -130,19 +145,26 @@ def subsets(
     """List the best subsets of each size."""
     with session.reporting():
         session.require_plot_file(plot)
-        source = Source(target, formula, drop or [], groups, weights, sheet, decimal)
-        data, options, predictors = source.read(file)
-        options |= {"n_best": n_best, "max_size": max_size, "folds": folds, "sigma2": sigma2, "seed": seed}
-        options["include"] = (include or []) if formula else split_names(include or [], predictors.columns)
-        options["scores"] = split_names(scores) if scores else None
-        options["test"] = None if test is None else source.read_test(test, predictors)
+        reading = Reading(sheet, decimal, tuple(missing or ()), has_header=not no_header)
+        data = Source(target, formula, drop or [], factor or [], groups, weights, reading).read(file)
+        options: dict[str, Any] = {
+            "include": data.included(include or []),
+            "max_size": max_size,
+            "n_best": n_best,
+            "test": None if test is None else data.read_test(test),
+            "scores": split_names(scores) if scores else None,
+            "folds": folds,
+            "sigma2": sigma2,
+            "seed": seed,
+            **data.options,
+        }
         if by == "rss":
-            result = mca.best_subsets(*data, time_limit=time_limit, **options)
+            result = mca.best_subsets(*data.arguments, time_limit=time_limit, **options)
         elif time_limit is None:
-            result = mca.all_subsets(*data, by=by, **options)
+            result = mca.all_subsets(*data.arguments, by=by, **options)
         else:
             raise ValueError(f"--time-limit is for a search by rss, not --by {by}. Give --max-size instead.")
-        session.show(result, as_json, plot, predictors)
+        session.show(result, as_json, plot, data.model_frame)
 
 
 @app.command()

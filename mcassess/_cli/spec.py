@@ -12,6 +12,8 @@ import mcassess as mca
 
 from .._engine import checks
 from . import table
+from .columns import Use
+from .refusal import Refusal
 
 _SETTINGS = (
     "seed",
@@ -127,9 +129,24 @@ def _coefficients(p: int, nonzero: Any, pattern: str) -> np.ndarray:
 
 @functools.lru_cache(maxsize=4)
 def _file_x(path: Path, drop: tuple[str, ...]) -> Any:
-    found = table.read(path)
+    """A refusal is told without its options, which are those of the other commands."""
+    try:
+        found = table.read(path)
+    except Refusal as refusal:
+        raise ValueError(f"x_file: {refusal.problem}") from None
     dropped = [found.name("drop", name) for name in drop]
-    return found.checked([name for name in found.frame if name not in dropped])
+    try:
+        selection = found.select({name: Use.PREDICTOR for name in found.names if name not in dropped})
+    except Refusal as refusal:
+        raise ValueError(f"x_file: {refusal.problem} Or list the column in drop.") from None
+    incomplete = selection.frame.isna().any()
+    if incomplete.any():
+        name = incomplete.idxmax()
+        row = selection.frame[name].isna().idxmax()
+        raise ValueError(
+            f"x_file: {path}, column {name!r}, row {row} is missing. Fill it in, or list the column in drop."
+        )
+    return selection.frame
 
 
 def _truth(folder: Path, **values: Any) -> mca.Truth:

@@ -1,172 +1,136 @@
 """A data file as a frame of numbers and factors, or a message that says why it is not one."""
 
 import re
+import shlex
 import unicodedata
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from .._engine import checks
-from . import cells
-from .cells import NUMBER, SAMPLE_ROWS
-from .delimited import Delimited
+from . import formats
+from .columns import Column, Stored, Use
+from .marks import Marks
+from .missing import Codes, described
+from .refusal import PerhapsFactor, Refusal
 
-_MISSING = ["", "na", "n/a", "n.a.", "#n/a", "nan", "null", "<na>", ".", "?"]
-_MISSING_NUMBER = ["none", "missing", "-", "--", "\N{EN DASH}", "\N{EM DASH}"]  # as text they may be levels
-_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
-_DECORATED = r"[(+-]?[$€£¥]?\s?[+-]?[\d.,'\s\xa0\u202f\u2019]*\d\s?[%$€£¥]?\)?"
-_DATE = (
-    r"(?:\d{1,4}[-/.](?:\d{1,2}|[A-Za-z]{3})[-/.]\d{1,4}|\d{4}-\d\d$|\d{1,2}:\d\d|"
-    r"\d{1,2} [A-Za-z]{3,9} \d{4}|[A-Za-z]{3,9} \d{1,2}, \d{4})"
-)
-_IDENTIFIER = re.compile(
-    r"(?i:(.*[ _.-])?(id|no|nr|number)|case|row|rownames?|index|obs|subject|patient|#)|.*[a-z]I[Dd]"
-)
-_FEWEST_ROWS_TO_JUDGE = 5
+_MOST_NOTES = 10
 
 
-@dataclass
+@dataclass(frozen=True)
+class Reading:
+    """The options that say how to read a file."""
+
+    sheet: str | None = None
+    decimal: str | None = None
+    missing: tuple[str, ...] = ()
+    has_header: bool = True
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal {self.decimal} is not allowed: give . or ,")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns in use, and what to tell the user of their reading: a line for each, at most."""
+
+    frame: pd.DataFrame
+    notes: list[str]
+
+
+@dataclass(frozen=True)
 class Table:
-    """Columns that cannot be used are only a mistake once they are asked for."""
+    """A file's columns. One that cannot be used is only a mistake once it is asked for."""
 
     path: Path
-    frame: pd.DataFrame
-    unreadable: dict[str, str] = field(default_factory=dict)
+    columns: dict[str, Stored]
+    marks: Marks
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.columns)
 
     def name(self, option: str, name: str) -> str:
-        return checks.one_of(option, unicodedata.normalize("NFC", name), list(self.frame.columns))
+        """The column that an option means."""
+        fits = fitting(name, self.columns)
+        if len(fits) > 1:
+            raise ValueError(
+                f"{option}: {name!r} fits the columns {', '.join(map(repr, fits))} of {self.path}, "
+                "which differ only by case. Spell it as one of them."
+            )
+        if not fits and option.startswith("--") and re.fullmatch(r"V\d+", name) and "V1" not in self.columns:
+            raise ValueError(
+                f"{option}: {name!r} is not among the names in {self.path}, {checks.brief(self.names)}. "
+                "If those are data, give --no-header."
+            )
+        return checks.one_of(option, fits[0] if fits else name, self.names)
 
-    def checked(self, names: Collection[str], labels: Collection[str] = ()) -> pd.DataFrame:
-        """Those columns. The `labels` among them may be anything, and identifiers too."""
-        for name in names:
-            problem = None if name in labels else self.unreadable.get(name) or _unfit(name, self.frame[name])
-            if problem:
-                raise ValueError(
-                    f"{self.path}, column {name!r}{problem}, or leave the column out with --drop."
-                )
-        return self.frame[[name for name in self.frame if name in names]]
+    def select(self, uses: Mapping[str, Use], levels: Mapping[str, Sequence[str]] | None = None) -> Selection:
+        """Those columns, in the file's order. A test file's factors take the training file's `levels`."""
+        columns = {}
+        for name, stored in self.columns.items():
+            if name not in uses:
+                continue
+            try:
+                columns[name] = stored.read(uses[name], (levels or {}).get(name))
+            except Refusal as refusal:
+                if uses[name] is not Use.PREDICTOR:
+                    raise
+                raise Refusal(
+                    refusal.problem, f"{refusal.options} {_ways_out(name, refusal)}".strip()
+                ) from None
+        frame = pd.DataFrame({name: column.values for name, column in columns.items()}, copy=False)
+        return Selection(frame, self._notes(columns))
 
-
-def _unfit(name: str, column: pd.Series) -> str | None:
-    known = column.dropna()
-    if not len(known):
-        return " is empty. Fill it in"
-    if column.dtype.kind == "f" and np.isinf(known).any():
-        return f", row {np.isinf(known).idxmax()}: the value is infinite. Correct it"
-    numeric = column.dtype.kind in "fiub"
-    if not numeric and (
-        column.dtype.kind in "Mm" or known.head(SAMPLE_ROWS).astype(str).str.match(_DATE).mean() > 0.5
-    ):
-        return f" holds dates or times, such as {known.iloc[0]!s}. Convert them to numbers"
-    named_so = numeric and _IDENTIFIER.fullmatch(name) and (known % 1 == 0).all()
-    if (
-        (named_so or not numeric)
-        and len(known) >= _FEWEST_ROWS_TO_JUDGE
-        and known.nunique() > 0.9 * len(known)
-    ):
-        return (
-            " looks like an identifier. Rename it if it is a measurement"
-            if numeric
-            else " looks like an identifier. Group its values"
-        )
-    return None
-
-
-def read(path: Path, sheet: str | None = None, decimal: str | None = None) -> Table:
-    """CSV and its kin, Parquet or a workbook. Rows keep their numbers in the file."""
-    if not path.is_file():
-        raise ValueError(f"There is no file {path}. Check the path.")
-    suffix = path.suffix.lower()
-    try:
-        if suffix in (".parquet", ".pq"):
-            frame, decimal = _from_parquet(path, decimal)
-        elif suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-            frame, decimal = _from_workbook(path, sheet, decimal)
-        else:
-            frame, decimal = _from_text(path, decimal)
-    except Exception as error:  # each reader has errors of its own for a file that is not what it seems
-        if str(path) in str(error):
-            raise
-        raise ValueError(f"{path} cannot be read as a {suffix or 'text'} file: {error}") from error
-    frame = frame.rename(columns=lambda name: unicodedata.normalize("NFC", name))
-    if frame.columns.has_duplicates:
-        raise ValueError(
-            f"{path} has more than one column named {frame.columns[frame.columns.duplicated()][0]!r}. "
-            f"Rename one."
-        )
-    table = Table(path, frame)
-    texts = {name: _typed(table, name, frame[name].fillna(""), decimal) for name in _text_columns(frame)}
-    table.frame = pd.DataFrame(dict(frame.items()) | texts)
-    return table
+    def _notes(self, columns: Mapping[str, Column]) -> list[str]:
+        """Where there are too many, those that leave the user a choice come first."""
+        noted = [name for name, column in columns.items() if column.missing or column.notes]
+        if len(noted) > _MOST_NOTES:
+            noted.sort(key=lambda name: (not columns[name].notes, -sum(columns[name].missing.values())))
+        lines = []
+        for name in noted[:_MOST_NOTES]:
+            column = columns[name]
+            said = [described(column.missing)] if column.missing else []
+            lines.append(" ".join([f"{self.columns[name].where}:", *said, *column.notes]))
+        if rest := noted[_MOST_NOTES:]:
+            missing: Counter[str] = Counter()
+            for name in rest:
+                missing.update(columns[name].missing)
+            said = [described(missing)] if missing else ["Likewise."]
+            lines.append(" ".join([f"{self.path}, {len(rest)} more of the columns:", *said]))
+        return lines
 
 
-def _text_columns(frame: pd.DataFrame) -> list[str]:
-    return [
-        name
-        for name, column in frame.items()
-        if column.dtype != "category" and pd.api.types.infer_dtype(column) == "string"
-    ]
+def _ways_out(name: str, refusal: Refusal) -> str:
+    quoted = shlex.quote(name)
+    if isinstance(refusal, PerhapsFactor):
+        return f"Or leave the column out with --drop {quoted}, or make it a factor with --factor {quoted}."
+    return f"Or leave the column out with --drop {quoted}."
 
 
-def _from_parquet(path: Path, decimal: str | None) -> tuple[pd.DataFrame, str]:
-    frame = pd.read_parquet(path)
-    frame = frame.reset_index(drop=frame.index.names == [None]).rename(index=lambda row: row + 1, columns=str)
-    return frame, decimal or _decimal_mark(frame.head(SAMPLE_ROWS)[_text_columns(frame)], "")
+def fitting(name: str, names: Collection[str]) -> list[str]:
+    """The name itself if it is among them, and otherwise those that differ from it only by case."""
+    name = unicodedata.normalize("NFC", name)
+    if name in names:
+        return [name]
+    return [other for other in names if other.casefold() == name.casefold()]
 
 
-def _from_workbook(path: Path, sheet: str | None, decimal: str | None) -> tuple[pd.DataFrame, str]:
-    rows = cells.from_workbook(path, sheet)
-    header = cells.header_of(rows, path)
-    body = rows[rows.index > header.name].astype(str)
-    return cells.named(header, body, body, path), decimal or _decimal_mark(body.head(SAMPLE_ROWS), "")
-
-
-def _from_text(path: Path, decimal: str | None) -> tuple[pd.DataFrame, str]:
-    file = Delimited.of(path)
-    header = cells.header_of(top := file.top(), path)
-    sample = top[top.index > header.name]
-    decimal = decimal or _decimal_mark(sample, file.separator)
-    numbers, numeric = cells.flat(sample).str.fullmatch(NUMBER).to_numpy(bool).reshape(sample.shape), {}
-    for column, (name, number, text) in enumerate(zip(header, numbers.T, sample.to_numpy().T, strict=True)):
-        words = sorted(set(text[~number]) - {""})
-        if name and number.any() and all(word.lower() in _MISSING for word in words):
-            numeric[column] = words
-    body = file.below(header.name, numeric, decimal)
-    whole = {column: float for column, dtype in body.dtypes.items() if dtype.kind in "iu"}
-    return cells.named(header, body.astype(whole) if whole else body, sample, path), decimal
-
-
-def _decimal_mark(sample: pd.DataFrame, separator: str) -> str:
-    """The mark of the numbers that cannot be thousands. Without any, semicolons go with commas."""
-    numbers = cells.flat(sample).loc[lambda cell: cell.str.fullmatch(NUMBER)]
-    telling = numbers[~numbers.str.fullmatch(_THOUSANDS)]
-    commas, points = (telling.str.contains(mark, regex=False).sum() for mark in ",.")
-    if commas or points:
-        return "," if commas > points else "."
-    return "," if separator == ";" and numbers.str.contains(",").any() else "."
-
-
-def _typed(table: Table, name: str, text: pd.Series, decimal: str) -> pd.Series:
-    number, other = text.str.fullmatch(NUMBER.replace("[.,]", f"[{decimal}]")), text.iloc[:0]
-    if not number.all():
-        text = text.str.replace("\N{MINUS SIGN}", "-")
-        number = text.str.fullmatch(NUMBER.replace("[.,]", f"[{decimal}]") + "|(?i:[+-]?inf(?:inity)?)")
-        other = text[~number].loc[lambda cell: ~cell.str.lower().isin(_MISSING)]
-    stray = other[~other.str.lower().isin(_MISSING_NUMBER)]
-    if not len(stray) and (number.any() or not len(other)):
-        digits = text.where(number).astype("string[pyarrow]")
-        return (
-            (digits if decimal == "." else digits.str.replace(",", "."))
-            .astype("float64[pyarrow]")
-            .astype(float)
-        )
-    decorated = stray.str.fullmatch(_DECORATED) & ~stray.str.match(_DATE)
-    if len(stray) and (number.sum() + decorated.sum() >= (~decorated).sum() or text[number].nunique() > 10):
-        remedy = "Correct it"
-        if decorated.iloc[0]:
-            remedy = f"Write plain numbers with {decimal!r} as the decimal mark (--decimal sets it)"
-        table.unreadable[name] = f", row {stray.index[0]}: {stray.iloc[0]!r} is not a number. {remedy}"
-    return text.where(number | text.index.isin(other.index)).str.normalize("NFC")
+def read(path: Path, reading: Reading | None = None, like: Marks | None = None) -> Table:
+    """A file that does not show its decimal mark is taken to be `like` another."""
+    reading = reading or Reading()
+    marks = Marks(shown=like.shown if like else frozenset(), given=reading.decimal)
+    contents = formats.read(path, reading.sheet, reading.has_header, marks)
+    codes = Codes(tuple(code.strip() for code in reading.missing), contents.marks.likely)
+    columns = {}
+    for written, cells in zip(contents.names, contents.columns, strict=True):
+        name = unicodedata.normalize("NFC", written)
+        if name in columns:
+            raise Refusal(f"{path} has more than one column named {name!r}. Rename one.")
+        labels = contents.labels.get(written, {})
+        columns[name] = Stored(name, cells, labels, f"{path}, column {name!r}", contents.marks, codes)
+    return Table(path, columns, contents.marks)
