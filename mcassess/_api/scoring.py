@@ -14,9 +14,7 @@ from .._data.terms import Space
 from .._engine import checks
 from .._engine.budget import Draws
 from .._kernels.backend import compiling
-from .._search.tracks import Tracks
-
-_MEASURED = ("rss", "test_mse", "kfold", "loocv")
+from .._search.tracks import MEASURED, Tracks
 
 
 def searched_design(X: Any, y: Any, include: Any, exclude: Any, **options: Any) -> Design:
@@ -28,7 +26,7 @@ class Scoring:
     """Which scores are measured for each subset, and which are shown."""
 
     def __init__(self, scores: Any, by: str | None, test: Any) -> None:
-        known, self._test = (*_MEASURED, *CRITERIA), test
+        known, self._test = (*MEASURED, *CRITERIA), test
         self.by = "rss" if by is None else checks.one_of("by", by, known)
         self.named = (
             () if scores is None else tuple(checks.one_of("scores", s, known) for s in checks.listed(scores))
@@ -36,7 +34,7 @@ class Scoring:
         self._wanted, self._usual = (*self.named, self.by, *["test_mse"] * (test is not None)), scores is None
         if "test_mse" in self._wanted and test is None:
             raise ValueError("test_mse needs a test set. Give test=(X_test, y_test).")
-        self.measured = [name for name in _MEASURED if name in ("rss", *self._wanted)]
+        self.measured = [name for name in MEASURED if name in ("rss", *self._wanted)]
 
     def columns(self, criteria: Criteria) -> tuple[str, ...]:
         has_s2 = not np.isnan(criteria.s2).any()

@@ -1,16 +1,16 @@
 """From a file and a command's options to the first arguments of a call."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from . import session, table
-from .columns import Use
-from .table import Reading, Selection, Table
+from . import session
+from .files import table
+from .files.columns import Use
+from .files.table import Reading, Selection, Table
 
 
 @dataclass(frozen=True)
@@ -90,11 +90,12 @@ class Source:
                 raise ValueError(f"{name!r} is both dropped and given as --{key}. Take it from one of them.")
 
         kept = [name for name in found.names if name not in dropped]
+        removed: list[str] = []
         if self.formula is None:
             uses = {name: Use.PREDICTOR for name in kept if name not in special.values()}
             uses[special["target"]] = Use.NUMBERS
         else:
-            uses = _formula_uses(self.formula, kept, reserved=special.values())
+            uses, removed = _read_by(self.formula, kept, reserved=list(special.values()))
         modelled = [name for name in kept if name in uses]
         if "groups" in special:
             uses[special["groups"]] = Use.ANYTHING if special["groups"] in uses else Use.FACTOR
@@ -106,22 +107,28 @@ class Source:
             uses[name] = Use.FACTOR
 
         frame = _announced(found.select(uses))
+        for name in removed:  # which the formula must find, though it never reads them
+            if name not in frame:
+                frame[name] = 0.0
         target = special.pop("target", None)
         return Data(found, self.reading, frame, target, self.formula, special, modelled)
 
 
-def _formula_uses(formula: str, names: Sequence[str], reserved: Collection[str]) -> dict[str, Use]:
-    """The columns that a formula reads. A dot stands for all but the `reserved` ones."""
-    has_dot = re.search(r"(?<![\w.`)\]])\.(?![\w.])", formula)
-    uses = {}
-    for name in names:
-        if re.search(rf"C\(\s*`?{re.escape(name)}\b", formula):
-            uses[name] = Use.ANYTHING
-        elif (has_dot and name not in reserved) or re.search(
-            rf"(?<![\w.]){re.escape(name)}(?![\w.])", formula
-        ):
-            uses[name] = Use.PREDICTOR
-    return uses
+class _Reads(NamedTuple):
+    """The columns that a formula uses, and those that it only takes out, as in y ~ . - ID."""
+
+    uses: dict[str, Use]
+    removed: list[str]
+
+
+def _read_by(text: str, names: Sequence[str], reserved: Collection[str]) -> _Reads:
+    from .._data.formula.parsing import parse
+
+    formula = parse(text, names, reserved)
+    uses = dict.fromkeys(formula.columns, Use.PREDICTOR) | dict.fromkeys(formula.declared, Use.ANYTHING)
+    if formula.response.code is None:
+        uses[formula.response.name] = Use.NUMBERS
+    return _Reads(uses, [name for name in names if name in formula.removed])
 
 
 def _require_predictor(name: str, uses: dict[str, Use]) -> None:

@@ -10,9 +10,9 @@ from typer import Argument, Option
 
 import mcassess as mca
 
-from . import session, spec
+from . import cache, session, spec
+from .files.table import Reading
 from .inputs import Source, split_names
-from .table import Reading
 
 app = typer.Typer(
     help="How well will a regression model predict, and which one should you choose?",
@@ -203,6 +203,6 @@ def _options(
 
 def main() -> None:
     gc.freeze()  # so that no collection, not even the one at exit, goes through all that was imported
-    session.use_compilation_cache()
+    cache.use_compilation_cache()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app(prog_name="mcassess")

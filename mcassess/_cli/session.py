@@ -1,4 +1,4 @@
-"""What surrounds every command: the compilation cache, a cluster, and how results and errors appear."""
+"""What surrounds every command: a cluster, and how results and errors appear."""
 
 import contextlib
 import json
@@ -16,7 +16,6 @@ import mcassess as mca
 
 from .._results.base import printable
 from . import cache
-from .cache import use_compilation_cache as use_compilation_cache
 
 _COMPILE_ABOVE = 1.5  # seconds; a command runs once, so compiling must repay itself at once
 _CONNECT_SECONDS = 10

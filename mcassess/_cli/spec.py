@@ -11,9 +11,9 @@ import numpy as np
 import mcassess as mca
 
 from .._engine import checks
-from . import table
-from .columns import Use
-from .refusal import Refusal
+from .files import table
+from .files.columns import Use
+from .files.refusal import Refusal
 
 _SETTINGS = (
     "seed",
@@ -46,6 +46,7 @@ _TRUTH = (
     "x_seed",
     "x_file",
     "drop",
+    "factor",
 )
 _KINDS = {
     "ols": mca.OLS,
@@ -93,9 +94,9 @@ def _require_keys(where: str, found: Any, allowed: Any) -> None:
 
 
 def _is_axis(key: str, value: Any) -> bool:
-    """Coefficients and dropped columns are lists already, so their axes are lists of lists."""
+    """Coefficients and columns are lists already, so their axes are lists of lists."""
     return isinstance(value, list) and (
-        key not in ("coef", "drop") or (bool(value) and isinstance(value[0], list))
+        key not in ("coef", "drop", "factor") or (bool(value) and isinstance(value[0], list))
     )
 
 
@@ -129,17 +130,21 @@ def _coefficients(p: int, nonzero: Any, pattern: str) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=4)
-def _file_x(path: Path, drop: tuple[str, ...]) -> Any:
+def _file_x(path: Path, drop: tuple[str, ...], factor: tuple[str, ...]) -> Any:
     """A refusal is told without its options, which are those of the other commands."""
     try:
         found = table.read(path)
     except Refusal as refusal:
         raise ValueError(f"x_file: {refusal.problem}") from None
     dropped = [found.name("drop", name) for name in drop]
+    factors = [found.name("factor", name) for name in factor]
+    uses = {
+        name: Use.FACTOR if name in factors else Use.PREDICTOR for name in found.names if name not in dropped
+    }
     try:
-        selection = found.select({name: Use.PREDICTOR for name in found.names if name not in dropped})
+        selection = found.select(uses)
     except Refusal as refusal:
-        raise ValueError(f"x_file: {refusal.problem} Or list the column in drop.") from None
+        raise ValueError(f"x_file: {refusal.problem} Or list the column in drop, or in factor.") from None
     incomplete = selection.frame.isna().any()
     if incomplete.any():
         name = incomplete.idxmax()
@@ -161,12 +166,14 @@ def _build(folder: Path, values: dict[str, Any]) -> mca.Truth:
     for key, others in {"x_file": ("n", "rho", "fixed_x", "x_seed"), "coef": ("nonzero", "pattern")}.items():
         for other in (other for other in others if key in values and other in values):
             raise ValueError(f"{other} has no effect beside {key}. Give one of them.")
-    for key, needed in {"drop": "x_file", "x_seed": "fixed_x"}.items():
+    for key, needed in {"drop": "x_file", "factor": "x_file", "x_seed": "fixed_x"}.items():
         if key in values and needed not in values:
             raise ValueError(f"{key} has no effect without {needed}. Give both, or neither.")
     X = None
     if "x_file" in values:
-        X = _file_x(folder / str(values["x_file"]), tuple(checks.listed(values.get("drop", ()))))
+        drop = tuple(checks.listed(values.get("drop", ())))
+        factor = tuple(checks.listed(values.get("factor", ())))
+        X = _file_x(folder / str(values["x_file"]), drop, factor)
         values.setdefault("p", mca.Truth(X, 0.0).p)
     if "coef" in values:
         coef = values["coef"]

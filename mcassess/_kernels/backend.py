@@ -136,16 +136,20 @@ def _jit(function: Callable, platform: str, traits: _Traits, constants: dict[str
     return jax.jit(bound, compiler_options=_cpu_options(traits) if platform == "cpu" else None)
 
 
-def _executable(
+def _run_compiled(
     function: Callable, device: Any, traits: _Traits, arrays: tuple, constants: dict[str, Any]
-) -> Callable:
+) -> Any:
     import jax
 
     leaves, structure = jax.tree.flatten(arrays)
     shapes = tuple((getattr(leaf, "shape", ()), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
     key: tuple = function, device, structure, shapes, tuple(constants.items())
     make = functools.partial(_jit, function, device.platform, traits, constants)
-    return executables.EXECUTABLES.get(key, make, traits.weight)
+    try:
+        return executables.EXECUTABLES.get(key, make, traits.weight)(*arrays)
+    except BaseException:
+        executables.EXECUTABLES.discard(key)  # or a later call would trace this one's functions again
+        raise
 
 
 def _placed(array: Any, device: Any) -> Any:
@@ -185,7 +189,7 @@ def kernel(
             alone = users_code and device.platform == "cpu"
             with runtime.jax_settings(device), _ALONE if alone else contextlib.nullcontext():
                 placed = tuple(_placed(array, device) for array in arrays)
-                result = _executable(function, device, traits, placed, constants)(*placed)
+                result = _run_compiled(function, device, traits, placed, constants)
                 result = jax.block_until_ready(result) if alone else result
                 return result if resident else jax.device_get(result)
 

@@ -43,6 +43,10 @@ class Executables:
             _, oldest = self._entries.popitem(last=False)
             total -= oldest.weight
 
+    def discard(self, key: Hashable) -> None:
+        with self._lock:
+            self._entries.pop(key, None)
+
     def clear(self) -> None:
         with self._lock:
             self._entries.clear()

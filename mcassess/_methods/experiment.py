@@ -1,5 +1,6 @@
 """Replicates of a truth: draw data sets, apply procedures and methods, and tally the outcome."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -210,6 +211,12 @@ class Experiment:
             )
             for name, p in self._procedures.items()
         }
+
+    def keeping(self) -> Self:
+        """The same, but with each replicate's quantities and coefficients in its summaries."""
+        same = copy.copy(self)
+        same._keep = True
+        return same
 
     def _population_of(self, procedure: Procedure) -> Population | None:
         return self._populations.get(procedure.linear and self._plan.loss == "squared")

@@ -1,6 +1,5 @@
 """A user's own model."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,6 +16,7 @@ from .._kernels.backend import Array, accelerated
 from .base import Fits, Procedure
 
 _FILLS_A_CACHE = 50_000  # values
+_TYPICAL_ROWS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,13 +107,12 @@ class Custom(Procedure):
             fits = self._fitted(one, np.where(left_out, 0, self.setting.weights), in_turn=False)
             return np.asarray(fits.predict(one, rows))
 
-        generator = np.random.default_rng(0)
-        columns = iter(np.resize(generator.permutation(max(1, X.shape[1])), 4))
+        columns = sorted({0, max(0, X.shape[1] - 1)})  # a screen may have chosen one of them anyway
         for every in (2, 10):  # half the rows sway a leak most, but may leave too few for a fit
             left_out = np.arange(len(y)) % every == 0
             before = predictions(X, y, left_out)
-            for column in itertools.islice(columns, 2):
-                after = predictions(*_disguised(X, y, left_out, column, generator), left_out)
+            for column in columns:
+                after = predictions(*_disguised(X, y, left_out, column), left_out)
                 if (abs(after - before) > 1e-6 * (y.std() or 1)).any():
                     raise ValueError(
                         "Custom's fit depends on rows whose weight is 0, so held-out rows would leak into "
@@ -124,19 +123,16 @@ class Custom(Procedure):
         return np.full((block.designs, self.setting.n), np.nan)
 
 
-def _disguised(
-    X: np.ndarray, y: np.ndarray, rows: np.ndarray, column: int, generator: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Other values in the flagged rows, such that one column predicts y there as strongly as it can.
+def _disguised(X: np.ndarray, y: np.ndarray, rows: np.ndarray, column: int) -> tuple[np.ndarray, np.ndarray]:
+    """Other values in the flagged rows, where one column then varies and predicts y, and no other does.
 
     They stay within each column's range, where a sound fit can compute with them.
     """
-    count = np.count_nonzero(rows)
-    high = generator.random(count) < 0.5
+    high = np.arange(np.count_nonzero(rows)) % 2 == 0
     other_y = y.copy()
     other_y[rows] = np.where(high, y.max(), y.min())
     other_X = X.copy()
-    other_X[rows] = np.take_along_axis(X, generator.integers(len(X), size=(count, X.shape[1])), 0)
+    other_X[rows] = np.quantile(X[:_TYPICAL_ROWS], 0.5, 0, method="lower")
     if X.shape[1]:
         other_X[rows, column] = np.where(high, X[:, column].max(), X[:, column].min())
     return other_X, other_y

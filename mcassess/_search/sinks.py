@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._data.criteria import CRITERIA, Criteria
+from .._data.criteria import Criteria
 from .._data.terms import Space
 from . import codes as sets
 from .board import Board, Entries
+from .tracks import MEASURED
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,9 @@ class Best:
     """The `n_best` of each size by one score. Workers filter against the limits as they stand."""
 
     def __init__(self, space: Space, n_best: int, by: str, criteria: Criteria | None) -> None:
-        self.names, self._by = ["rss" if by in CRITERIA else by], by
-        self._criteria = criteria if by in CRITERIA else None
+        self._by = by
+        self._criteria = None if by in MEASURED else criteria
+        self.names = [by if by in MEASURED else "rss"]
         limits = np.where(np.arange(len(space.terms) + 1) <= space.max_size, np.inf, -np.inf)
         self.board = Board(limits, n_best, sets.pack(space.forced).shape[-1])
 

@@ -22,6 +22,7 @@ from .._kernels.tableau import Tableau
 
 State: TypeAlias = Tableau | Moments
 
+MEASURED = ("rss", "test_mse", "kfold", "loocv")  # the other scores are criteria, which follow from the RSS
 _WORST_CONDITION = 1e8  # moments then give every RSS to about 1e-9
 
 

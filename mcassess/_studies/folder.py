@@ -172,6 +172,10 @@ class Folder:
                 found.append(Saved(header["start"], header["stop"], path, header["kept"]))
         return found
 
+    def kept_coefs(self, piece: Saved) -> pd.DataFrame | None:
+        name = piece.kept.get("coefs")
+        return None if name is None or _intact(self.path / name) is None else read_table(self.path, name)
+
     def description(self, cell: Cell) -> dict[str, Any] | None:
         """Of what the cell's pieces were computed from. Format 1 has none."""
         return next(_descriptions(self.path, cell.name), None)

@@ -2,7 +2,7 @@
 
 The options and procedures are compared by value, but a truth is the result of a function, and a
 Custom model is one. So each cell stores a description of them. Where it matches, the work is reused.
-Where it does not, or cannot say, saved replicates are computed again and compared.
+Where only the code differs, or the description cannot say, saved replicates are computed again.
 """
 
 import importlib.metadata
@@ -10,9 +10,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .._engine.budget import Blocks, Draws
 from .._engine.run import run
+from .._engine.tally import Tally
 from .._kernels.losses import GROUPS
 from .._methods.experiment import Experiment, Summary, absorb
 from . import pieces
@@ -49,7 +51,7 @@ def _same_numbers(saved: dict[str, list], present: dict[str, list]) -> bool:
         mean, spread, _ = np.array(sketch)
         if np.shape(saved[name]) != np.shape(sketch):
             return False
-        if (abs(np.subtract(saved[name], sketch)) > 1e-14 * abs(mean) + 1e-11 * spread).any():
+        if (abs(np.subtract(saved[name], sketch)) > 1e-13 * abs(mean) + 1e-9 * spread).any():
             return False
     return True
 
@@ -60,31 +62,29 @@ def require_same_work(folder: Folder, cell: Cell, experiment: Experiment) -> Non
         return
     before = folder.description(cell)
     present = description(experiment)
-    if before is None:
-        same = _a_sample_agrees(experiment, saved[0])
-    elif not _same_numbers(before["numbers"], present["numbers"]):
-        same = _all_agree(experiment, saved)
-    elif before["versions"] != present["versions"] or None in (before["code"], present["code"]):
-        same = _a_sample_agrees(experiment, saved[0])
+    experiment = experiment.keeping()
+    if before is not None and not _same_numbers(before["numbers"], present["numbers"]):
+        same = False
+    elif (
+        before is None
+        or before["versions"] != present["versions"]
+        or None in (before["code"], present["code"])
+    ):
+        first = saved[0]
+        groups = max(1, GROUPS * _SAMPLED_REPLICATES // (first.stop - first.start))
+        same = _agrees(folder, experiment, first, groups)
     else:
-        same = before["code"] == present["code"] or _all_agree(experiment, saved)
+        same = before["code"] == present["code"] or all(
+            _agrees(folder, experiment, piece, GROUPS) for piece in saved
+        )
     if not same:
         raise ValueError(
-            f"{folder.path} holds other figures for ({cell}) than this call computes: the truth, a function "
+            f"{folder.path} holds other work for ({cell}) than this call would do: the truth, a function "
             "or the version of mcassess has changed. Give another folder."
         )
 
 
-def _all_agree(experiment: Experiment, saved: list[Saved]) -> bool:
-    return all(_agrees(experiment, piece, GROUPS) for piece in saved)
-
-
-def _a_sample_agrees(experiment: Experiment, piece: Saved) -> bool:
-    groups = GROUPS * _SAMPLED_REPLICATES // (piece.stop - piece.start)
-    return _agrees(experiment, piece, max(1, groups))
-
-
-def _agrees(experiment: Experiment, piece: Saved, groups: int) -> bool:
+def _agrees(folder: Folder, experiment: Experiment, piece: Saved, groups: int) -> bool:
     """Compute again the replicates in a piece's first jackknife groups, whose means it holds."""
     replicates = np.arange(piece.start, piece.stop)
     replicates = replicates[replicates % GROUPS < groups]
@@ -98,14 +98,32 @@ def _agrees(experiment: Experiment, piece: Saved, groups: int) -> bool:
     run(work, blocks, lambda _, part: absorb(found, part), values=size * experiment.values, remote=True)
 
     used = (np.arange(GROUPS) < groups)[None].astype(float)
+    kept = folder.kept_coefs(piece)
     for name, summary in pieces.decode(piece.path.read_bytes()).items():
-        before = summary.tally.pooled(used)
-        present = found[name].tally.pooled()
-        if before.mean.shape != present.mean.shape or not np.array_equal(before.count, present.count):
+        if not _same_means(summary.tally.pooled(used), found[name].tally.pooled()):
             return False
-        spread = np.sqrt(np.einsum("usqq->usq", before.comoment) / np.maximum(before.count, 1)[..., None])
-        size_of_errors = 1e-7 * abs(before.mean[..., 1:2])  # for what is 0 but for rounding
-        allowed = _ROUNDING_OF_FIGURES * (abs(before.mean) + spread + size_of_errors)
-        if (abs(before.mean - present.mean) > allowed).any():
-            return False
+        if kept is not None:  # the errors of least squares are the same whatever the true slopes
+            rows = kept[(kept["procedure"] == name) & kept["replicate"].isin(replicates)]
+            if not _same_coefs(rows, np.concatenate(found[name].rows["coef"])):
+                return False
     return True
+
+
+def _same_means(before: Tally, present: Tally) -> bool:
+    if before.mean.shape != present.mean.shape or not np.array_equal(before.count, present.count):
+        return False
+    spread = np.sqrt(np.einsum("usqq->usq", before.comoment) / np.maximum(before.count, 1)[..., None])
+    in_sample = abs(before.mean[..., 1:2])  # which sets the scale for a quantity that is 0 but for rounding
+    size = abs(before.mean) + spread + _ROUNDING_OF_FIGURES * in_sample
+    return not (abs(before.mean - present.mean) > _ROUNDING_OF_FIGURES * size).any()
+
+
+def _same_coefs(rows: pd.DataFrame, coefs: np.ndarray) -> bool:
+    """Compares a kept frame, whose coefficients follow the column `replicate`, with (R, S, q) values."""
+    present = coefs.reshape(-1, coefs.shape[2])
+    first = list(rows.columns).index("replicate") + 1
+    before = rows.iloc[:, first : first + present.shape[1]].to_numpy(float)
+    if before.shape != present.shape:
+        return False
+    size = np.fmax.reduce(abs(before), 0, initial=0)
+    return not (abs(before - present) > _ROUNDING_OF_FIGURES * size).any()

@@ -30,6 +30,7 @@ class Formula:
     response: Expression
     terms: tuple[Term, ...]
     variables: dict[str, Expression]
+    removed: frozenset[str]  # the columns of variables that a minus sign takes out
 
     @property
     def columns(self) -> set[str]:
@@ -118,6 +119,7 @@ class _Parser:
         self._outside_dot.update(response.columns)
         dot = [name for name in self._columns if "." in words and name not in self._outside_dot]
         self._context["__formulaic_variables_available__"] = [self._key(Expression.of_column(c)) for c in dot]
+        self._context["__formulaic_variables_used_lhs__"] = []
 
         tree = DefaultFormulaParser().get_ast(keyed, context=self._context)
         self._refuse_idle_parts(tree)
@@ -126,7 +128,9 @@ class _Parser:
         used = {factor.expr for term in terms for factor in term.factors}
         variables = {key: variable for key, variable in self.variables.items() if key in used}
         _refuse_response_among(variables.values(), response)
-        return Formula(text, response, terms, variables)
+        unused = (variable for key, variable in self.variables.items() if key not in used)
+        removed = frozenset(name for variable in unused for name in variable.columns)
+        return Formula(text, response, terms, variables, removed.difference(response.columns))
 
     def _response(self, left: str) -> Expression:
         key = left.strip("() ")

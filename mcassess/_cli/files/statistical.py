@@ -58,7 +58,7 @@ def sas_transport(content: bytes, path: Path) -> Labelled:
 def spss(content: bytes, path: Path) -> Labelled:
     if importlib.util.find_spec("pyreadstat") is None:
         raise Refusal(
-            f"{path} is an SPSS file, which needs pyreadstat. Install it with: pip install 'mcassess[spss]'"
+            f"{path} is an SPSS file, which needs pyreadstat. Install it with: pip install pyreadstat"
         )
     with tempfile.TemporaryDirectory() as folder:  # the reader takes only a path
         copy = Path(folder, "data.sav")
