@@ -3,6 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # What to install into the environment; CI gives a built wheel.
 PACKAGE ?= -e .
+# Files or options for pytest, such as --cov.
+TESTS ?=
 
 .PHONY: demo test lint bench bench-all gpu notebooks
 
@@ -11,7 +13,7 @@ demo: $(VENV)/has-core
 	$(BIN)/mcassess subsets examples/diabetes.csv --target progression --scores cp,bic,kfold --seed 1
 
 test: $(VENV)/has-test
-	$(BIN)/pytest -n auto -q
+	$(BIN)/pytest -n auto --dist worksteal -q $(TESTS)
 
 lint: $(VENV)/has-test
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 import json
 import os
+import tempfile
 from pathlib import Path
 
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
@@ -7,23 +8,44 @@ os.environ.setdefault("JAX_NUMPY_RANK_PROMOTION", "raise")
 os.environ.setdefault("JAX_NUMPY_DTYPE_PROMOTION", "strict")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 os.environ.setdefault("MPLBACKEND", "Agg")
+if "JAX_COMPILATION_CACHE_DIR" not in os.environ:  # one for the run, which its processes inherit
+    _KERNELS = tempfile.TemporaryDirectory()
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = _KERNELS.name
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 import hypothesis
+import jax
 import numpy as np
 import pytest
 
 import mcassess as mca
 
+from . import routes
+
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+hypothesis.settings.register_profile("ci", derandomize=True, deadline=None, max_examples=300, database=None)
 hypothesis.settings.register_profile("long", deadline=None, max_examples=3000, database=None)
 hypothesis.settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+# Each device compiles for itself, so only the tests that are about devices use both.
+jax.config.update("jax_default_device", jax.devices()[0])
 
 REFERENCE = Path(__file__).parent / "reference"
 
 
 @pytest.fixture(params=["numpy", "xla"])
 def backend(request):
-    with mca.options(compile_above=np.inf if request.param == "numpy" else 0):
+    """Fails a test that only seems to run under both."""
+    compiled = request.param == "xla"
+    with mca.options(compile_above=0 if compiled else np.inf), routes.compiled_kernels() as calls:
+        yield
+    assert bool(calls) == compiled
+
+
+@pytest.fixture
+def uncompiled():
+    """For a test that is not about a back end, and that NumPy finishes before XLA would have compiled."""
+    with mca.options(compile_above=np.inf):
         yield
 
 

@@ -132,6 +132,11 @@ _SMALL_BLOCKS = {
     "forward_tuned_by_folds": _assess(X, Y, mca.Forward("cv", folds=3), methods="covariance"),
     "lasso": _assess(X, Y, mca.Lasso(n_alphas=5, select="bic"), methods="oob"),
     "ridge": _assess(X, Y, mca.Ridge(2.0), methods="oob"),
+    "nested": _assess(X, Y, mca.Nested(), methods="oob"),
+    "a_ridge_path": _assess(X, Y, mca.Ridge(n_alphas=3, select=None), methods="oob"),
+    "stability": lambda: mca.stability(X, Y, n_resamples=40, seed=0).coefs,
+    "a_search_with_factors": _assess(plain.with_factors(), "y", mca.BestSubset(), methods="oob"),
+    "a_study": _estimates(mca.study, lambda: _GAUSSIAN, {}, methods="loocv", n_replicates=60),
     "gaussian_rows": _simulate(_GAUSSIAN, methods="loocv"),
     "refits_in_fixed_replicates": _simulate(mca.Truth(X, Y), methods="oob", n_resamples=20),
     "replicates_that_lose_rank": _simulate(mca.Truth.gaussian(8, [1, 1]), methods="oob", n_resamples=20),
@@ -152,4 +157,7 @@ CHECKS |= {name: same_as_numpy(call) for name, call in _DEVICE_BLOCKS.items()}
 # On one thread: a CPU that stands in can deadlock on several batched LAPACK calls.
 CHECKS["wide_solves"] = same_as_numpy(
     _assess(*plain.data(150, 52), methods=["oob", "kfold"]), block_size=40, threads=1
+)
+CHECKS["a_wide_lasso"] = same_as_numpy(
+    _assess(*plain.data(150, 52), mca.Lasso(0.2), methods="oob"), block_size=40, threads=1
 )

@@ -92,6 +92,15 @@ def first_best(values):
     return int(np.argmax(values <= values.min() + 1e-9 * abs(values.min())))
 
 
+def leaders(expected, n_best):
+    """By size and RSS, the earlier of tied subsets first."""
+    best = []
+    for _, group in itertools.groupby(expected, len):
+        left = list(group)
+        best += [left.pop(first_best([expected[s][0] for s in left])) for _ in range(min(n_best, len(left)))]
+    return best
+
+
 def choose(X, y, candidates, name, w=None):
     _, rss, k = subset_fit(X, y, range(X.shape[1]), w)
     fits = [subset_fit(X, y, s, w) for s in candidates]

@@ -1,12 +1,16 @@
 import os
 import signal
 
+import jax
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
 
 import mcassess as mca
 from mcassess._cli.session import local_cluster
+from mcassess._engine import settings
+from mcassess._engine.run import job, run
+from mcassess._kernels import backend
 from mcassess._studies.runner import CellRun
 
 from . import plain
@@ -16,6 +20,11 @@ from .test_studies import EXAMPLES, study
 
 distributed = pytest.importorskip("distributed")
 X, Y = plain.data(60, 25)
+SHARE = 1.0
+
+
+def shrunk_mean(X, y, w):
+    return SHARE * w @ y / w.sum()
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +50,23 @@ def test_a_cluster_gives_the_same_figures(client, call):
         with mca.options(client=client), distributed.get_task_stream(client) as stream:
             assert_frame_equal(call().to_frame(), expected, rtol=1e-10)
     assert sum("run_batch" in str(task["key"]) for task in stream.data) > 1
+
+
+def test_workers_use_the_chosen_platform_and_the_coordinators_variables(client, monkeypatch):
+    def where(_):
+        return backend.DEVICE.get().platform, settings.SETTINGS.get().device
+
+    found = []
+    with mca.options(client=client, device=jax.devices()[1]), job(0):
+        run(where, range(2), lambda _, result: found.append(result), remote=True)
+    assert found == [("cpu", "cpu")] * 2
+
+    monkeypatch.setitem(globals(), "SHARE", 0.0)
+    with mca.options(client=client, block_size=20):
+        found = mca.oob(X, Y, mca.Custom(shrunk_mean, lambda mean, X: mean), n_resamples=40, seed=0)
+    assert found.value == pytest.approx(
+        mca.oob(X, Y, mca.OLS([]), intercept=False, n_resamples=40, seed=0).value
+    )
 
 
 def test_a_worker_may_die(client, tmp_path, monkeypatch):

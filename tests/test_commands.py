@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from typer.testing import CliRunner
 
 import mcassess as mca
-from mcassess._cli import session
+from mcassess._cli import cache
 from mcassess._cli.main import app
 
 from . import plain
@@ -30,7 +30,7 @@ def file(tmp_path):
     return tmp_path / "data.csv"
 
 
-def test_assess_gives_the_apis_table(file):
+def test_assess_gives_the_apis_table(file, uncompiled):
     found = invoke(
         "assess",
         file,
@@ -219,6 +219,12 @@ def test_a_specs_file_is_refused_in_its_own_terms(tmp_path, cell, message):
     assert found.exit_code == 2 and message in found.stderr and " --" not in found.stderr
 
 
+def test_a_column_that_a_formula_removes_is_neither_checked_nor_reported(file):
+    found = invoke("assess", file, "--formula", "y ~ . - id - site", "--methods", "train", "--json")
+    assert json.loads(found.stdout)[0]["estimate"] == pytest.approx(mca.fit(FRAME, "y").rss / 60)
+    assert "site" not in found.stderr and "No rows were dropped" in found.stderr
+
+
 def test_help_does_not_import_jax(tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "mcassess", "--help"]
     found = subprocess.run(
@@ -239,7 +245,7 @@ def test_the_compilation_cache_is_private_or_unused(tmp_path, monkeypatch, state
     elif state == "impossible":
         (tmp_path / "mcassess").touch()
     monkeypatch.setattr(os, "environ", {"XDG_CACHE_HOME": str(tmp_path)})
-    session.use_compilation_cache()
+    cache.use_compilation_cache()
     assert os.environ.get("JAX_COMPILATION_CACHE_DIR") == (
         str(tmp_path / "mcassess") if state == "new" else None
     )

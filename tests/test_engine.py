@@ -11,10 +11,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import mcassess as mca
-from mcassess._engine import progress
+from mcassess._engine import keys, progress
 from mcassess._kernels import backend, executables, random
 
-from . import plain
+from . import plain, routes
 
 X, Y = plain.data(30, 6, rho=0.99)
 TRUTH = mca.Truth.gaussian(25, [1, 0, 1], rho=0.3)
@@ -76,6 +76,13 @@ def test_the_generator_is_splitmix64():
     assert words.tolist() == [6457827717110365317, 3203168211198807973, 9817491932198370423]
 
 
+def test_the_draws_of_sibling_keys_and_purposes_are_uncorrelated():
+    root = keys.root_key(0)
+    siblings = np.hstack([keys.for_draws(root, purpose, np.arange(100)) for purpose in ("rows", "noise")])
+    correlations = np.corrcoef(random.normal(np, siblings, 5000)[0].T)[np.triu_indices(200, 1)]
+    assert stats.kstest(correlations * 5000**0.5, "norm").pvalue > 0.001
+
+
 @pytest.mark.parametrize("n", [7, 100, 70_000])
 def test_resamples_are_uniform(n):
     counts = random.bootstrap_counts(
@@ -88,17 +95,9 @@ def test_resamples_are_uniform(n):
 
 @pytest.fixture
 def traces():
-    seen = []
-
-    def listen(event, seconds, **details):
-        if event.endswith("jaxpr_to_mlir_module_duration"):
-            seen.append(details)
-
     executables.EXECUTABLES.clear()
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    with mca.options(compile_above=0, device=jax.devices()[0]):
+    with mca.options(compile_above=0, device=jax.devices()[0]), routes.compilations() as seen:
         yield seen
-    jax.monitoring.unregister_event_duration_listener(listen)
 
 
 def stack(count, n):
@@ -129,7 +128,7 @@ def test_other_values_seeds_and_counts_compile_nothing(call, traces):
 def test_every_device_is_used(monkeypatch):
     used, place = set(), backend.Constant.on
     monkeypatch.setattr(backend.Constant, "on", lambda self, device: used.add(device) or place(self, device))
-    with mca.options(compile_above=0, block_size=20):
+    with jax.default_device(None), mca.options(compile_above=0, block_size=20):
         mca.oob(X, Y, n_resamples=2000)
     assert used == set(jax.local_devices())
 

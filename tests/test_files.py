@@ -17,8 +17,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from mcassess._cli import numerals, table
-from mcassess._cli.columns import Use
+from mcassess._cli.files import numerals, table
+from mcassess._cli.files.columns import Use
 
 from .conftest import REFERENCE
 
@@ -380,7 +380,7 @@ def test_spss_declares_its_own_missing_values_and_needs_an_extra(tmp_path, monke
     pyreadstat.write_sav(pd.DataFrame({"x": [1.0, 9, 2]}), str(path), missing_ranges={"x": [9]})
     assert_array_equal(load(path).x, [1, np.nan, 2])
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
-    with pytest.raises(ValueError, match=r"pip install 'mcassess\[spss\]'"):
+    with pytest.raises(ValueError, match="pip install pyreadstat"):
         load(path)
 
 

@@ -14,6 +14,7 @@ from scipy import stats
 import mcassess as mca
 
 from . import plain
+from .conftest import REFERENCE
 
 NIST = ["Longley", "Filip", "Pontius", "Norris", "NoInt1", *(f"Wampler{i}" for i in range(1, 6))]
 
@@ -26,9 +27,9 @@ def test_criteria_are_rs(conventions):
 
 
 @pytest.mark.parametrize("name", NIST)
-def test_nist(public, name):
-    certified = json.loads((public / "nist" / "certified.json").read_text())[name]
-    frame = pd.read_csv(public / "nist" / certified["file"])
+def test_nist(name):
+    certified = json.loads((REFERENCE / "nist" / "certified.json").read_text())[name]
+    frame = pd.read_csv(REFERENCE / "nist" / certified["file"])
     X = frame.drop(columns="y").to_numpy(float)
     if certified["model"] == "polynomial":
         X = X ** np.arange(1, certified["degree"] + 1)

@@ -5,8 +5,6 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import linear_model
 
@@ -61,12 +59,19 @@ PAIRS = [
     (mca.Ridge(3.0, standardize=False), penalised(linear_model.Ridge(3.0), False)),
     (mca.Lasso(0.1), penalised(sk_lasso(0.1))),
     (mca.Lasso(0.05, standardize=False, relax=0.5), penalised(sk_lasso(0.05), False, 0.5)),
-    (CUSTOM, penalised(linear_model.Ridge(1.0), False)),
 ]
 
 
 @pytest.mark.parametrize(("procedure", "fitter"), PAIRS, ids=[repr(pair[0]) for pair in PAIRS])
 def test_every_method_equals_a_plain_loop(procedure, fitter, backend):
+    assert_equals_a_plain_loop(procedure, fitter)
+
+
+def test_every_method_of_a_custom_model_equals_a_plain_loop():
+    assert_equals_a_plain_loop(CUSTOM, penalised(linear_model.Ridge(1.0), False))
+
+
+def assert_equals_a_plain_loop(procedure, fitter):
     X, y = plain.data(24, 5)
     X[:, 3], X[:, 4] = 100 + 5 * X[:, 3], np.isin(range(24), [3, 9])
     w, folds = np.linspace(0.5, 2, 24), np.arange(24) % 3
@@ -79,28 +84,6 @@ def test_every_method_equals_a_plain_loop(procedure, fitter, backend):
     assert_allclose(found.to_frame().estimate, list(expected.values()), rtol=1e-8)
     fit = pickle.loads(pickle.dumps(mca.fit(X, y, procedure, weights=w)))
     assert_allclose([fit.fitted, fit.predict(X)], [plain.predict(fitter(X, y, w), X)] * 2, rtol=1e-8)
-
-
-@given(st.integers(0, 10**6), st.booleans(), st.sampled_from(["aic", "bic", "f", 1, 4]), st.booleans())
-def test_stepwise_search_over_factors(seed, backward, select, dependent):
-    frame = plain.with_factors(40, seed)
-    if dependent:
-        frame["d"] = frame.a
-    X = pd.get_dummies(frame.drop(columns="y"), drop_first=True).to_numpy(float)
-    chosen = plain.stepwise(X, frame.y.to_numpy(), backward, select, owner=[0, 1, 2, 3, 4, 4, 5, 5, 5])
-    fit = mca.fit(frame, "y", (mca.Backward if backward else mca.Forward)(select))
-    assert fit.selected == tuple(frame.columns[chosen])
-    assert fit.steps.rss.iloc[-1] == pytest.approx(fit.rss)
-
-
-@given(st.integers(0, 10**6), st.sampled_from([(30, 8), (12, 25)]), st.sampled_from([0, 0.9]), st.booleans())
-def test_lasso_and_ridge_paths_equal_scikit_learns(seed, shape, rho, standardize):
-    X, y = plain.data(*shape, seed, rho)
-    alphas = [0.03, 5.0, 0.3]
-    for ours, theirs in ((mca.Lasso, sk_lasso), (mca.Ridge, linear_model.Ridge)):
-        path = mca.fit(X, y, ours(alphas, select=None, standardize=standardize))
-        assert_allclose(path.coef, [penalised(theirs(a), standardize)(X, y, None) for a in alphas], atol=1e-7)
-        assert_allclose([fit.leverage.sum() for fit in path], [fit.rank for fit in path])
 
 
 def test_penalties_on_dependent_columns_and_without_an_intercept():

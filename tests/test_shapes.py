@@ -2,7 +2,6 @@
 
 import itertools
 import threading
-from unittest import mock
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,17 +10,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import linear_model
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import mcassess as mca
-from mcassess._data import held_out, sources
 from mcassess._engine import blas
 from mcassess._engine.run import job
 from mcassess._kernels import linear, moments
 from mcassess._methods import nested_cv
 from mcassess._search import completions, exact
 
-from . import plain
+from . import plain, routes
 
 
 def figures(result):
@@ -74,9 +72,8 @@ FOLD_JOBS = {
 def test_sorting_rows_by_fold_changes_nothing(backend, name, monkeypatch):
     with mca.options(compile_above=np.inf):
         expected = figures(FOLD_JOBS[name]())
-    monkeypatch.setattr(held_out, "_WORTH_SORTING", 0)
     monkeypatch.setattr(nested_cv, "_MOST_PREDICTIONS", 100)
-    with mca.options(block_size=40):
+    with routes.taking("sorted folds"), mca.options(block_size=40):
         assert_allclose(figures(FOLD_JOBS[name]()), expected, rtol=1e-9)
 
 
@@ -87,10 +84,9 @@ def test_huge_replicates_are_the_same_draws(backend, monkeypatch):
 
     with mca.options(compile_above=np.inf):
         expected = figures(simulate())
-    monkeypatch.setattr(sources, "_HUGE_VALUES", 1)
     monkeypatch.setattr(moments, "TALL", 1)
     monkeypatch.setattr("mcassess._engine.budget._HOST_VALUES", 4000)
-    with mca.options(block_size=1):
+    with routes.taking("huge rows"), mca.options(block_size=1):
         assert_allclose(figures(simulate()), expected, rtol=1e-8)
 
 
@@ -163,8 +159,12 @@ def test_few_of_many_terms(score, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@given(st.data())
-def test_a_search_split_at_its_dependencies_equals_enumeration(data):
+def test_a_search_split_at_its_dependencies_equals_enumeration():
+    with routes.taking("parts", at_least=20):
+        given(st.data())(assert_a_split_search_equals_enumeration)()
+
+
+def assert_a_split_search_equals_enumeration(data):
     seed = data.draw(st.integers(0, 999))
     frame = plain.with_factors(40, seed)
     extras = {
@@ -185,9 +185,8 @@ def test_a_search_split_at_its_dependencies_equals_enumeration(data):
     }
     n_best, criterion = data.draw(st.sampled_from([1, 3])), data.draw(st.sampled_from(["aic", "bic"]))
     every = mca.all_subsets(frame, "y", **options)
-    with mock.patch.multiple(exact, _is_small=lambda *_: False, _most_parts=lambda *_: 100):
-        found = mca.best_subsets(frame, "y", n_best=n_best, **options).to_frame()
-        chosen = mca.fit(frame, "y", mca.BestSubset(criterion, **options))
+    found = mca.best_subsets(frame, "y", n_best=n_best, **options).to_frame()
+    chosen = mca.fit(frame, "y", mca.BestSubset(criterion, **options))
     expected = every.to_frame().groupby("size").head(n_best)
     assert list(found.terms) == list(expected.terms)
     assert_allclose(found[["rss", "aic"]], expected[["rss", "aic"]], rtol=1e-9)
@@ -211,7 +210,7 @@ def test_indefinite_moments_are_never_called_safe(backend, problems):
 def test_forced_columns_that_others_depend_on():
     frame = plain.with_factors(40, 1)
     frame = frame.assign(total=frame.a + 3 * frame.c, twice=frame.b)[["total", "twice", *frame]]
-    with mock.patch.object(exact, "_is_small", lambda *_: False):
+    with routes.taking("parts"):
         found = mca.best_subsets(frame, "y", include=["total", "twice"]).curve()
     assert_allclose(
         found[2], plain.subset_fit(frame[["total", "twice"]].to_numpy(), frame.y.to_numpy(), [0, 1])[1]
@@ -231,17 +230,19 @@ def test_overlapping_calls_give_blas_its_threads_back():
     def threads():
         return [library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"]
 
-    before, entered, released = threads(), threading.Event(), threading.Event()
+    entered = threading.Event()
+    released = threading.Event()
 
     def hold():
         with blas.one_thread():
             entered.set()
             released.wait(10)
 
-    with blas.one_thread():
-        (other := threading.Thread(target=hold)).start()
-        entered.wait(10)
-        assert 1 in threads()
-    released.set()
-    other.join()
-    assert threads() == before
+    with threadpool_limits(2, "blas"):
+        with blas.one_thread():
+            (other := threading.Thread(target=hold)).start()
+            entered.wait(10)
+            assert 1 in threads()
+        released.set()
+        other.join()
+        assert set(threads()) == {2}

@@ -20,22 +20,33 @@ GAUSSIAN = mca.Truth.gaussian(30, [1, 0, 1, 0], rho=0.5, intercept=2, snr=2)
 
 def test_least_squares_agrees_with_theory(backend):
     found = table(mca.simulate(LINEAR, methods=["cp", "loocv"], n_replicates=60_000, seed=0))
-    leverage = mca.fit(X, X[:, 0]).leverage
+    leverage = mca.fit(X, np.arange(20)).leverage
     theory = {"optimism": 1.2, "df": 3, "bias2": 0, "variance": 0.6, "noise": 4, "in_sample": 4.6, "cp": 4.6}
     for quantity, value in (theory | {"loocv": np.mean(4 / (1 - leverage))}).items():
         assert_within_mcse(found.loc[quantity], value)
     assert found.estimate[["bias2", "variance", "noise"]].sum() == pytest.approx(found.estimate["in_sample"])
 
 
-@pytest.mark.parametrize("truth", [LINEAR, GAUSSIAN], ids=["fixed", "drawn"])
+EACH_TRUTH = pytest.mark.parametrize("truth", [LINEAR, GAUSSIAN], ids=["fixed", "drawn"])
+
+
+@EACH_TRUTH
 def test_each_replicate_equals_assess_on_its_data_set(truth, backend):
     procedures = {
         "ols": mca.OLS(),
         "one": mca.OLS("x1"),
         "best": mca.BestSubset("cp"),
         "ridge": mca.Ridge(2.0, standardize=False),
-        "own": CUSTOM,
     }
+    assert_a_replicate_equals_assess(truth, procedures)
+
+
+@EACH_TRUTH
+def test_so_does_each_replicate_of_a_custom_model(truth):
+    assert_a_replicate_equals_assess(truth, {"own": CUSTOM})
+
+
+def assert_a_replicate_equals_assess(truth, procedures):
     resamples = np.random.default_rng(0).integers(0, truth.n, (7, truth.n))
     options = {
         "methods": ["loocv", "kfold", "oob", "boot632plus", "boot_optimism"],
@@ -119,12 +130,19 @@ NOISES = [
     ("normal", stats.norm()),
     ("laplace", stats.laplace(scale=0.5**0.5)),
     ("t5", stats.t(5, scale=0.6**0.5)),
-    (lambda key, shape: jax.random.exponential(key, shape) - 1, stats.expon(-1)),
 ]
 
 
 @pytest.mark.parametrize(("noise", "law"), NOISES)
 def test_noise_families(noise, law, backend):
+    assert_follows(noise, law)
+
+
+def test_a_users_noise():
+    assert_follows(lambda key, shape: jax.random.exponential(key, shape) - 1, stats.expon(-1))
+
+
+def assert_follows(noise, law):
     y = mca.simulate(mca.Truth(np.arange(30_001), 0.0, noise=noise), n_replicates=1, seed=0).dataset(0)[1]
     assert stats.kstest(y, law.cdf).pvalue > 0.001
     found = mca.simulate(
@@ -140,7 +158,7 @@ def test_noise_families(noise, law, backend):
     assert table(found).estimate["in_sample"] == pytest.approx(expected, rel=0.01)
 
 
-def test_what_selection_costs_on_pure_noise():
+def test_what_selection_costs_on_pure_noise(uncompiled):
     truth = mca.Truth.gaussian(40, np.zeros(8))
     found = table(
         mca.simulate(
@@ -157,7 +175,7 @@ def test_what_selection_costs_on_pure_noise():
     assert found.estimate["false_positives"] == found.estimate["model_size"]
 
 
-def test_degrees_of_freedom_of_searches():
+def test_degrees_of_freedom_of_searches(uncompiled):
     truth = mca.Truth.linear(plain.data(40, 6)[0], [0.3, 0, 0, 0, 0, 0])
     found = mca.simulate(
         truth, {"best": mca.BestSubset(None), "lasso": mca.Lasso(0.12)}, n_replicates=6000, seed=0
@@ -188,7 +206,7 @@ def test_tuning_on_a_validation_set():
     assert_allclose(rows[rows.procedure == "tuned"].out_of_sample, oracle, rtol=0.005)
 
 
-def test_nested_cv_covers_near_its_level():
+def test_nested_cv_covers_near_its_level(uncompiled):
     truth = mca.Truth.gaussian(100, np.ones(5))
     found = mca.simulate(truth, methods="nested_cv", folds=5, repeats=20, level=0.9, n_replicates=400, seed=0)
     assert (

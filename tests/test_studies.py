@@ -226,6 +226,7 @@ def test_a_mistake_in_the_spec_is_found_before_any_work(tmp_path, old, new, mess
         ("n = 30\np = 3\nnonzero = 2\npattern = 'graded'", [10, 0.5, 0]),
         ("n = 30\ncoef = [2, -1]", [2, -1]),
         (f"x_file = '{EXAMPLES / 'diabetes.csv'}'\ndrop = ['progression']\nnonzero = 2", [1, 1, *[0] * 8]),
+        (f"x_file = '{EXAMPLES / 'diabetes.csv'}'\nfactor = 'sex'\nnonzero = 2", [1, 1, *[0] * 9]),
     ],
 )
 def test_truths_of_a_spec(tmp_path, lines, coef):
