@@ -72,7 +72,7 @@ def predictor_frame(X: Any) -> pd.DataFrame | None:
 def refuse_infinity(name: str, X: np.ndarray, columns: Sequence[str], rows: np.ndarray | None = None) -> None:
     """`rows` are the places of X's rows among those given."""
     if np.isinf(X).any():
-        row, column = np.argwhere(np.isinf(X))[0]
+        row, column = np.argwhere(np.isinf(X))[0].tolist()
         raise ValueError(
             f"{name} is infinite in column {columns[column]!r}, row {row if rows is None else rows[row]} "
             "(from 0). Correct the value, or set it to NaN to drop the row."

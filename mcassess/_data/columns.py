@@ -176,7 +176,7 @@ class ColumnCoder:
                 indicators = where[:-1]
                 X[:, where[-1]] = 1
             X[:, indicators] = codes[:, None] == np.arange(len(self.levels[name]))[-len(indicators) :]
-            X[np.ix_(codes < 0, where)] = np.nan
+            X[np.ix_(np.flatnonzero(codes < 0), where)] = np.nan
         return X
 
     def response(self, frame: pd.DataFrame) -> np.ndarray:

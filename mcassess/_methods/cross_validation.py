@@ -77,7 +77,7 @@ def _loocv(trial: Trial) -> Outcome:
     refit, predicted = leverage > HIGH_LEVERAGE, trial.predicted
     if refit.any():
         labels = np.where(refit, refit.cumsum(1) - 1, -1)
-        omissions = Omissions.of_folds(labels.max() + 1)
+        omissions = Omissions.of_folds(int(labels.max()) + 1)
         held, lost_rank = trial.held_out(block, np.broadcast_to(labels[..., None], shape), omissions)
         predicted = np.where(refit[..., None], held, np.asarray(predicted))
         trial.count("loocv", 0, lost_rank)
