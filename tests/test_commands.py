@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -223,6 +224,28 @@ def test_a_column_that_a_formula_removes_is_neither_checked_nor_reported(file):
     found = invoke("assess", file, "--formula", "y ~ . - id - site", "--methods", "train", "--json")
     assert json.loads(found.stdout)[0]["estimate"] == pytest.approx(mca.fit(FRAME, "y").rss / 60)
     assert "site" not in found.stderr and "No rows were dropped" in found.stderr
+
+
+@pytest.mark.parametrize(
+    "right",
+    ["np.where(flag, x, 0)", "I(flag == True) + I(flag & (x > 0))", "I(k == 2)", "C(k, Treatment(2))"],
+)
+def test_a_formulas_code_sees_flags_and_numbered_levels_as_such(right, tmp_path):
+    X, y = plain.data(60, 2)
+    frame = pd.DataFrame({"y": y, "x": X[:, 0], "flag": X[:, 1] > 0, "k": np.arange(60) % 3 + 1})
+    frame.loc[5, "x"] = np.nan
+    frame = frame.astype({"flag": object})
+    frame.loc[7, "flag"] = None
+    train, test = tmp_path / "train.csv", tmp_path / "test.csv"
+    frame[:40].to_csv(train, index=False)
+    frame[40:].replace({"flag": {True: "TRUE", False: "FALSE"}}).to_csv(test, index=False)
+    factor = ["--factor", "k"] if "k" in right else []
+    found = invoke("subsets", train, "--formula", f"y ~ {right}", "--test", test, *factor, "--json")
+    with warnings.catch_warnings(action="ignore"):
+        fit = mca.fit(f"y ~ {right}", frame[:40])
+    largest = json.loads(found.stdout)[-1]
+    assert largest["rss"] == pytest.approx(fit.rss)
+    assert largest["test_mse"] == pytest.approx(np.mean((fit.predict(frame[40:]) - y[40:]) ** 2))
 
 
 def test_help_does_not_import_jax(tmp_path):

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import linear_model
@@ -37,6 +37,14 @@ def test_the_default_grid_reaches_the_best_penalty(procedure, select, slope, uni
     X, y, risk = sparse(200, 4, [slope, 1, 0.5], 0.3)
     fit = mca.fit(X * units, y, procedure(select=select, standardize=units == 1), seed=1)
     assert risk(fit, units) < 0.02  # least squares has 0.002, and the noise is 0.09
+
+
+def test_the_grid_reaches_below_the_noise_with_few_residual_degrees_of_freedom():
+    ends = []
+    for seed in range(20):
+        X, y, _ = sparse(45, 40, [1000, 2, 1], 1, seed)
+        ends.append(mca.fit(X, y, mca.Lasso(select=None))[49].tuning["alpha"])
+    assert max(ends) < 45**-0.5  # the standard error of a slope
 
 
 def test_the_grid_reaches_it_with_more_columns_than_rows_and_in_every_refit():
@@ -121,6 +129,8 @@ def assert_is_optimal(X, y, fit):
     assert objective - np.mean(dual * (y - y.mean() - dual / 2)) < 1e-6 * objective
 
 
+@example(4, 4, (20, 30))
+@example(7, 4, (20, 30))
 @given(st.integers(0, 10**6), st.integers(1, 10), st.sampled_from([(100, 5), (20, 30), (80, 55)]))
 def test_the_lasso_solves_for_a_rounded_copy_of_a_column(seed, digits, shape):
     X, y = plain.data(*shape, seed)

@@ -136,6 +136,12 @@ MEANINGS = {
     "C(np.floor(np.log(z)))": [dummies(np.floor(LOG_Z))],
     "C(np.log(z) > -1)": [where_known(LOG_Z > -1, LOG_Z)],
     "C(np.digitize(np.log(z), [-1]))": [where_known(LOG_Z > -1, LOG_Z)],
+    "C(np.log(z).gt(-1))": [where_known(LOG_Z > -1, LOG_Z)],
+    "np.greater(-1, np.log(z))": [where_known(LOG_Z > -1, LOG_Z)],
+    "I(h.ne(h.shift()))": [where_known(D.h.ne(D.h.shift()), D.h.shift())],
+    "lag(g).str.startswith('a')": [where_known(D.g.shift() == "a", D.g.shift())],
+    "I(year.astype(int)**7 / 1e23)": [YEAR**7 / 1e23],
+    "I(np.log1p(z > 0) + z)": [np.log(2) * (D.z > 0) + D.z],
     "C(lag(g))": [dummies(D.g.shift())],
     "np.where(z > 0, np.log(z), 0)": [LOG_Z.fillna(0)],
     "np.where(x > 4, 'high', 'low')": [where_known(HOLED.x > 4, HOLED.x)],
@@ -164,6 +170,22 @@ def test_only_incomplete_rows_are_dropped_and_types_do_not_matter(right):
     predicted = fit.predict(HOLED.set_axis(np.arange(60)[::-1]))
     assert_allclose(predicted[fit.rows], fit.fitted)
     assert np.isnan(np.delete(predicted, [*fit.rows, 30])).all()
+
+
+@pytest.mark.parametrize("right", ["x.fillna(0) + C(x.isna())", "np.where(np.isnan(x), 0, x) + I(x.notna())"])
+def test_a_term_that_deals_with_missing_values_keeps_their_rows(right):
+    fit = mca.fit(f"y ~ {right}", HOLED)
+    assert_is_the_fit_of(fit, [HOLED.x.fillna(0), HOLED.x.isna()], HOLED.y)
+    assert np.isfinite(fit.predict(HOLED)).all()
+
+
+def test_dates_parts_and_arrows_flags():
+    dates = pd.Series(pd.date_range("1990-01-01", periods=60, freq="200D"))
+    fit = mca.fit("y ~ date.dt.month + I(date.dt.year**3)", D.assign(date=dates))
+    assert_is_the_fit_of(fit, [dates.dt.month, (1.0 * dates.dt.year) ** 3 / 1e9], D.y)
+    flags = D.flag.astype("bool[pyarrow]").mask(D.index == 2)
+    fit = mca.fit("y ~ C(flag)", D.assign(flag=flags))
+    assert_is_the_fit_of(fit, [where_known(D.flag, flags)], D.y)
 
 
 def test_levels_are_named_by_their_values_as_given():
@@ -228,6 +250,11 @@ def test_what_cannot_be_fixed_is_fitted_but_refused_for_new_rows(right):
         ("y ~ np.log(X)", "Did you mean 'x'"),
         ("y ~ np.log(class)", "backticks"),
         ("y ~ I(x.mean())", "a value for each row"),
+        ("y ~ I(x > 0 & z > 2)", "each in brackets"),
+        ("y ~ I(x > 0 and z > 2)", "each in brackets"),
+        ("y ~ log(x, 2)", r"log\(x\) / log\(2\)"),
+        ("y ~ np.maximum(x, z, k)", "takes 2"),
+        ("y ~ scale(1e160 * x)", "overflow"),
         ("y ~ x | g", "one model"),
         ("y ~ C(k, levels=[0, 1])", "does not list"),
     ],

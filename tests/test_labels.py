@@ -73,6 +73,11 @@ def test_numbers_held_as_text_are_refused_unless_they_are_a_few_codes(form):
     assert mca.fit(frame.assign(power=[form.format(100 + row % 5) for row in range(60)]), "y").rank == 5
 
 
+def test_numbers_held_as_bytes_are_refused_too():
+    with pytest.raises(ValueError, match="17 different numbers as text"):
+        mca.fit(FRAME[["y"]].assign(power=[b"%d" % (row % 17) for row in range(60)]), "y")
+
+
 def test_text_with_hardly_two_rows_a_level_is_refused():
     with pytest.raises(ValueError, match=r"'name' has 46 levels in 60 rows.*category"):
         mca.fit(FRAME.assign(name=[f"car {row % 46}" for row in range(60)]), "y")

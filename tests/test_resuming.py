@@ -5,6 +5,7 @@ import shutil
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -50,6 +51,10 @@ CHANGES = {
     "a small coefficient": lambda new: [mca.Truth.gaussian(20, [1e4, 1e-3 * new])],
     "the noise": lambda new: [mca.Truth(X, 0.0, noise="t30" if new else "t31")],
     "one row's mean": lambda new: [mca.Truth(X, 1e9 + new * (np.arange(20) == 7))],
+    "the columns' names": lambda new: [
+        mca.Truth.linear(pd.DataFrame(X, columns=["b", "a"] if new else ["a", "b"]), [1, 0]),
+        mca.OLS(["a"]),
+    ],
     "a far tail": lambda new: [drawn(lambda X: X[:, 0] + new * jnp.maximum(X[:, 0] - 4, 0))],
     "a model, in a few replicates": lambda new: [mca.Truth(X, 0.0), mean_unless_above(0.4 if new else 9.0)],
 }

@@ -1,6 +1,8 @@
 """Users' JAX functions: their variables, leaks, and noise."""
 
+import functools
 import pickle
+import types
 
 import jax
 import jax.numpy as jnp
@@ -72,6 +74,61 @@ def test_a_fit_reads_the_present_value_of_its_variables(kind, monkeypatch):
         assert kfold(procedure) == pytest.approx(expected_at(penalty), rel=1e-9)
 
 
+def _objective(coef, X, y, w):
+    return w @ (y - X @ coef) ** 2 + PENALTY * coef @ coef
+
+
+def one_newton_step(gradient):
+    def fit(X, y, w):
+        start = jnp.zeros(3)
+        return -jnp.linalg.solve(jax.jacfwd(gradient)(start, X, y, w), gradient(start, X, y, w))
+
+    return fit
+
+
+class Model:
+    def plain(self, X, y, w):
+        return self.jitted(X, y, w)
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def jitted(self, X, y, w):
+        return ridge(X, y, w, PENALTY)
+
+
+HELPERS = types.ModuleType("helpers")
+HELPERS.fit = _jitted_helper
+TRACED_BEFORE = {
+    "jit of grad": one_newton_step(jax.jit(jax.grad(_objective))),
+    "grad of jit": one_newton_step(jax.grad(jax.jit(_objective))),
+    "checkpoint": jax.checkpoint(lambda X, y, w: ridge(X, y, w, PENALTY)),
+    "method": Model().plain,
+    "jitted method": Model().jitted,
+    "other module": lambda X, y, w: HELPERS.fit(X, y, w),
+    "default argument": lambda X, y, w, helpers=(_jitted_helper,): helpers[0](X, y, w),
+}
+
+
+@pytest.mark.parametrize("kind", TRACED_BEFORE)
+def test_a_helper_that_jax_has_traced_before_reads_the_present_value(kind, monkeypatch):
+    procedure = mca.Custom(TRACED_BEFORE[kind], linear)
+    for penalty in (0.5, 50.0):
+        monkeypatch.setitem(globals(), "PENALTY", penalty)
+        expected = X @ np.linalg.solve(X.T @ X + penalty * np.eye(3), X.T @ Y)
+        assert_allclose(mca.fit(X, Y, procedure).predict(X), expected)
+
+
+def test_a_fit_may_set_a_variable_for_its_predict():
+    width = None
+
+    def fit(X, y, w):
+        nonlocal width
+        width = X.shape[1]
+        return w @ y / w.sum()
+
+    fitted = mca.fit(X, Y, mca.Custom(fit, lambda mean, X: mean + X[:, width - 1]))
+    assert_allclose(fitted.predict(X), Y.mean() + X[:, 2])
+
+
 def test_a_loss_and_a_truth_read_the_present_value_too():
     def loss(y, prediction):
         return slope * (y - prediction) ** 2
@@ -91,17 +148,20 @@ def test_a_loss_and_a_truth_read_the_present_value_too():
 
 
 def test_a_fit_keeps_the_values_that_it_was_made_with():
-    settings = {"shift": 0.0}
+    settings = {}
+    shared = types.SimpleNamespace(shift=0.0)
     procedure = mca.Custom(
-        lambda X, y, w: w @ y / w.sum(), lambda mean, X: mean + scale * X[:, 0] + settings["shift"]
+        lambda X, y, w: w @ y / w.sum(),
+        lambda mean, X: mean + scale * settings["scale"] * X[:, 0] + shared.shift,
     )
     fits = {}
     for scale in (1.0, 2.0):
+        settings["scale"] = scale
         fits[scale] = mca.fit(X, Y, procedure)
     assert_allclose(fits[1.0].predict(X[:5]), Y.mean() + X[:5, 0])
     assert_allclose(pickle.loads(pickle.dumps(fits[1.0])).predict(X[:5]), Y.mean() + X[:5, 0])
-    settings["shift"] = 1.0
-    with pytest.raises(ValueError, match="changed in place"):
+    shared.shift = 1.0
+    with pytest.raises(ValueError, match="has changed since"):
         fits[1.0].predict(X[:6])
 
 
@@ -128,11 +188,14 @@ def screening(score):
 @pytest.mark.parametrize("p", [2, 50])
 def test_screening_on_all_the_rows_is_refused(p):
     by_correlation = screening(lambda X, y, w: abs(y @ X) / jnp.linalg.norm(X, axis=0))
-    by_variance = screening(lambda X, y, w: X.var(0))
+    by_summary = [
+        screening(lambda X, y, w, summary=summary: summary(X, axis=0))
+        for summary in (jnp.var, jnp.ptp, jnp.max, jnp.median)
+    ]
     honest = screening(lambda X, y, w: abs(w * y @ X) / jnp.sqrt(w @ X**2))
     for seed in range(25):
         data = plain.data(40, p, seed, signals=0)
-        for leaky in (by_correlation, by_variance):
+        for leaky in (by_correlation, *by_summary):
             with pytest.raises(ValueError, match="leak"):
                 mca.assess(data[0], data[1] - 1, leaky, methods="kfold")
     assert np.isfinite(mca.assess(*data, honest, methods="kfold")["kfold"].value)
@@ -172,8 +235,9 @@ def test_unsound_noise_is_refused(noise, message):
     [
         lambda key, shape: (jnp.exp(jax.random.normal(key, shape)) - np.e**0.5) / (np.e**2 - np.e) ** 0.5,
         lambda key, shape: jax.random.normal(key) * jnp.ones(shape),
+        lambda key, shape: jax.random.t(key, 2.2, shape) / 11**0.5,
     ],
-    ids=["lognormal", "shared by the rows"],
+    ids=["lognormal", "shared by the rows", "heavy tails"],
 )
 def test_standard_noise_is_accepted_however_skewed_or_correlated(noise):
     assert mca.Truth(X, 0.0, sigma=2, noise=noise).null_error == 4

@@ -10,6 +10,7 @@ import pandas as pd
 from . import session
 from .files import table
 from .files.columns import Use
+from .files.levels import as_written
 from .files.table import Reading, Selection, Table
 
 
@@ -24,6 +25,8 @@ class Data:
     formula: str | None
     options: dict[str, str]  # the columns for groups= and weights=
     modelled: list[str]  # the response and the predictors
+    levels: dict[str, list[str]]  # of the factors, as the file spells them
+    computed: set[str]  # the columns that a formula's code reads
 
     @property
     def arguments(self) -> tuple[Any, Any]:
@@ -57,13 +60,10 @@ class Data:
                     f"--test: {path} has only {own!r} for the columns {names[own]!r} and {name!r}. Give both."
                 )
             names[own] = name
-        levels = {
-            own: list(self.frame[name].cat.categories)
-            for own, name in names.items()
-            if isinstance(self.frame[name].dtype, pd.CategoricalDtype)
-        }
+        levels = {own: self.levels[name] for own, name in names.items() if name in self.levels}
         uses = {own: Use.FACTOR if own in levels else Use.NUMBERS for own in names}
-        return _announced(found.select(uses, levels)).rename(columns=names)
+        frame = _announced(found.select(uses, levels)).rename(columns=names)
+        return _typed_for_code(frame, self.computed, self.levels)
 
 
 @dataclass(frozen=True)
@@ -91,11 +91,12 @@ class Source:
 
         kept = [name for name in found.names if name not in dropped]
         removed: list[str] = []
+        computed: set[str] = set()
         if self.formula is None:
             uses = {name: Use.PREDICTOR for name in kept if name not in special.values()}
             uses[special["target"]] = Use.NUMBERS
         else:
-            uses, removed = _read_by(self.formula, kept, reserved=list(special.values()))
+            uses, removed, computed = _read_by(self.formula, kept, reserved=list(special.values()))
         modelled = [name for name in kept if name in uses]
         if "groups" in special:
             uses[special["groups"]] = Use.ANYTHING if special["groups"] in uses else Use.FACTOR
@@ -111,14 +112,17 @@ class Source:
             if name not in frame:
                 frame[name] = 0.0
         target = special.pop("target", None)
-        return Data(found, self.reading, frame, target, self.formula, special, modelled)
+        levels = {name: list(frame[name].cat.categories) for name in frame.select_dtypes("category")}
+        frame = _typed_for_code(frame, computed, levels)
+        return Data(found, self.reading, frame, target, self.formula, special, modelled, levels, computed)
 
 
 class _Reads(NamedTuple):
-    """The columns that a formula uses, and those that it only takes out, as in y ~ . - ID."""
+    """The columns that a formula uses, those that it only takes out, and those that it computes with."""
 
     uses: dict[str, Use]
     removed: list[str]
+    computed: set[str]
 
 
 def _read_by(text: str, names: Sequence[str], reserved: Collection[str]) -> _Reads:
@@ -128,7 +132,14 @@ def _read_by(text: str, names: Sequence[str], reserved: Collection[str]) -> _Rea
     uses = dict.fromkeys(formula.columns, Use.PREDICTOR) | dict.fromkeys(formula.declared, Use.ANYTHING)
     if formula.response.code is None:
         uses[formula.response.name] = Use.NUMBERS
-    return _Reads(uses, [name for name in names if name in formula.removed])
+    return _Reads(uses, [name for name in names if name in formula.removed], formula.computed)
+
+
+def _typed_for_code(frame: pd.DataFrame, computed: set[str], levels: dict[str, list[str]]) -> pd.DataFrame:
+    """A file's levels are text, but code such as flag & (k == 2) takes them for flags and numbers."""
+    for name in computed.intersection(levels):
+        frame[name] = as_written(frame[name], levels[name])
+    return frame
 
 
 def _require_predictor(name: str, uses: dict[str, Use]) -> None:

@@ -60,7 +60,7 @@ def _refuse_unlikely_factor(name: str, column: pd.Series) -> None:
 
 def _look_like_measurements(levels: pd.Series) -> bool:
     """Whether many of them, and most, are numbers in one unit."""
-    matches = (_NUMBER_WITH_UNIT.fullmatch(str(level)) for level in levels)
+    matches = (_NUMBER_WITH_UNIT.fullmatch(level) for level in levels.astype(str))
     units = Counter(match[1] for match in matches if match)
     return max(units.values(), default=0) > max(_MOST_CODES, len(levels) / 2)
 

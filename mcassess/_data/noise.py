@@ -16,6 +16,7 @@ from .user_code.functions import Key, Program, UserFunction
 
 _PILOT_VALUES = 400_000
 _FEWEST_PILOT_DRAWS = 10
+_LEAST_VARIANCE = 0.3  # that a sample with heavy tails may show
 
 
 def checked(noise: Any) -> str | float | UserFunction:
@@ -52,12 +53,19 @@ def _require_standard(noise: Program, n: int) -> None:
     if (draws == draws[:, :1]).all():
         raise ValueError("noise gives the same values for every key. Draw them with jax.random from its key.")
     with np.errstate(all="ignore"):
-        standard = _is_near(draws.mean(0), 0) and _is_near((draws**2).mean(0), 1)
+        squares = draws**2
+        falls_short = _LEAST_VARIANCE < squares.mean() < 1 and _has_heavy_tails(squares)
+        standard = _is_near(draws.mean(0), 0) and (falls_short or _is_near(squares.mean(0), 1))
         if not standard:
             raise ValueError(
                 f"noise has mean {draws.mean():.2f} and variance {draws.var():.3g}, not 0 and 1. "
                 "Subtract its mean and divide by its standard deviation; sigma sets its size."
             )
+
+
+def _has_heavy_tails(squares: np.ndarray) -> bool:
+    """Much of such a variance comes from values too rare to be in the sample."""
+    return bool(np.mean(squares**2) > 200 * squares.mean() ** 2)
 
 
 def _is_near(by_draw: np.ndarray, expected: float) -> bool:

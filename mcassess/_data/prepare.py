@@ -220,6 +220,8 @@ def _check_for_response(coded: _Coded, refuse: bool) -> None:
     if name is None:
         return
     problem = f"The predictor {name!r} is the response, which would then predict itself. Take it out of X."
+    if not np.array_equal(coded.X[:, coded.coder.terms.columns.index(name)], coded.y):
+        problem += " If it is another quantity, such as an earlier value, rename the response."
     if refuse:
         raise ValueError(problem)
     checks.warn(problem)

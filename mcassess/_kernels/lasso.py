@@ -87,4 +87,4 @@ def optimal(xp: Module, M: Array, slopes: Array, alphas: Array) -> Array:
     correlation = M[:, -1:, :-1] - slopes @ M[:, :-1, :-1]
     gap = xp.where(slopes == 0, abs(correlation) - alphas, abs(correlation - alphas * xp.sign(slopes)))
     squares = xp.diagonal(M, 0, 1, 2)[:, None]
-    return (gap <= 1e-6 * alphas + 1e-9 * xp.sqrt(squares[..., :-1] * squares[..., -1:])).all(2).T
+    return (gap <= 1e-7 * alphas + 1e-11 * xp.sqrt(squares[..., :-1] * squares[..., -1:])).all(2).T

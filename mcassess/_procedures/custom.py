@@ -1,6 +1,6 @@
 """A user's own model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -107,32 +107,34 @@ class Custom(Procedure):
             fits = self._fitted(one, np.where(left_out, 0, self.setting.weights), in_turn=False)
             return np.asarray(fits.predict(one, rows))
 
-        columns = sorted({0, max(0, X.shape[1] - 1)})  # a screen may have chosen one of them anyway
-        for every in (2, 10):  # half the rows sway a leak most, but may leave too few for a fit
+        # Half the rows sway a mean or a median most, but may leave too few for a fit. A range or a
+        # maximum is swayed only if the other rows are drawn in.
+        typical = np.quantile(X[:_TYPICAL_ROWS], 0.5, 0, method="lower")
+        for every, kept_X in ((2, X), (10, typical + (X - typical) / 10)):
             left_out = np.arange(len(y)) % every == 0
-            before = predictions(X, y, left_out)
-            for column in columns:
-                after = predictions(*_disguised(X, y, left_out, column), left_out)
-                if (abs(after - before) > 1e-6 * (y.std() or 1)).any():
-                    raise ValueError(
-                        "Custom's fit depends on rows whose weight is 0, so held-out rows would leak into "
-                        "it. Weight every sum over the rows by `weights`, in screening and scaling too."
-                    )
+            first, *others = (
+                predictions(
+                    np.where(left_out[:, None], row, kept_X), np.where(left_out, response, y), left_out
+                )
+                for row, response in _disguises(X, y, typical)
+            )
+            if (abs(first - others) > 1e-6 * (y.std() or 1)).any():
+                raise ValueError(
+                    "Custom's fit depends on rows whose weight is 0, so held-out rows would leak into "
+                    "it. Weight every sum over the rows by `weights`, in screening and scaling too."
+                )
 
     def leverage(self, block: Block, fits: Fits) -> np.ndarray:
         return np.full((block.designs, self.setting.n), np.nan)
 
 
-def _disguised(X: np.ndarray, y: np.ndarray, rows: np.ndarray, column: int) -> tuple[np.ndarray, np.ndarray]:
-    """Other values in the flagged rows, where one column then varies and predicts y, and no other does.
+def _disguises(X: np.ndarray, y: np.ndarray, typical: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+    """Rows and responses to put in the place of those left out. Any screen favours the extreme columns.
 
-    They stay within each column's range, where a sound fit can compute with them.
+    The values stay within each column's range, where a sound fit can compute with them.
     """
-    high = np.arange(np.count_nonzero(rows)) % 2 == 0
-    other_y = y.copy()
-    other_y[rows] = np.where(high, y.max(), y.min())
-    other_X = X.copy()
-    other_X[rows] = np.quantile(X[:_TYPICAL_ROWS], 0.5, 0, method="lower")
-    if X.shape[1]:
-        other_X[rows, column] = np.where(high, X[:, column].max(), X[:, column].min())
-    return other_X, other_y
+    even = np.arange(X.shape[1]) % 2 == 0
+    for extreme in (np.max, np.min):
+        row = extreme(X, 0)
+        yield np.where(even, row, typical), extreme(y)
+        yield np.where(even, typical, row), extreme(y)

@@ -28,10 +28,12 @@ def ends_too_soon(block: Block, path: Fits, standardize: bool) -> np.ndarray:
     narrow = np.flatnonzero(solved & (residual_df > 0))
     if len(narrow):
         data = scaled_moments(block, standardize)
-        gain = _gain_of_least_squares(data, path.coef[-1], narrow) * residual_df[narrow]
+        gains = _gains(data, path.coef[-1], narrow) * residual_df[narrow]
+        of_least_squares, of_one_column = gains
         spare = np.maximum(setting.p + setting.intercept - k[narrow], 0)
-        # Fitting noise with the spare parameters would gain a chi-squared amount.
-        short[narrow] = gain > 1 + spare + 3 * np.sqrt(2 * spare)
+        # Fitting noise with the spare parameters would gain a chi-squared amount. That hides much where
+        # they are many, so neither may the penalty hold one slope back by more than its standard error.
+        short[narrow] = (of_least_squares > 1 + spare + 3 * np.sqrt(2 * spare)) | (of_one_column > 1)
 
     # Without a least-squares fit to compare with, the path should at least get halfway to the full rank.
     wide = np.flatnonzero(solved & (residual_df <= 0) & (k < rows / 2))
@@ -42,10 +44,11 @@ def ends_too_soon(block: Block, path: Fits, standardize: bool) -> np.ndarray:
     return short
 
 
-def _gain_of_least_squares(data: ScaledMoments, coef: np.ndarray, problems: np.ndarray) -> np.ndarray:
-    """By how much least squares lowers these fits' RSS, in units of its own.
+def _gains(data: ScaledMoments, coef: np.ndarray, problems: np.ndarray) -> np.ndarray:
+    """(2, N): how far these fits' RSS falls by refitting all the slopes, and by the best single one.
 
-    With g the gradient X'(y - Xb), the fall is g' inv(X'X) g.
+    With g the gradient X'(y - Xb), that is g' inv(X'X) g, and the greatest g_j^2/(X'X)_jj. The unit is
+    the RSS of least squares.
     """
     M = data.moments.transpose(2, 0, 1)[problems]
     slopes = data.scaling.slopes(coef).T[problems]
@@ -59,4 +62,5 @@ def _gain_of_least_squares(data: ScaledMoments, coef: np.ndarray, problems: np.n
     G[:, index, index] = np.where(squares > 0, squares * (1 + _REGULARISER), 1)
     fall = (gradient * np.linalg.solve(G, gradient[..., None])[..., 0]).sum(1)
     least = np.maximum(rss - fall, _LEAST_NOISE * M[:, -1, -1])
-    return fall / np.where(least > 0, least, np.inf)
+    by_one = (gradient**2 / G[:, index, index]).max(1, initial=0)
+    return np.stack([fall, by_one]) / np.where(least > 0, least, np.inf)

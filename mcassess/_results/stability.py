@@ -67,7 +67,7 @@ class Stability(Result):
             "full_se": full["se"],
             "selected": self.selected.coef,
             "inclusion": inclusion,
-            "rmsd_ratio": ((coefs - full["estimate"]) ** 2).mean() ** 0.5 / full["se"],
+            "rmsd_ratio": (((coefs - full["estimate"]) / full["se"]) ** 2).mean() ** 0.5,
             "conditional_bias": coefs.mean() / inclusion / full["estimate"] - 1,
         }
         return pd.DataFrame(columns).join(quantiles)

@@ -32,6 +32,7 @@ def description(experiment: Experiment) -> dict[str, Any]:
     return {
         "versions": {name: importlib.metadata.version(name) for name in packages},
         "code": None if None in digests or experiment.has_foreign_procedure else digests,
+        "columns": list(experiment.data.setting.terms.columns),
         "numbers": {name: _sketch(array) for name, array in experiment.parameters.items()},
     }
 
@@ -44,6 +45,10 @@ def _sketch(array: np.ndarray) -> list:
     return [mean.tolist(), columns.std(0).tolist(), pattern.tolist()]
 
 
+def _same_truth(saved: dict[str, Any], present: dict[str, Any]) -> bool:
+    return saved["columns"] == present["columns"] and _same_numbers(saved["numbers"], present["numbers"])
+
+
 def _same_numbers(saved: dict[str, list], present: dict[str, list]) -> bool:
     if saved.keys() != present.keys():
         return False
@@ -51,7 +56,7 @@ def _same_numbers(saved: dict[str, list], present: dict[str, list]) -> bool:
         mean, spread, _ = np.array(sketch)
         if np.shape(saved[name]) != np.shape(sketch):
             return False
-        if (abs(np.subtract(saved[name], sketch)) > 1e-13 * abs(mean) + 1e-9 * spread).any():
+        if (abs(np.subtract(saved[name], sketch)) > 1e-13 * abs(mean) + 1e-11 * spread).any():
             return False
     return True
 
@@ -63,7 +68,7 @@ def require_same_work(folder: Folder, cell: Cell, experiment: Experiment) -> Non
     before = folder.description(cell)
     present = description(experiment)
     experiment = experiment.keeping()
-    if before is not None and not _same_numbers(before["numbers"], present["numbers"]):
+    if before is not None and not _same_truth(before, present):
         same = False
     elif (
         before is None

@@ -5,12 +5,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from . import numerals
 
 _WHOLE = re.compile(r"([+-]?\d+)(?:[.,]00?)?")
 _FRACTION = re.compile(r"[+-]?\d*,\d+")
+_PLAIN_NUMBER = re.compile(r"0|-?[1-9]\d*|-?(0|[1-9]\d*)\.\d*[1-9]")  # one spelling for each value
+_FLAGS = {"true": True, "false": False}
 
 
 def _key(level: str) -> str:
@@ -41,6 +44,25 @@ def ordered(levels: Sequence[str], mark: str) -> list[str]:
     if np.isnan(values).any():
         return distinct
     return [distinct[place] for place in values.argsort(kind="stable")]
+
+
+def as_written(factor: pd.Series, known: Sequence[str]) -> pd.Series:
+    """As flags or as a factor of numbers, where that is what all the `known` levels spell."""
+    if all(level.lower() in _FLAGS for level in known):
+        return factor.astype(object).map(_flag, na_action="ignore")
+    if all(_PLAIN_NUMBER.fullmatch(level) for level in known):
+        return factor.cat.rename_categories(_number)
+    return factor
+
+
+def _flag(level: str) -> bool | str:
+    return _FLAGS.get(level.lower(), level)
+
+
+def _number(level: str) -> float | str:
+    if not _PLAIN_NUMBER.fullmatch(level):
+        return level
+    return float(level) if "." in level else int(level)
 
 
 def distinct_labels(labels: Mapping[str, str]) -> dict[str, str]:

@@ -57,7 +57,7 @@ def _learn_from_complete_rows(
     variables: dict[str, Expression], frame: pd.DataFrame, wanted: np.ndarray, missing: Missing
 ) -> _Learnt:
     """Notes in `missing` why rows are dropped."""
-    read = {name for variable in variables.values() for name in variable.columns_of_own_row}
+    read = {name for variable in variables.values() for name in variable.required_columns}
     missing.note_frame(frame[[name for name in frame if name in read]])
     complete = missing.complete_among(wanted)
     found = _learn(variables, frame, complete)

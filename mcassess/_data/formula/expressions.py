@@ -21,8 +21,15 @@ _TEXT_OR_BACKTICKS = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]
 _PLACEHOLDER = re.compile(r"_quoted_(\d+)_")
 _FACTORS = ("C", "factor")
 _SHIFTS = ("lag", "shift")
-_INEXACT = (*_SHIFTS, "diff", "rolling")  # which need NaN for a missing value
-_TESTS = ("between", "digitize", "isin")  # which, like comparisons, give an answer for NaN
+_FOR_MISSING = ("fillna", "isna", "isnan", "isnull", "nan_to_num", "notna", "notnull")
+_INEXACT = (*_SHIFTS, *_FOR_MISSING, "diff", "rolling")  # which need NaN for a missing value
+_TESTS = (  # which, like comparisons, give an answer for NaN
+    *("eq", "ne", "lt", "le", "gt", "ge", "between", "isin", "digitize", "isclose"),
+    *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal"),
+    *("logical_and", "logical_or", "logical_not", "logical_xor"),
+    *("contains", "startswith", "endswith", "match", "fullmatch"),
+)
+_CONDITIONS = "Join conditions with & or |, each in brackets, as in I((x > 0) & (x < 1))."
 
 
 class Reading(NamedTuple):
@@ -41,6 +48,7 @@ class Expression:
     readings: tuple[Reading, ...]
     code: str | None = None
     declared: frozenset[str] = frozenset()  # columns that it makes factors as they are
+    may_lack: frozenset[str] = frozenset()  # columns whose missing values it deals with, as by fillna
 
     @classmethod
     def of_column(cls, name: str) -> Self:
@@ -67,7 +75,9 @@ class Expression:
         name = _PLACEHOLDER.sub(show, ast.unparse(tree))
         rewriter = _Rewriter(columns, quoted)
         code = ast.unparse(rewriter.visit(tree))
-        return cls(name, tuple(rewriter.readings), code, frozenset(rewriter.declared))
+        return cls(
+            name, tuple(rewriter.readings), code, frozenset(rewriter.declared), frozenset(rewriter.may_lack)
+        )
 
     @property
     def columns(self) -> list[str]:
@@ -76,6 +86,11 @@ class Expression:
     @property
     def columns_of_own_row(self) -> list[str]:
         return list(dict.fromkeys(reading.column for reading in self.readings if not reading.lagged))
+
+    @property
+    def required_columns(self) -> list[str]:
+        """Those without which a row is incomplete."""
+        return [name for name in self.columns_of_own_row if name not in self.may_lack]
 
 
 def _not_python(text: str) -> str:
@@ -96,13 +111,35 @@ def _helper(name: str, *arguments: ast.expr) -> ast.Call:
     return ast.Call(ast.Name(name), list(arguments), [])
 
 
+def _owner(call: ast.Call) -> list[ast.expr]:
+    """The x of x.f() or x.str.f(). Nothing for a function."""
+    owner = getattr(call.func, "value", None)
+    if isinstance(owner, ast.Attribute) and owner.attr == "str":
+        owner = owner.value
+    return [] if owner is None or ast.unparse(owner) == "np" else [owner]
+
+
+def _ufunc_called(call: ast.Call) -> np.ufunc | None:
+    """Refuses a surplus argument, which NumPy would take as the place to write its result."""
+    name = called_name(call) or ""
+    if _owner(call):
+        return None
+    function = FUNCTIONS.get(name) if isinstance(call.func, ast.Name) else getattr(np, name, None)
+    if not isinstance(function, np.ufunc):
+        return None
+    if len(call.args) > function.nin:
+        remedy = "For another base, write I(log(x) / log(2))." if name == "log" else "Leave the rest out."
+        raise ValueError(f"{name} is given {len(call.args)} arguments, but takes {function.nin}. {remedy}")
+    return function
+
+
 def _could_be_integers(node: ast.AST) -> bool:
     """Powers may overflow, and some functions need NaN."""
     return not any(isinstance(part, ast.Pow) or called_name(part) in _INEXACT for part in ast.walk(node))
 
 
 class _Rewriter(ast.NodeTransformer):
-    """Resolves names and wraps operators. It notes the `readings` and the `declared` factors."""
+    """Resolves names and wraps operators. It notes what an `Expression` holds of its columns."""
 
     def __init__(self, columns: Collection[str], quoted: list[str]) -> None:
         self._columns = columns
@@ -112,6 +149,7 @@ class _Rewriter(ast.NodeTransformer):
         self._lagged = False
         self.readings: list[Reading] = []
         self.declared: set[str] = set()
+        self.may_lack: set[str] = set()
 
     def visit_Expression(self, node: ast.Expression) -> ast.AST:
         for part in ast.walk(node):
@@ -178,24 +216,41 @@ class _Rewriter(ast.NodeTransformer):
             self._exact = _could_be_integers(node)
             if (column := self._column_named_by(node.args[0])) is not None:
                 self.declared.add(column)
+        if name in _FOR_MISSING:
+            self.may_lack.update(filter(None, map(self._column_named_by, ast.walk(node))))
+        ufunc = _ufunc_called(node)
         node.func = self._callee(node.func)
         node.args = [self.visit(argument) for argument in node.args]  # type: ignore[misc]
+        if ufunc is not None and "d" * ufunc.nin + "->d" in ufunc.types:
+            node.args = [self._as_numbers(argument) for argument in node.args]
         node.keywords = [self.visit(keyword) for keyword in node.keywords]  # type: ignore[misc]
         self._exact = exact_outside
         self._lagged = lagged_outside
         if name not in _TESTS:
             return node
-        owner = node.func.value if isinstance(node.func, ast.Attribute) else None
-        is_method = owner is not None and ast.unparse(owner) != "np"
-        return self._test(node, [owner] if owner is not None and is_method else node.args[:1])
+        return self._test(node, [*_owner(node), *node.args])
+
+    def _as_numbers(self, node: ast.expr) -> ast.expr:
+        return _helper("_numbers" if self._exact else "_reals", node)
 
     def _test(self, node: ast.expr, operands: list[ast.expr]) -> ast.AST:
         """A test of a missing value is missing. Under a lag it must be NaN, so as to move with it."""
         return _helper("_blank_missing" if self._lagged else "_note_missing", node, *copy.deepcopy(operands))
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        if len(node.ops) > 1 and self._reads_a_column(node):
+            raise ValueError(f"its comparisons cannot be chained. {_CONDITIONS}")
         self.generic_visit(node)
         return self._test(node, [node.left, *node.comparators])
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
+        if self._reads_a_column(node):
+            raise ValueError(f"'and' and 'or' do not work on columns. {_CONDITIONS}")
+        return self.generic_visit(node)
+
+    def _reads_a_column(self, node: ast.AST) -> bool:
+        """Outside any lambda or comprehension, which may well work on single values."""
+        return not self._local_names and any(map(self._column_named_by, ast.walk(node)))
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
@@ -204,10 +259,10 @@ class _Rewriter(ast.NodeTransformer):
         if isinstance(node.op, ast.BitAnd | ast.BitOr):
             flags = ast.BinOp(_helper("_flags", node.left), node.op, _helper("_flags", node.right))
             return self._test(flags, [node.left, node.right])
-        return ast.BinOp(_helper("_numbers", node.left), node.op, _helper("_numbers", node.right))
+        return ast.BinOp(self._as_numbers(node.left), node.op, self._as_numbers(node.right))
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         self.generic_visit(node)
         if isinstance(node.op, ast.Invert):
             return self._test(ast.UnaryOp(node.op, _helper("_flags", node.operand)), [node.operand])
-        return ast.UnaryOp(node.op, _helper("_numbers", node.operand))
+        return ast.UnaryOp(node.op, self._as_numbers(node.operand))

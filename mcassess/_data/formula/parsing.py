@@ -19,6 +19,7 @@ from ..._engine import checks
 from .expressions import Expression
 
 _KEY = re.compile(r"_variable_\d+_")
+_BARE_FACTORS = ("C(_column_0)", "factor(_column_0)")
 _AS_ARITHMETIC = "For arithmetic, write it within I(), as in I({})."
 
 
@@ -36,6 +37,13 @@ class Formula:
     def columns(self) -> set[str]:
         """All that it reads."""
         return {name for variable in (self.response, *self.variables.values()) for name in variable.columns}
+
+    @property
+    def computed(self) -> set[str]:
+        """The columns that its code reads, other than by a bare C(name)."""
+        variables = (self.response, *self.variables.values())
+        coded = (variable for variable in variables if variable.code not in (None, *_BARE_FACTORS))
+        return {name for variable in coded for name in variable.columns}
 
     @property
     def declared(self) -> set[str]:
@@ -104,6 +112,8 @@ class _Parser:
 
     def _word(self, token: Token) -> str:
         if token.kind is Token.Kind.NAME:
+            if token.token not in self._columns and re.search(r"\.(dt|cat)\.\w+$", token.token):
+                return self._key(Expression.of_code(token.token, self._columns))
             return self._key(Expression.of_column(checks.one_of("formula", token.token, self._columns)))
         if token.kind is Token.Kind.PYTHON:
             return self._key(Expression.of_code(token.token, self._columns))

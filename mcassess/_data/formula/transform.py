@@ -39,6 +39,12 @@ def _numbers(operand: Any) -> Any:
     return operand.astype(np.int64) if _is_flags(operand) else operand
 
 
+def _reals(operand: Any) -> Any:
+    """Integers, such as date.dt.year, would overflow; and NumPy takes a flag's logarithm in float16."""
+    is_whole = types.is_integer_dtype(getattr(operand, "dtype", None)) or _is_flags(operand)
+    return operand.astype(float) if is_whole and np.ndim(operand) else _numbers(operand)
+
+
 def _flags(operand: Any) -> Any:
     """Columns of flags arrive as numbers."""
     if types.is_float_dtype(operand) and ((operand == 0) | (operand == 1) | np.isnan(operand)).all():
@@ -73,6 +79,7 @@ def _run(node: ast.expr | str, names: dict[str, Any], count: int) -> Evaluated:
 
     helpers = {
         "_numbers": _numbers,
+        "_reals": _reals,
         "_flags": _flags,
         "_either": _either,
         "_note_missing": note_missing,
@@ -99,7 +106,8 @@ class _Taught:
         if not len(rows):
             raise ValueError(f"the argument of {function} is missing in every row")
         taught = cls(function, {}, table[rows[0], 0])
-        taught(by_row.take(data, rows), *arguments, **keywords)
+        with np.errstate(over="raise"):  # an infinite scale would turn every value into 0
+            taught(by_row.take(data, rows), *arguments, **keywords)
         return taught
 
     def __call__(self, data: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -192,8 +200,8 @@ class Transform:
             return column.reset_index(drop=True)
         kind = types.infer_dtype(column, skipna=True) if reading.exact else None
         if kind in ("integer", "boolean"):  # its missing rows are dropped whatever stands in for them
-            exact_type = np.int64 if kind == "integer" else np.bool_
-            return pd.Series(column.to_numpy(exact_type, na_value=0))
+            stand_in = 0 if kind == "integer" else False
+            return pd.Series(column.to_numpy(type(stand_in), na_value=stand_in))
         if reading.exact and column.dtype == np.float32:
             return column.reset_index(drop=True)
         return pd.Series(floats(f"Column {reading.column!r}", column))
@@ -218,7 +226,7 @@ class Transform:
         if not by_row.has_rows(values, len(frame)):
             raise ValueError(f"The formula's {self.expression.name} does not give a value for each row.")
         missing = missing | by_row.missing_rows(values)
-        for name in self.expression.columns_of_own_row:
+        for name in self.expression.required_columns:
             missing |= frame[name].isna().to_numpy()
         return Evaluated(values, missing)
 

@@ -4,11 +4,12 @@ A function may read variables outside itself, and tracing builds their values in
 code. So compiled code is known by what the function computes, never by which function it is.
 """
 
+import contextlib
 import functools
 import pickle
 import secrets
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import cloudpickle
 import numpy as np
@@ -19,6 +20,7 @@ from ..._kernels import random, runtime
 from ..._kernels.backend import present_device
 from ..._kernels.lazy import cached_property
 from .digest import digest_of
+from .retracing import afresh
 from .snapshot import snapshot
 
 
@@ -44,9 +46,12 @@ class UserFunction:
 
     def now(self, *examples: Any) -> "Program":
         """With its variables at their present values. Examples that are ints or shapes are static."""
-        program = Program(self.name, snapshot(self.function), examples)
-        hash(program)  # which traces it while those values hold
-        return program
+        copy = snapshot(self.function)
+        if not copy.whole:
+            # A fit may set a variable for its predict to read, so the original runs before it is copied.
+            Program(self.name, self.function, examples, retrace=False).traced_now()
+            copy = snapshot(self.function)
+        return Program(self.name, copy.function, examples, retrace=not copy.whole).traced_now()
 
     def __repr__(self) -> str:
         return getattr(self.function, "__name__", "function")
@@ -65,14 +70,21 @@ class _Trace(NamedTuple):
 class Program(UserFunction):
     """A user's function as a kernel's constant. Two that compute the same are equal."""
 
-    def __init__(self, name: str, function: Callable, examples: tuple) -> None:
+    def __init__(self, name: str, function: Callable, examples: tuple, retrace: bool) -> None:
+        """With `retrace`, it may call functions of which JAX holds an outdated trace."""
         super().__init__(name, function)
+        self._retrace = retrace
         self._examples = examples
 
     @cached_property
     def trace(self) -> _Trace:
         with job(0, needs_jax=True), runtime.jax_settings(present_device()):
             return self._traced()
+
+    def traced_now(self) -> Self:
+        """While its variables still have their values."""
+        hash(self)
+        return self
 
     @cached_property
     def _identity(self) -> str:
@@ -93,7 +105,8 @@ class Program(UserFunction):
         import jax
 
         try:
-            return self.function(*arguments)
+            with afresh() if self._retrace else contextlib.nullcontext():
+                return self.function(*arguments)
         except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
             raise ValueError(
                 f"{self.name} cannot be traced by JAX ({type(error).__name__}). Write it with "
@@ -105,8 +118,8 @@ class Program(UserFunction):
         if self._traced().digest != self.trace.digest:
             raise ValueError(
                 f"{self.name} no longer computes what it did. Either it draws from NumPy's generator, which "
-                "JAX would call once only: use jax.random. Or an object that it reads has been changed "
-                "in place: give it a copy."
+                "JAX would call once only: use jax.random. Or something that it reads through an object "
+                "or another module has changed since: make the call again, or give it a copy."
             )
         return self._called(*arguments)
 
@@ -117,7 +130,8 @@ class Program(UserFunction):
         return hash(self._identity)
 
     def __reduce__(self) -> tuple:
-        return _restore, (Program, cloudpickle.dumps((self.name, self.function, self._examples)))
+        arguments = self.name, self.function, self._examples, self._retrace
+        return _restore, (Program, cloudpickle.dumps(arguments))
 
 
 @functools.lru_cache(maxsize=16)  # a worker that is sent a function again does not trace it again

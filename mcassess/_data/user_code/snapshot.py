@@ -1,53 +1,120 @@
 """Copy a function together with the present values of the variables that it reads."""
 
+import copy
+import dis
 import functools
+import numbers
+import sys
 import types
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
 
 _MODULE_NAMES = ("__builtins__", "__name__", "__package__")
+_LIBRARIES = ("jax", "numpy", "math", "functools")
 
 
-def snapshot(function: Callable) -> Callable:
-    """Its helpers in the same module are copied too. Objects that it reads are shared, not copied.
+class Snapshot(NamedTuple):
+    """Being new, the copy is pickled by value, and is unknown to JAX's caches of earlier traces.
 
-    Being new, the copy is pickled by value, and is unknown to JAX's caches of earlier traces.
+    It is `whole` if it shares nothing with the user's program: no object, no helper that could not be
+    copied, and no variable that it might set.
     """
-    return _snapshot(function, {}, None)
+
+    function: Callable
+    whole: bool
 
 
-def _names_read(code: types.CodeType) -> set[str]:
-    inner = (constant for constant in code.co_consts if isinstance(constant, types.CodeType))
-    return set(code.co_names).union(*map(_names_read, inner))
+def snapshot(function: Callable) -> Snapshot:
+    """Its helpers in the same module are copied too, and so are arrays, lists and dictionaries."""
+    copier = _Copier()
+    return Snapshot(copier.copied(function), copier.whole)
 
 
-def _snapshot(value: Any, copies: dict[int, Any], home: str | None) -> Any:
-    import jax
-
-    if isinstance(value, functools.partial):
-        return functools.partial(_snapshot(value.func, copies, home), *value.args, **value.keywords)
-    function = getattr(value, "__wrapped__", None) if isinstance(value, jax.stages.Wrapped) else value
-    if not isinstance(function, types.FunctionType):
-        return value
-    module = function.__globals__.get("__name__", "")
-    if module.partition(".")[0] == "jax" or home not in (None, module):
-        return value
-    if id(function) not in copies:
-        _copy(function, copies, module)
-    return copies[id(function)]
+def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, types.CodeType):
+            yield from _nested(constant)
 
 
-def _copy(function: types.FunctionType, copies: dict[int, Any], module: str) -> None:
-    """Enters the copy before filling it in, since functions may refer to each other."""
-    cells = tuple(types.CellType() for _ in function.__closure__ or ())
-    variables = {name: function.__globals__[name] for name in _MODULE_NAMES if name in function.__globals__}
-    copy = types.FunctionType(function.__code__, variables, function.__name__, function.__defaults__, cells)
-    copy.__kwdefaults__ = function.__kwdefaults__
-    copy.__dict__.update(function.__dict__)
-    copies[id(function)] = copy
-    names = _names_read(function.__code__)
-    for name in sorted(function.__globals__ if "globals" in names else names & function.__globals__.keys()):
-        variables[name] = _snapshot(function.__globals__[name], copies, module)
-    for cell, original in zip(cells, function.__closure__ or (), strict=True):
-        if original != types.CellType():  # a cell is empty until its variable is assigned
-            cell.cell_contents = _snapshot(original.cell_contents, copies, module)
+def _sets_or_imports(code: types.CodeType) -> bool:
+    return any(
+        step.opname in ("STORE_GLOBAL", "STORE_ATTR", "IMPORT_NAME")
+        or (step.opname == "STORE_DEREF" and step.argval in code.co_freevars)
+        for part in _nested(code)
+        for step in dis.get_instructions(part)
+    )
+
+
+def _is_from_library(value: Any) -> bool:
+    """A library's module, or something that it defines. jax.grad(f) is neither."""
+    if isinstance(value, types.ModuleType):
+        return value.__name__.partition(".")[0] in _LIBRARIES
+    module = sys.modules.get(getattr(value, "__module__", None) or "")
+    name = getattr(value, "__name__", "")
+    return module is not None and _is_from_library(module) and getattr(module, name, None) is value
+
+
+class _Copier:
+    """Copies one function, and notes whether the copy is `whole`."""
+
+    def __init__(self) -> None:
+        self._copies: dict[int, Any] = {}
+        self._home: str | None = None
+        self.whole = True
+
+    def copied(self, value: Any) -> Any:
+        import jax
+
+        if isinstance(value, numbers.Number | str | jax.Array | None) or _is_from_library(value):
+            return value
+        if type(value) is tuple:
+            return tuple(map(self.copied, value))
+        if type(value) is np.ndarray and value.dtype != object:
+            return value.copy()
+        if type(value) is functools.partial:
+            function = self.copied(value.func)
+            return functools.partial(
+                function, *self.copied(value.args), **self._copied_values(value.keywords)
+            )
+        if isinstance(value, types.MethodType):
+            return types.MethodType(self.copied(value.__func__), self.copied(value.__self__))
+        function = getattr(value, "__wrapped__", None) if isinstance(value, jax.stages.Wrapped) else value
+        if isinstance(function, types.FunctionType) and self._is_at_home(function):
+            return self._copies.get(id(function)) or self._copied_function(function)
+        self.whole = False
+        return copy.copy(value) if type(value) in (list, dict) else value
+
+    def _copied_values(self, named: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.copied(value) for name, value in named.items()}
+
+    def _is_at_home(self, function: types.FunctionType) -> bool:
+        """Home is the module of the first function that is not JAX's."""
+        module = function.__globals__.get("__name__", "")
+        if self._home is None and module.partition(".")[0] != "jax":
+            self._home = module
+        return module == self._home
+
+    def _copied_function(self, function: types.FunctionType) -> types.FunctionType:
+        """Enters the copy before filling it in, since functions may refer to each other."""
+        code = function.__code__
+        originals = function.__globals__
+        cells = tuple(types.CellType() for _ in function.__closure__ or ())
+        variables = {name: originals[name] for name in _MODULE_NAMES if name in originals}
+        new = types.FunctionType(code, variables, function.__name__, None, cells)
+        self._copies[id(function)] = new
+        if _sets_or_imports(code):
+            self.whole = False
+
+        new.__defaults__ = self.copied(function.__defaults__)
+        new.__kwdefaults__ = self._copied_values(function.__kwdefaults__ or {})
+        new.__dict__.update(self._copied_values(function.__dict__))
+        names = {name for part in _nested(code) for name in part.co_names}
+        for name in sorted(originals if "globals" in names else names & originals.keys()):
+            variables[name] = self.copied(originals[name])
+        for cell, original in zip(cells, function.__closure__ or (), strict=True):
+            if original != types.CellType():  # a cell is empty until its variable is assigned
+                cell.cell_contents = self.copied(original.cell_contents)
+        return new
