@@ -11,6 +11,7 @@ from mcassess._cli.session import local_cluster
 from mcassess._engine import settings
 from mcassess._engine.run import job, run
 from mcassess._kernels import backend
+from mcassess._search.enumeration import Enumeration
 from mcassess._studies.runner import CellRun
 
 from . import plain
@@ -50,6 +51,20 @@ def test_a_cluster_gives_the_same_figures(client, call):
         with mca.options(client=client), distributed.get_task_stream(client) as stream:
             assert_frame_equal(call().to_frame(), expected, rtol=1e-10)
     assert sum("run_batch" in str(task["key"]) for task in stream.data) > 1
+
+
+def test_a_cluster_fills_the_table_of_every_subset(client, monkeypatch):
+    start = Enumeration.__init__
+
+    def with_small_tasks(self, *arguments, **keywords):
+        start(self, *arguments, **keywords)
+        self._task_subsets = 2**10
+
+    expected = mca.all_subsets(X[:, :15], Y).to_frame()
+    monkeypatch.setattr(Enumeration, "__init__", with_small_tasks)
+    with mca.options(client=client), distributed.get_task_stream(client) as stream:
+        assert_frame_equal(mca.all_subsets(X[:, :15], Y).to_frame(), expected, rtol=1e-10)
+    assert any("run_batch" in str(task["key"]) for task in stream.data)
 
 
 def test_workers_use_the_chosen_platform_and_the_coordinators_variables(client, monkeypatch):

@@ -35,6 +35,12 @@ RESULTS = {
         ),
         {},
     ),
+    "df_of_one_model": (lambda: mca.simulate(TRUTH, n_replicates=20, seed=0), {"kind": "df"}),
+    "estimators_path": (
+        lambda: mca.simulate(TRUTH, PATHS, methods="cp", n_replicates=20, seed=0),
+        {"kind": "estimators"},
+    ),
+    "cp_path": (lambda: mca.cp(X, Y, mca.Nested(None)), {}),
     "replicates": (lambda: mca.simulate(TRUTH, methods="loocv", n_replicates=500, keep=True, seed=0), {}),
     "study": (
         lambda: mca.study(

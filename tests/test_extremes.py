@@ -125,12 +125,14 @@ def assert_is_optimal(X, y, fit):
     alpha = fit.tuning["alpha"]
     residuals = y - y.mean() - Z @ slopes
     objective = np.mean(residuals**2) / 2 + alpha * abs(slopes).sum()
-    dual = residuals * min(1, alpha / abs(Z.T @ residuals / len(y)).max())
+    rounding = 2 * np.finfo(float).eps * abs(slopes).sum()  # of the gradient
+    dual = residuals * min(1, (alpha + rounding) / abs(Z.T @ residuals / len(y)).max())
     assert objective - np.mean(dual * (y - y.mean() - dual / 2)) < 1e-6 * objective
 
 
 @example(4, 4, (20, 30))
 @example(7, 4, (20, 30))
+@example(698, 4, (100, 5))
 @given(st.integers(0, 10**6), st.integers(1, 10), st.sampled_from([(100, 5), (20, 30), (80, 55)]))
 def test_the_lasso_solves_for_a_rounded_copy_of_a_column(seed, digits, shape):
     X, y = plain.data(*shape, seed)

@@ -158,6 +158,7 @@ MEANINGS = {
     "sqrt(x) + exp10(z)": [HOLED.x**0.5, 10**D.z],
     "Q('x') + {z**2}": [HOLED.x, D.z**2],
     "z.map(lambda x: max(x, 0))": [D.z.clip(0)],
+    "`z`.abs() + I(sum([z**power for power in (1, 3)]))": [abs(D.z), D.z + D.z**3],
     "z + 2:x": [D.z, HOLED.x],
     "z %in% g": [dummies(D.g), dummies(D.g) * D[["z"]].to_numpy()],
 }
@@ -177,6 +178,12 @@ def test_a_term_that_deals_with_missing_values_keeps_their_rows(right):
     fit = mca.fit(f"y ~ {right}", HOLED)
     assert_is_the_fit_of(fit, [HOLED.x.fillna(0), HOLED.x.isna()], HOLED.y)
     assert np.isfinite(fit.predict(HOLED)).all()
+
+
+def test_a_factor_may_be_in_single_precision():
+    fit = mca.fit("y ~ C(dose)", D.assign(dose=np.float32(D.k / 10)))
+    assert_is_the_fit_of(fit, [dummies(D.k)], D.y)
+    assert_allclose(fit.predict(D.assign(dose=np.float32(D.k / 10))), fit.fitted)
 
 
 def test_dates_parts_and_arrows_flags():

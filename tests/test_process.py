@@ -50,6 +50,8 @@ def test_a_process_forked_after_compiling_gives_the_same_results():
         expected = results(0)
         with multiprocessing.get_context("fork").Pool(1) as pool:
             np.testing.assert_allclose(pool.apply_async(results, [0]).get(100), expected, rtol=1e-12)
+            pool.close()  # so that the child lives to report its coverage
+            pool.join()
         print(expected[-1])
     """
     assert output_of(script) == "True\n"

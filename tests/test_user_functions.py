@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import mcassess as mca
+from mcassess._data.user_code import retracing
 
 from . import plain, routes
 
@@ -103,6 +104,7 @@ TRACED_BEFORE = {
     "checkpoint": jax.checkpoint(lambda X, y, w: ridge(X, y, w, PENALTY)),
     "method": Model().plain,
     "jitted method": Model().jitted,
+    "partial": functools.partial(lambda helper, X, y, w: helper(X, y, w), _jitted_helper),
     "other module": lambda X, y, w: HELPERS.fit(X, y, w),
     "default argument": lambda X, y, w, helpers=(_jitted_helper,): helpers[0](X, y, w),
 }
@@ -115,6 +117,25 @@ def test_a_helper_that_jax_has_traced_before_reads_the_present_value(kind, monke
         monkeypatch.setitem(globals(), "PENALTY", penalty)
         expected = X @ np.linalg.solve(X.T @ X + penalty * np.eye(3), X.T @ Y)
         assert_allclose(mca.fit(X, Y, procedure).predict(X), expected)
+
+
+def test_a_key_that_a_function_reads_is_one_of_its_variables():
+    procedure = mca.Custom(lambda X, y, w: jax.random.normal(key, (3,), float), linear)
+    for seed in (0, 1):
+        key = jax.random.key(seed)
+        with jax.enable_x64():
+            expected = np.asarray(jax.random.normal(key, (3,), float))
+        assert_allclose(mca.fit(X, Y, procedure).predict(X), X @ expected)
+
+
+def test_retracing_clears_what_it_leaves_in_jaxs_caches(monkeypatch):
+    cleared = []
+    monkeypatch.setattr(jax, "clear_caches", lambda: cleared.append(1))
+    monkeypatch.setattr(retracing, "_TRACES_BETWEEN_CLEARINGS", 3)
+    for _ in range(6):
+        with retracing.afresh():
+            pass
+    assert len(cleared) == 2
 
 
 def test_a_fit_may_set_a_variable_for_its_predict():
