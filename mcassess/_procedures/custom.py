@@ -110,13 +110,14 @@ class Custom(Procedure):
         # Half the rows sway a mean or a median most, but may leave too few for a fit. A range or a
         # maximum is swayed only if the other rows are drawn in.
         typical = np.quantile(X[:_TYPICAL_ROWS], 0.5, 0, method="lower")
+        disguises = list(_disguises(X, y, typical))
         for every, kept_X in ((2, X), (10, typical + (X - typical) / 10)):
             left_out = np.arange(len(y)) % every == 0
             first, *others = (
                 predictions(
                     np.where(left_out[:, None], row, kept_X), np.where(left_out, response, y), left_out
                 )
-                for row, response in _disguises(X, y, typical)
+                for row, response in disguises
             )
             if (abs(first - others) > 1e-6 * (y.std() or 1)).any():
                 raise ValueError(
@@ -134,7 +135,7 @@ def _disguises(X: np.ndarray, y: np.ndarray, typical: np.ndarray) -> Iterator[tu
     The values stay within each column's range, where a sound fit can compute with them.
     """
     even = np.arange(X.shape[1]) % 2 == 0
-    for extreme in (np.max, np.min):
-        row = extreme(X, 0)
-        yield np.where(even, row, typical), extreme(y)
-        yield np.where(even, typical, row), extreme(y)
+    highest = X.max(0)
+    yield np.where(even, highest, typical), y.max()
+    yield np.where(even, typical, highest), y.max()
+    yield np.where(even, typical, X.min(0)), y.min()

@@ -32,20 +32,18 @@ def snapshot(function: Callable) -> Snapshot:
     return Snapshot(copier.copied(function), copier.whole)
 
 
-def _nested(code: types.CodeType) -> Iterator[types.CodeType]:
-    yield code
+def _steps(code: types.CodeType) -> Iterator[dis.Instruction]:
+    """Those of the functions within it too."""
+    yield from dis.get_instructions(code)
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _nested(constant)
+            yield from _steps(constant)
 
 
-def _sets_or_imports(code: types.CodeType) -> bool:
-    return any(
-        step.opname in ("STORE_GLOBAL", "STORE_ATTR", "IMPORT_NAME")
-        or (step.opname == "STORE_DEREF" and step.argval in code.co_freevars)
-        for part in _nested(code)
-        for step in dis.get_instructions(part)
-    )
+def _sets_or_imports(step: dis.Instruction, code: types.CodeType) -> bool:
+    if step.opname == "STORE_DEREF":
+        return step.argval in code.co_freevars
+    return step.opname in ("STORE_GLOBAL", "STORE_ATTR", "IMPORT_NAME")
 
 
 def _is_from_library(value: Any) -> bool:
@@ -105,13 +103,14 @@ class _Copier:
         variables = {name: originals[name] for name in _MODULE_NAMES if name in originals}
         new = types.FunctionType(code, variables, function.__name__, None, cells)
         self._copies[id(function)] = new
-        if _sets_or_imports(code):
+        steps = list(_steps(code))
+        if any(_sets_or_imports(step, code) for step in steps):
             self.whole = False
 
         new.__defaults__ = self.copied(function.__defaults__)
         new.__kwdefaults__ = self._copied_values(function.__kwdefaults__ or {})
         new.__dict__.update(self._copied_values(function.__dict__))
-        names = {name for part in _nested(code) for name in part.co_names}
+        names = {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
         for name in sorted(originals if "globals" in names else names & originals.keys()):
             variables[name] = self.copied(originals[name])
         for cell, original in zip(cells, function.__closure__ or (), strict=True):
