@@ -104,6 +104,28 @@ def _spans_intercept(values: Any, levels: pd.Index | None) -> bool:
     return levels is not None or (metadata is not None and metadata.spans_intercept)
 
 
+class _Variables(NamedTuple):
+    """By key: values as formulaic takes them, the levels that no C() holds, and which are factors."""
+
+    values: dict[str, Any]
+    levels: dict[str, pd.Index]
+    factors: set[str]
+
+
+def _variables_in(rows: np.ndarray, formula: Formula, learnt: _Learnt, labels: pd.Index) -> _Variables:
+    found = _Variables({}, {}, set())
+    for key, variable in formula.variables.items():
+        values = as_columns(by_row.take(learnt.evaluated[key].values, rows))
+        values = by_row.mapped(_without_unused_levels, values)
+        levels = _undeclared_levels(values, variable.name, labels[rows])
+        found.values[key] = _ready(values, variable.name, levels)
+        if levels is not None:
+            found.levels[key] = levels
+        if _spans_intercept(values, levels):
+            found.factors.add(key)
+    return found
+
+
 def _response(evaluated: Evaluated, formula: Formula) -> np.ndarray:
     values = evaluated.values
     table = by_row.as_table(values)
@@ -165,19 +187,7 @@ class FormulaCoder:
         )
         rows = np.flatnonzero(learnt.kept)
         y = _response(learnt.evaluated[_RESPONSE], formula)
-
-        values = {}
-        levels = {}
-        factors = set()
-        for key, variable in formula.variables.items():
-            found = as_columns(by_row.take(learnt.evaluated[key].values, rows))
-            found = by_row.mapped(_without_unused_levels, found)
-            own_levels = _undeclared_levels(found, variable.name, frame.index[rows])
-            values[key] = _ready(found, variable.name, own_levels)
-            if own_levels is not None:
-                levels[key] = own_levels
-            if _spans_intercept(found, own_levels):
-                factors.add(key)
+        values, levels, factors = _variables_in(rows, formula, learnt, frame.index)
 
         intercept = intercept and CONSTANT in formula.terms
         terms = [term for term in formula.terms if term.degree]

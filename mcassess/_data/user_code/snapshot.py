@@ -40,16 +40,22 @@ def _steps(code: types.CodeType) -> Iterator[dis.Instruction]:
             yield from _steps(constant)
 
 
+def _is_library(module: str) -> bool:
+    return module.partition(".")[0] in _LIBRARIES
+
+
 def _sets_or_imports(step: dis.Instruction, code: types.CodeType) -> bool:
     if step.opname == "STORE_DEREF":
         return step.argval in code.co_freevars
-    return step.opname in ("STORE_GLOBAL", "STORE_ATTR", "IMPORT_NAME")
+    if step.opname == "IMPORT_NAME":
+        return not _is_library(step.argval)
+    return step.opname in ("STORE_GLOBAL", "STORE_ATTR")
 
 
 def _is_from_library(value: Any) -> bool:
     """A library's module, or something that it defines. jax.grad(f) is neither."""
     if isinstance(value, types.ModuleType):
-        return value.__name__.partition(".")[0] in _LIBRARIES
+        return _is_library(value.__name__)
     module = sys.modules.get(getattr(value, "__module__", None) or "")
     name = getattr(value, "__name__", "")
     return module is not None and _is_from_library(module) and getattr(module, name, None) is value
