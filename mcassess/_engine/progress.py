@@ -33,6 +33,7 @@ class _Bar:
         if now < self._next:
             return
         self._next = now + _REFRESH
+        done = min(done, 1)  # a sum of shares may pass 1 by rounding
         if self._display is None:
             with warnings.catch_warnings(action="ignore"):  # without ipywidgets it warns, and uses text
                 from tqdm.auto import tqdm
@@ -41,7 +42,7 @@ class _Bar:
             self._display = tqdm(
                 desc=self._label, total=1, initial=done, leave=False, bar_format=layout, smoothing=0
             )
-        self._display.n = min(done, 1)
+        self._display.n = done
         self._display.refresh()
 
     def close(self) -> None:
