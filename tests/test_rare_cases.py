@@ -9,7 +9,7 @@ from pandas.testing import assert_frame_equal
 import mcassess as mca
 from mcassess._data import terms
 from mcassess._kernels import backend as kernels
-from mcassess._search import exact
+from mcassess._search import enumeration, exact
 
 from . import plain, routes
 
@@ -84,9 +84,18 @@ def test_simulated_loocv_refits_a_row_of_leverage_one():
 def test_wide_problems_that_share_a_design_each_have_their_own_response():
     truth = mca.Truth.linear(plain.data(70, 52)[0], np.eye(52)[0])
     procedure = mca.Lasso(0.1)
-    simulation = mca.simulate(truth, procedure, n_replicates=3, keep=True, seed=0)
-    expected = mca.fit(*simulation.dataset(2), procedure).coef
-    assert_allclose(simulation.coefs[expected.index].iloc[2], expected, atol=1e-10)
+    options = {"methods": "oob", "resamples": np.random.default_rng(0).integers(70, size=(3, 70))}
+    simulation = mca.simulate(truth, procedure, n_replicates=3, keep=True, seed=0, **options)
+    expected = mca.assess(*simulation.dataset(2), procedure, **options)["oob"].value
+    assert simulation.replicates.oob[2] == pytest.approx(expected)
+
+
+def test_a_nearly_full_node_is_one_task_however_many_subsets_it_has(monkeypatch):
+    monkeypatch.setattr(enumeration, "_TASK_SUBSETS", 32)
+    wide, y = plain.data(30, 9)
+    found = mca.all_subsets(wide, y, max_size=3).to_frame().rss
+    expected = [plain.subset_fit(wide, y, columns)[1] for columns in plain.subsets(9, max_size=3)]
+    assert_allclose(np.sort(found), np.sort(expected))
 
 
 def test_a_gaussian_truth_may_have_columns_of_any_size():
