@@ -14,8 +14,7 @@ from ._api.optimism import optimism
 from ._api.simulate import simulate
 from ._api.stability import stability
 from ._api.study import study
-from ._data.truth import Truth
-from ._engine.settings import options
+from ._engine.options import options
 from ._procedures.best_subset import BestSubset
 from ._procedures.custom import Custom
 from ._procedures.lasso import Lasso
@@ -29,6 +28,7 @@ from ._results.simulation import Simulation
 from ._results.stability import Stability
 from ._results.study import Study
 from ._results.subsets import Subsets
+from ._simulation.truth import Truth
 
 __version__ = "0.1.0"
 

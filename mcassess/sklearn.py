@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import mcassess as mca
 
-from ._engine import checks
+from ._basics import checks
 
 __all__ = ["SubsetRegressor"]
 

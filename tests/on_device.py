@@ -14,8 +14,8 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import mcassess as mca
-from mcassess._kernels import fused
-from mcassess._kernels.backend import as_accelerator
+from mcassess._engine.kernel import as_accelerator
+from mcassess._procedures import ols_kernels as fused
 
 from . import plain
 

@@ -12,12 +12,19 @@ from unittest import mock
 import numpy as np
 
 import mcassess as mca
-from mcassess._data import held_out, sources
-from mcassess._kernels import backend, lasso, moments
-from mcassess._methods import bootstrap, experiment, fixed_models
+from mcassess._engine import kernel as backend
+from mcassess._linear import moments
+from mcassess._methods import bootstrap
 from mcassess._procedures import lasso as lasso_procedure
+from mcassess._procedures import lasso_kernels as lasso
 from mcassess._procedures import ridge
-from mcassess._search import bound, enumeration, exact, factor_bound, stepwise
+from mcassess._schemes import held_out
+from mcassess._search import exact
+from mcassess._search.bound import on_factors as factor_bound
+from mcassess._search.bound import tree as bound
+from mcassess._search.enumeration import driver as enumeration
+from mcassess._search.stepwise import walk as stepwise
+from mcassess._simulation import experiment, fixed_models, sources
 
 
 class Route(NamedTuple):

@@ -199,7 +199,7 @@ def test_default_methods():
 
 
 def test_nested_cv_follows_the_published_algorithm(monkeypatch):
-    from mcassess._data.plans import Folds
+    from mcassess._schemes.arguments import Folds
 
     X, y = plain.data(30, 2)
     drawn, labels = [], Folds.labels

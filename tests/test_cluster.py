@@ -8,10 +8,10 @@ from pandas.testing import assert_frame_equal
 
 import mcassess as mca
 from mcassess._cli.session import local_cluster
-from mcassess._engine import settings
+from mcassess._engine import kernel as backend
+from mcassess._engine import options as settings
 from mcassess._engine.run import job, run
-from mcassess._kernels import backend
-from mcassess._search.enumeration import Enumeration
+from mcassess._search.enumeration.driver import Enumeration
 from mcassess._studies.runner import CellRun
 
 from . import plain
@@ -69,7 +69,7 @@ def test_a_cluster_fills_the_table_of_every_subset(client, monkeypatch):
 
 def test_workers_use_the_chosen_platform_and_the_coordinators_variables(client, monkeypatch):
     def where(_):
-        return backend.DEVICE.get().platform, settings.SETTINGS.get().device
+        return backend.DEVICE.get().platform, settings.OPTIONS.get().device
 
     found = []
     with mca.options(client=client, device=jax.devices()[1]), job(0):

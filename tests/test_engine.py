@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import mcassess as mca
-from mcassess._engine import keys, progress
-from mcassess._kernels import backend, executables, random
+from mcassess._engine import executables, keys, progress, random
+from mcassess._engine import kernel as backend
 
 from . import plain, routes
 

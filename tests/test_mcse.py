@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import mcassess as mca
-from mcassess._data import sources
+from mcassess._simulation import sources
 
 from . import plain
 

@@ -15,7 +15,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import mcassess as mca
-from mcassess._kernels import backend, executables, runtime
+from mcassess._engine import executables, runtime
+from mcassess._engine import kernel as backend
 
 from . import plain
 from .test_procedures import CUSTOM

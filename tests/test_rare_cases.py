@@ -7,9 +7,10 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import mcassess as mca
-from mcassess._data import terms
-from mcassess._kernels import backend as kernels
-from mcassess._search import enumeration, exact
+from mcassess._blocks import terms
+from mcassess._engine import kernel as kernels
+from mcassess._search import exact
+from mcassess._search.enumeration import driver as enumeration
 
 from . import plain, routes
 

@@ -10,7 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import mcassess as mca
-from mcassess._methods.experiment import Experiment
+from mcassess._simulation.experiment import Experiment
 
 from . import plain
 from .conftest import REFERENCE
@@ -105,7 +105,7 @@ def test_a_procedure_that_is_a_users_class_is_checked_by_its_figures(tmp_path):
 def test_the_same_work_resumes_in_another_process_under_another_hash_seed(tmp_path):
     script = f"""
         import mcassess as mca
-        from mcassess._methods.experiment import Experiment
+        from mcassess._simulation.experiment import Experiment
 
         counts = []
         call = Experiment.__call__

@@ -15,9 +15,11 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import mcassess as mca
 from mcassess._engine import blas
 from mcassess._engine.run import job
-from mcassess._kernels import linear, moments
+from mcassess._linear import moments
+from mcassess._linear import solve as linear
 from mcassess._methods import nested_cv
-from mcassess._search import completions, exact
+from mcassess._search import exact
+from mcassess._search.enumeration import last_terms as completions
 
 from . import plain, routes
 
@@ -85,7 +87,7 @@ def test_huge_replicates_are_the_same_draws(backend, monkeypatch):
     with mca.options(compile_above=np.inf):
         expected = figures(simulate())
     monkeypatch.setattr(moments, "TALL", 1)
-    monkeypatch.setattr("mcassess._engine.budget._HOST_VALUES", 4000)
+    monkeypatch.setattr("mcassess._engine.batches._HOST_VALUES", 4000)
     with routes.taking("huge rows"), mca.options(block_size=1):
         assert_allclose(figures(simulate()), expected, rtol=1e-8)
 

@@ -15,7 +15,7 @@ from pandas.testing import assert_frame_equal
 
 import mcassess as mca
 from mcassess._cli import spec
-from mcassess._methods.experiment import Experiment
+from mcassess._simulation.experiment import Experiment
 from mcassess._studies import runner
 from mcassess._studies.folder import Folder
 

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import mcassess as mca
-from mcassess._data.user_code import retracing
+from mcassess._user_code import retracing
 
 from . import plain, routes
 

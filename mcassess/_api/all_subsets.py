@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from .._data.criteria import Criteria
-from .._data.terms import Space
-from .._engine import checks
-from .._engine.budget import in_words, require_memory, require_time
+from .._basics import checks
+from .._blocks.terms import Space
+from .._engine.batches import in_words, require_memory, require_time
+from .._engine.kernel import compiling
 from .._engine.keys import choose_seed, root_key
 from .._engine.run import job
-from .._kernels.backend import compiling
+from .._linear.criteria import Criteria
 from .._results.subsets import Subsets
-from .._search import codes as sets
-from .._search.enumeration import Enumeration
-from .._search.sinks import Best, Table
+from .._search import bitsets
+from .._search.enumeration.collectors import Best, Table
+from .._search.enumeration.driver import Enumeration
 from .scoring import Scoring, searched_design
 from .winners import Winners
 
@@ -53,14 +53,14 @@ def all_subsets(
     design = searched_design(
         X, y, include, exclude, data=data, intercept=intercept, weights=weights, groups=groups, sigma2=sigma2
     )
-    space, block = Space.of(design.setting.terms, include, exclude, max_size), design.block(root_key(seed))
+    space, block = Space.of(design.sample.terms, include, exclude, max_size), design.block(root_key(seed))
     scoring = Scoring(scores, by, test)
     n_best = None if n_best is None else checks.whole_number("n_best", n_best)
     by, measured, split = scoring.by, scoring.measured, scoring.folds(design, folds)
 
-    count, costs = space.count(), {"kfold": split.count, "loocv": 4 * design.setting.n}
+    count, costs = space.count(), {"kfold": split.count, "loocv": 4 * design.sample.n}
     work = min(count, 1 << 900) * sum(costs.get(name, 1) for name in ([by] if n_best else measured))
-    with job(4e-8 * work * space.is_dense, columns=design.setting.p):
+    with job(4e-8 * work * space.is_dense, columns=design.sample.p):
         _require_feasible(space, count, n_best, len(measured), 2e-9 * work)
         with compiling(False):
             criteria = Criteria.of(block, required=False)
@@ -72,7 +72,7 @@ def all_subsets(
         codes, rank, values = sink.result()
     else:
         codes = sink.board.entries().codes
-        rank, values = tracks.score(sets.unpack(codes, len(space.terms)))
+        rank, values = tracks.score(bitsets.unpack(codes, len(space.terms)))
     winners = Winners.of(design, space)
     return Subsets(
         scores=columns,
@@ -101,4 +101,4 @@ def _require_feasible(space: Space, count: int, n_best: int | None, n_scores: in
     )
     kept = count if n_best is None else min(count, 8 * n_best * (space.max_size + 1))
     remedy = "Give a small n_best to keep only the best of each size, or a max_size, or use best_subsets."
-    require_memory(kept * (8 * n_scores + 2 + sets.pack(space.forced).nbytes), job, remedy)
+    require_memory(kept * (8 * n_scores + 2 + bitsets.pack(space.forced).nbytes), job, remedy)

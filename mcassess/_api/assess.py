@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .._data.block import Setting
-from .._data.plans import Resamples
+from .._blocks.block import Sample
 from .._engine.fork import survives_fork
 from .._engine.keys import choose_seed, root_key
 from .._engine.run import job
 from .._methods import catalogue
 from .._procedures.base import Procedure
 from .._results.assessment import Assessment, Estimate
+from .._schemes.arguments import Resamples
 from . import common
 
 
@@ -71,7 +71,7 @@ def assess(
         raise ValueError(f"methods={methods!r} names none. Give at least one, or None for the usual ones.")
     refits = catalogue.refits(names, procedure, plan)
     needs_jax = procedure.needs_jax or callable(plan.loss)
-    with job(procedure.compilable_seconds(refits), needs_jax, design.setting.p):
+    with job(procedure.compilable_seconds(refits), needs_jax, design.sample.p):
         common.require_feasible(procedure, refits)
         trial = common.start_trial(design, procedure, plan, names, methods is not None, seed)
         outcomes = {name: catalogue.outcome(trial, name) for name in trial.methods}
@@ -81,7 +81,7 @@ def assess(
         procedure=repr(procedure),
         response=design.response,
         loss=str(plan.loss),
-        n=design.setting.n,
+        n=design.sample.n,
         n_resamples=plan.resamples.count,
         seed=seed,
         n_dropped=design.n_dropped,
@@ -89,12 +89,12 @@ def assess(
         n_rank_deficient=trial.lost_rank.get("bootstrap", 0),
         n_rank_deficient_folds=sum(trial.lost_rank.values()) - trial.lost_rank.get("bootstrap", 0),
         n_failed=trial.n_failed,
-        _resample=functools.partial(_resample, plan.resamples, design.setting, design.given.used, seed),
+        _resample=functools.partial(_resample, plan.resamples, design.sample, design.given.used, seed),
     )
 
 
-def _resample(resamples: Resamples, setting: Setting, rows: np.ndarray, seed: int, index: int) -> np.ndarray:
-    return rows[resamples.rows(setting, root_key(seed), index)]
+def _resample(resamples: Resamples, sample: Sample, rows: np.ndarray, seed: int, index: int) -> np.ndarray:
+    return rows[resamples.rows(sample, root_key(seed), index)]
 
 
 def cp(X: Any, y: Any = None, procedure: Procedure | None = None, **options: Any) -> Estimate:

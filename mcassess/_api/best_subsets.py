@@ -3,21 +3,20 @@
 import time
 from typing import Any
 
-from .._data.block import Block
-from .._data.criteria import Criteria, remember_full_model
-from .._data.design import Design
-from .._data.stack import Stack
-from .._data.terms import Space
-from .._engine import checks
-from .._engine.budget import in_words, require_memory
+from .._basics import checks
+from .._blocks.block import Block
+from .._blocks.terms import Space
+from .._engine.batches import in_words, require_memory
+from .._engine.kernel import compiling
 from .._engine.keys import choose_seed, root_key
 from .._engine.run import available_threads, job, run
-from .._kernels.backend import compiling
+from .._input.design import Design
+from .._input.stack import Stack
+from .._linear.criteria import Criteria, remember_full_model
 from .._results.subsets import Subsets
-from .._search import codes as sets
-from .._search import exact
-from .._search.board import Entries
-from .._search.goal import Deadline, Goal
+from .._search import bitsets, exact
+from .._search.objective import Deadline, Goal
+from .._search.top_k import Entries
 from .scoring import Scoring, searched_design
 from .winners import Winners
 
@@ -75,7 +74,7 @@ def best_subsets(
             groups=groups,
             sigma2=sigma2,
         )
-    space = Space.of(source.setting.terms, include, exclude, max_size)
+    space = Space.of(source.sample.terms, include, exclude, max_size)
     count = len(source) if isinstance(source, Stack) else 1
     scoring, seed, tracks = Scoring(scores, None, test), choose_seed(seed), None
     if len(scoring.measured) > 1:
@@ -103,11 +102,11 @@ def best_subsets(
     seconds = exact.seconds(space, False)
     has_time = time_limit is None or time_limit > exact.COMPILE_SECONDS
     with job(
-        count * seconds * (has_time and exact.uses_kernels(space, source.setting.n)), columns=source.setting.p
+        count * seconds * (has_time and exact.uses_kernels(space, source.sample.n)), columns=source.sample.p
     ):
         if time_limit is None:
-            exact.require_feasible(space, source.setting.n, False, count)
-        size = exact.lanes(source.setting.p)
+            exact.require_feasible(space, source.sample.n, False, count)
+        size = exact.lanes(source.sample.p)
         spans = [slice(start, min(count, start + size)) for start in range(0, count, size)]
         if len(spans) >= available_threads():
             run(work, spans, lambda _, part: parts.append(part), label="Searching")
@@ -134,7 +133,7 @@ def best_subsets(
         _rank=found.rank,
         _measured={"rss": found.rss}
         if tracks is None
-        else tracks.score(sets.unpack(found.codes, len(space.terms)))[1],
+        else tracks.score(bitsets.unpack(found.codes, len(space.terms)))[1],
         _chosen=scoring.named,
         _dataset=found.cell if isinstance(source, Stack) else None,
         _criteria=criteria,

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.design import Design
-from .._data.prepare import prepare
-from .._engine import checks
-from .._engine.budget import require_memory, require_time
+from .._basics import checks
+from .._engine.batches import require_memory, require_time
 from .._engine.keys import root_key
+from .._input.design import Design
+from .._input.prepare import prepare
 from .._methods import catalogue
-from .._methods.trial import Outcome, Plan, Trial
+from .._methods.evaluation import MethodOptions, Outcome, Trial
 from .._procedures.base import Procedure, checked
 from .._procedures.ols import OLS
 from .._results.assessment import Estimate
@@ -33,15 +33,15 @@ def design_and_procedure(
 
 
 def prepared(procedure: Procedure, design: Design) -> Procedure:
-    return procedure.prepared(design.setting, design.given)
+    return procedure.prepared(design.sample, design.given)
 
 
-def planned(design: Design, **options: Any) -> Plan:
-    return Plan.of(design.setting, design.given, **options)
+def planned(design: Design, **options: Any) -> MethodOptions:
+    return MethodOptions.of(design.sample, design.given, **options)
 
 
 def start_trial(
-    design: Design, procedure: Procedure, plan: Plan, names: tuple[str, ...], named: bool, seed: int
+    design: Design, procedure: Procedure, plan: MethodOptions, names: tuple[str, ...], named: bool, seed: int
 ) -> Trial:
     trial = Trial(design.block(root_key(seed)), procedure, plan, names, detailed=True)
     trial.methods = catalogue.valid(trial, named)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._engine import checks
+from .._basics import checks
 from .._results.fit import Fit, FTest
-from .._search.rules import f_pvalue, f_statistic
+from .._search.stepwise.rules import f_pvalue, f_statistic
 
 
 def f_test(small: Fit, large: Fit) -> FTest:

@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data import least_squares
-from .._data.block import Block
-from .._data.criteria import CRITERIA, Criteria, response_squares
-from .._data.design import Coder, Design, new_rows
+from .._blocks.block import Block
 from .._engine.fork import survives_fork
+from .._engine.kernel import compiling, numpy_if
 from .._engine.keys import choose_seed, root_key
 from .._engine.run import job
-from .._kernels.backend import compiling, numpy_if
+from .._input.design import Coder, Design, new_rows
+from .._linear import least_squares
+from .._linear.criteria import CRITERIA, Criteria, response_squares
 from .._procedures.base import Fits, Procedure
 from .._procedures.custom import CustomFits
 from .._procedures.ols import OLS
 from .._results.fit import Fit, FitPath
-from .._search.rules import f_pvalue, step_test
+from .._search.stepwise.rules import f_pvalue, step_test
 from .common import design_and_procedure, prepared, warn_of_failures
 
 
@@ -65,7 +65,7 @@ def fit_design(
 ) -> Any:
     block = block or design.block(root_key(seed or 0) if procedure.random else None)
     with (
-        job(procedure.compilable_seconds(), procedure.needs_jax, design.setting.p),
+        job(procedure.compilable_seconds(), procedure.needs_jax, design.sample.p),
         numpy_if(procedure.suits_numpy),
     ):
         procedure.check(block)
@@ -120,7 +120,7 @@ def _one_fit(
     seed: int | None,
     fitted: np.ndarray | None,
 ) -> Fit:
-    setting, terms, trace, unit_se = design.setting, design.setting.terms, fits.trace, None
+    sample, terms, trace, unit_se = design.sample, design.sample.terms, fits.trace, None
     chosen = (
         getattr(procedure, "chosen", np.ones(len(terms), bool))
         if fits.selected is None
@@ -136,11 +136,11 @@ def _one_fit(
             norms = np.linalg.norm(
                 block.rows.original(least_squares.basis(block, columns).transform.T, 0), axis=0
             )
-            unit_se = setting.coef_as_given(np.where(norms > 0, norms, np.nan))
+            unit_se = sample.coef_as_given(np.where(norms > 0, norms, np.nan))
     fits = fits.on_host() if isinstance(fits, CustomFits) else fits
     fitted = fits.predict(block)[0, 0, :, 0] if fitted is None else fitted
     residuals = np.asarray(block.y)[0, :, 0] - fitted
-    rss = float(setting.weights @ residuals**2)
+    rss = float(sample.weights @ residuals**2)
     if procedure.least_squares:
         rss = block.own_factor.triangle(np.flatnonzero(columns)).rss
     warn_of_failures(int(np.isnan(rss)))
@@ -155,7 +155,7 @@ def _one_fit(
         fitted=fitted + origin[-1],
         residuals=residuals,
         leverage=procedure.leverage(block, fits)[0],
-        weights=setting.weights,
+        weights=sample.weights,
         rows=design.given.used,
         rss=0.0 if rss <= response_squares(block)[1][0] else rss,
         rank=fits.k[0, 0].item(),
@@ -170,7 +170,7 @@ def _one_fit(
         _unit_se=unit_se,
         _least_squares=procedure.least_squares,
         _criteria=criteria,
-        _predict=_Predictor(design.coder, setting.column_units, origin, fits, chosen),
+        _predict=_Predictor(design.coder, sample.column_units, origin, fits, chosen),
         _only_predictor=design.only_predictor(),
     )
 

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from .._data.design import Design
-from .._data.given import require_aligned
-from .._data.truth import Present, Truth
-from .._engine import checks
+from .._basics import checks
 from .._engine.fork import survives_fork
 from .._engine.keys import choose_seed
 from .._engine.run import job
+from .._input.design import Design
+from .._input.given import require_aligned
 from .._methods import catalogue
-from .._methods import new_responses as on_new_responses
 from .._procedures.base import Procedure
 from .._results.assessment import Estimate
+from .._simulation import new_responses as on_new_responses
+from .._simulation.truth import Present, Truth
 from . import common
 
 
@@ -53,8 +53,8 @@ def optimism(
     names = ("covariance",) if source is None else ()
     refits, draws = catalogue.refits(names, procedure, plan), 0 if source is None else plan.resamples.count
     needs_jax = procedure.needs_jax or callable(plan.loss) or (truth is not None and callable(truth._noise))
-    drawing = on_new_responses.SECONDS_A_RESPONSE * draws * design.setting.n
-    with job(procedure.compilable_seconds(refits) + drawing, needs_jax, design.setting.p):
+    drawing = on_new_responses.SECONDS_A_RESPONSE * draws * design.sample.n
+    with job(procedure.compilable_seconds(refits) + drawing, needs_jax, design.sample.p):
         common.require_feasible(procedure, refits + draws)
         trial = common.start_trial(design, procedure, plan, names, True, seed)
         if source is None:

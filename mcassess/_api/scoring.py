@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from .._data.arrays import as_frame
-from .._data.block import Block
-from .._data.criteria import CRITERIA, NEED_S2, Criteria, no_s2
-from .._data.design import Design
-from .._data.plans import Folds
-from .._data.prepare import prepare
-from .._data.terms import Space
-from .._engine import checks
-from .._engine.budget import Draws
-from .._kernels.backend import compiling
-from .._search.tracks import MEASURED, Tracks
+from .._basics import checks
+from .._blocks.block import Block
+from .._blocks.terms import Space
+from .._engine.batches import Batch
+from .._engine.kernel import compiling
+from .._input.arrays import as_frame
+from .._input.design import Design
+from .._input.prepare import prepare
+from .._linear.criteria import CRITERIA, NEED_S2, Criteria, no_s2
+from .._schemes.arguments import Folds
+from .._search.enumeration.scorers import MEASURED, Tracks
 
 
 def searched_design(X: Any, y: Any, include: Any, exclude: Any, **options: Any) -> Design:
@@ -45,9 +45,9 @@ class Scoring:
         return tuple(name for name in dict.fromkeys([*usual, *self._wanted]) if name != "rss")
 
     def folds(self, design: Design, folds: Any) -> Folds:
-        split = Folds.of(folds, design.setting, design.given)
+        split = Folds.of(folds, design.sample, design.given)
         if "kfold" in self.measured:
-            split.require_enough(design.setting)
+            split.require_enough(design.sample)
         return split
 
     def tracks(self, design: Design, block: Block, space: Space, split: Folds) -> Tracks:
@@ -65,21 +65,21 @@ def _holds_rows(test: Any) -> bool:
 def _tracks(
     design: Design, block: Block, space: Space, measured: list[str], test: Any, split: Folds
 ) -> Tracks:
-    tracks, setting = Tracks.of_factor(block.own_factor, space), design.setting
+    tracks, sample = Tracks.of_factor(block.own_factor, space), design.sample
     if "test_mse" in measured:
         if _holds_rows(test) or as_frame(test) is not None:
             tracks.add_test(block, *design.test_set(test, space.allowed))
         else:
             Y = design.new_responses("test", test)
             tracks.add_test(
-                block, design.X, Y.mean(0), setting.weights, Y.var(0) @ setting.weights / setting.total
+                block, design.X, Y.mean(0), sample.weights, Y.var(0) @ sample.weights / sample.total
             )
     if "kfold" in measured:  # the folds that `assess` draws from the same seed
         tracks.add_folds(
-            "kfold", block, split.labels(block.draws("repeat", Draws(0, 1, 1)))[0, :, 0], split.count
+            "kfold", block, split.labels(block.draws("repeat", Batch(0, 1, 1)))[0, :, 0], split.count
         )
-    if "loocv" in measured and setting.units is not None:
-        tracks.add_folds("loocv", block, setting.units, setting.n_units)
+    if "loocv" in measured and sample.units is not None:
+        tracks.add_folds("loocv", block, sample.units, sample.n_units)
     elif "loocv" in measured:
         tracks.add_leave_one_out(block)
     return tracks

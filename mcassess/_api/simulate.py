@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
-from .._data.truth import Truth
-from .._engine import checks
-from .._engine.budget import Blocks, require_memory, require_time
+from .._basics import checks
+from .._engine.batches import Batches, require_memory, require_time
 from .._engine.fork import survives_fork
 from .._engine.keys import choose_seed, root_key
 from .._engine.run import job, run
-from .._methods.experiment import Experiment, Summary, absorb
 from .._procedures.base import Procedure
 from .._results.simulation import Simulation
+from .._simulation.experiment import Experiment, Summary, absorb
+from .._simulation.truth import Truth
 from . import common
 
 
@@ -54,7 +54,7 @@ def simulate(
         **options,
     )
     summaries: dict[str, Summary] = {}
-    with job(count * experiment.seconds, experiment.needs_jax, experiment.data.setting.p):
+    with job(count * experiment.seconds, experiment.needs_jax, experiment.data.sample.p):
         what = f"{count:,} replicates"
         require_time(
             count * experiment.seconds / common.COMPILED_SPEEDUP,
@@ -72,7 +72,7 @@ def simulate(
         size = experiment.block_size()
         run(
             experiment,
-            Blocks(count, size),
+            Batches(count, size),
             lambda _, part: absorb(summaries, part),
             label="Simulating",
             values=size * experiment.values,

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._engine import checks
-from .._engine.budget import Draws
+from .._basics import checks
+from .._engine.batches import Batch
 from .._engine.fork import survives_fork
 from .._engine.keys import choose_seed
 from .._engine.run import job
@@ -15,7 +15,7 @@ from .._procedures.base import Procedure
 from .._procedures.ols import OLS
 from .._procedures.stepwise import Backward
 from .._results.stability import Stability
-from .._search import codes as sets
+from .._search import bitsets
 from . import common
 from .fit import fit_design
 
@@ -47,14 +47,14 @@ def stability(
     design, procedure = common.design_and_procedure(
         X, y, procedure, data=data, intercept=intercept, weights=weights, groups=groups, sigma2=sigma2
     )
-    terms = design.setting.terms
+    terms = design.sample.terms
     if not procedure.linear or procedure.steps is not None:
         raise ValueError(
             f"procedure={procedure!r} does not give one set of coefficients. Give one that does."
         )
     plan = common.planned(design, n_resamples=n_resamples, resamples=resamples)
     if fraction is not None:
-        kept = round(checks.number("fraction", fraction, 0, 1) * design.setting.n_units)
+        kept = round(checks.number("fraction", fraction, 0, 1) * design.sample.n_units)
         if resamples is not None or kept < 2:
             problem = (
                 "cannot be combined with resamples"
@@ -64,20 +64,20 @@ def stability(
             raise ValueError(f"fraction={fraction!r} {problem}. Change or omit it.")
         plan = replace(plan, resamples=replace(plan.resamples, kept=kept))
     count = plan.resamples.count
-    with job(procedure.compilable_seconds(count), columns=design.setting.p):
-        common.require_feasible(procedure, count, design.setting.p + 2)
+    with job(procedure.compilable_seconds(count), columns=design.sample.p):
+        common.require_feasible(procedure, count, design.sample.p + 2)
         trial = common.start_trial(design, procedure, plan, (), True, seed)
         selected = fit_design(design, procedure, seed, trial.block)
-        always = sets.pack(terms.mask("terms", selected.selected))
-        coefs, codes = np.empty((count, design.setting.p + 1)), np.tile(always, (count, 1))
+        always = bitsets.pack(terms.mask("terms", selected.selected))
+        coefs, codes = np.empty((count, design.sample.p + 1)), np.tile(always, (count, 1))
 
-        def work(draws: Draws) -> tuple[np.ndarray, np.ndarray | None, int]:
+        def work(draws: Batch) -> tuple[np.ndarray, np.ndarray | None, int]:
             block = plan.resamples.of_block(trial.block, draws)
             fits = procedure.solve(block)
-            chosen = None if fits.selected is None else sets.pack(fits.selected[0, : draws.count])
+            chosen = None if fits.selected is None else bitsets.pack(fits.selected[0, : draws.count])
             return block.coef_as_given(fits.coef[0].T[: draws.count]), chosen, trial.losing_rank(block, fits)
 
-        def collect(draws: Draws, found: tuple[np.ndarray, np.ndarray | None, int]) -> None:
+        def collect(draws: Batch, found: tuple[np.ndarray, np.ndarray | None, int]) -> None:
             coefs[draws.span], codes[draws.span] = found[0], always if found[1] is None else found[1]
             trial.count("bootstrap", 0, found[2])
 

@@ -10,16 +10,16 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from .._data.truth import Truth
-from .._engine import checks
+from .._basics import checks
 from .._engine.fork import survives_fork
 from .._engine.keys import choose_seed
+from .._engine.options import OPTIONS, devices
 from .._engine.run import job
-from .._engine.settings import SETTINGS, devices
-from .._methods.experiment import Experiment, Layout, named_procedures
-from .._methods.trial import Plan
+from .._methods.evaluation import MethodOptions
 from .._results.cell_tables import CellTables, joined, kept_frames
 from .._results.study import Study
+from .._simulation.experiment import Experiment, Layout, named_procedures
+from .._simulation.truth import Truth
 from .._studies import provenance, runner
 from .._studies.folder import KEPT, Folder, saved_seed
 from .._studies.grid import Cell, cells, described
@@ -159,7 +159,7 @@ def _survey(
 
 def _changed(options: dict[str, Any]) -> dict[str, Any]:
     """Writing out a default does not make another study."""
-    known = {**inspect.signature(Experiment.of).parameters, **inspect.signature(Plan.of).parameters}
+    known = {**inspect.signature(Experiment.of).parameters, **inspect.signature(MethodOptions.of).parameters}
     return {
         name: value for name, value in options.items() if described(value) != described(known[name].default)
     }
@@ -170,5 +170,5 @@ def _environment() -> dict[str, Any]:
         name: importlib.metadata.version(name) for name in ("mcassess", "jax", "jaxlib", "numpy", "pandas")
     }
     device = ", ".join(device.device_kind if device else "cpu (NumPy)" for device in devices())
-    where = device if SETTINGS.get().client is None else f"a Dask cluster, coordinated from {device}"
+    where = device if OPTIONS.get().client is None else f"a Dask cluster, coordinated from {device}"
     return {"versions": versions | {"python": platform.python_version()}, "device": where}

@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from .._engine import checks
-from .._engine.budget import Blocks
+from .._basics import checks
+from .._engine.batches import Batches
 from .._engine.run import job, run
-from .._methods.experiment import Experiment, Layout, Summary, absorb
 from .._results import population, tables
+from .._simulation.experiment import Experiment, Layout, Summary, absorb
 
 _PILOT_REPLICATES = 100  # in each of two runs
 
@@ -47,6 +47,6 @@ def _pilot(experiment: Experiment, start: int) -> dict[str, Summary]:
     summaries: dict[str, Summary] = {}
     with job(0, experiment.needs_jax):
         size = experiment.block_size()
-        blocks = Blocks(start + _PILOT_REPLICATES, size, start)
+        blocks = Batches(start + _PILOT_REPLICATES, size, start)
         run(experiment, blocks, lambda _, part: absorb(summaries, part), values=size * experiment.values)
     return summaries

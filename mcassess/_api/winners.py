@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from .._data.design import Design
-from .._data.stack import Stack
-from .._data.terms import Space
+from .._blocks.terms import Space
+from .._input.design import Design
+from .._input.stack import Stack
 from .._procedures.best_subset import BestSubset
 from .._results.fit import Fit
 from .common import prepared

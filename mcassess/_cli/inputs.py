@@ -126,7 +126,7 @@ class _Reads(NamedTuple):
 
 
 def _read_by(text: str, names: Sequence[str], reserved: Collection[str]) -> _Reads:
-    from .._data.formula.parsing import parse
+    from .._input.formula.parsing import parse
 
     formula = parse(text, names, reserved)
     uses = dict.fromkeys(formula.columns, Use.PREDICTOR) | dict.fromkeys(formula.declared, Use.ANYTHING)

@@ -10,7 +10,7 @@ import numpy as np
 
 import mcassess as mca
 
-from .._engine import checks
+from .._basics import checks
 from .files import table
 from .files.columns import Use
 from .files.refusal import Refusal

@@ -1,1 +1,1 @@
-"""Keys, threads, devices, clusters, progress and running moments."""
+"""Where and how work runs: kernels, random keys, batches, threads, devices and clusters."""

@@ -16,8 +16,8 @@ from typing import Any
 
 import cloudpickle
 
-from .._kernels.backend import COMPILED, DEVICE, compiling, holding
-from .settings import SETTINGS, Settings, devices
+from .kernel import COMPILED, DEVICE, compiling, holding
+from .options import OPTIONS, Options, devices
 
 _BATCH_SECONDS = 0.25  # long enough to hide the scheduler's cost
 _LARGEST_BATCH = 64
@@ -33,18 +33,18 @@ def _reuse_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(setting, value)
 
 
-def _run_batch(shipped: tuple[Callable, Settings, bool], tasks: bytes) -> tuple[list, float]:
+def _run_batch(shipped: tuple[Callable, Options, bool], tasks: bytes) -> tuple[list, float]:
     work, settings, compiled = shipped
     _reuse_freed_memory()
     started = time.perf_counter()
-    with holding(SETTINGS, settings), compiling(compiled), holding(DEVICE, devices()[0]):
+    with holding(OPTIONS, settings), compiling(compiled), holding(DEVICE, devices()[0]):
         results = [work(task) for task in cloudpickle.loads(tasks)]
     return results, time.perf_counter() - started
 
 
 def spread(client: Any, work: Callable, tasks: Iterable) -> Any:
     """Yield each task with its result, in order."""
-    remote = replace(SETTINGS.get().for_another_process(), threads=1)
+    remote = replace(OPTIONS.get().for_another_process(), threads=1)
     shipped = client.submit(cloudpickle.loads, cloudpickle.dumps((work, remote, COMPILED.get())), pure=False)
     remaining, size, counted = iter(tasks), 1, -float("inf")
     waiting: deque[tuple[list, Any]] = deque()

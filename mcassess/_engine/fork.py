@@ -17,10 +17,10 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import cloudpickle
 
-from .._kernels import runtime
-from .._kernels.backend import holding
-from . import checks
-from .settings import SETTINGS
+from .._basics import checks
+from . import runtime
+from .kernel import holding
+from .options import OPTIONS
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -56,7 +56,7 @@ def survives_fork(function: Callable[Arguments, Result]) -> Callable[Arguments, 
 def _in_new_interpreter(call: Callable) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "call")
-        file.write_bytes(cloudpickle.dumps((call, SETTINGS.get().for_another_process())))
+        file.write_bytes(cloudpickle.dumps((call, OPTIONS.get().for_another_process())))
         subprocess.run([sys.executable, "-c", _SCRIPT, file, *sys.path], check=True)
         found: _Answer = pickle.loads(file.read_bytes())
     for message in found.warnings:
@@ -70,7 +70,7 @@ def answer(path: str) -> None:
     """In the new interpreter: replace the call in that file by its answer."""
     call, settings = pickle.loads(Path(path).read_bytes())
     result = error = None
-    with warnings.catch_warnings(record=True) as caught, holding(SETTINGS, settings):
+    with warnings.catch_warnings(record=True) as caught, holding(OPTIONS, settings):
         try:
             result = call()
         except Exception as raised:

@@ -5,8 +5,8 @@ import zlib
 
 import numpy as np
 
-from .._kernels.random import fold
-from .checks import whole_number
+from .._basics.checks import whole_number
+from .random import fold
 
 
 def choose_seed(seed: int | None) -> int:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from .settings import SETTINGS
+from .options import OPTIONS
 
 _DELAY = 1.0
 _REFRESH = 0.2
@@ -16,7 +16,7 @@ _TAKEN: ContextVar[bool] = ContextVar("progress_taken", default=False)
 
 
 def _wanted() -> bool:
-    wanted = SETTINGS.get().progress
+    wanted = OPTIONS.get().progress
     if wanted is not None:
         return wanted
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

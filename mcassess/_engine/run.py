@@ -12,12 +12,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._kernels import runtime
-from .._kernels.backend import DEVICE, compiling, holding
-from . import blas, cluster
-from .budget import cache_values
+from . import blas, cluster, runtime
+from .batches import cache_values
+from .kernel import DEVICE, compiling, holding
+from .options import OPTIONS, devices, n_threads
 from .progress import progress
-from .settings import SETTINGS, devices, n_threads
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -37,7 +36,7 @@ def job(seconds: float, needs_jax: bool = False, columns: int = 0) -> Iterator[N
     # Freeing one large buffer makes glibc keep freed memory of up to that size for reuse, rather than
     # hand each block's arrays back to the system and fault them in again.
     np.empty(_REUSED_BYTES, np.uint8)
-    worth_compiling = seconds >= SETTINGS.get().compile_above and runtime.can_compile()
+    worth_compiling = seconds >= OPTIONS.get().compile_above and runtime.can_compile()
     with (
         compiling(needs_jax or worth_compiling),
         holding(DEVICE, DEVICE.get() or devices()[0]),
@@ -102,13 +101,13 @@ def run(
     array. Work may be `remote` if it changes nothing but its result.
     """
     count = len(tasks) if isinstance(tasks, Sized) else None
-    if count == 1 and not (remote and SETTINGS.get().client):
+    if count == 1 and not (remote and OPTIONS.get().client):
         (task,) = tasks
         collect(task, work(task))
         return
     fitting = max(1, _BLOCKS_IN_MEMORY * cache_values() // values)  # blocks that memory holds at once
     threads = min(available_threads(), fitting * len(devices()))
-    client = SETTINGS.get().client if remote and _STOP.get() is None else None
+    client = OPTIONS.get().client if remote and _STOP.get() is None else None
     with progress(label) as report:
         if client is not None:
             results = cluster.spread(client, work, tasks)

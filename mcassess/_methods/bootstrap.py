@@ -6,17 +6,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._data import least_squares
-from .._engine.budget import Blocks, Draws, block_size, chunks, tile_size
+from .._basics.lazy import cached_property
+from .._engine.batches import Batch, Batches, block_size, chunks, tile_size
+from .._engine.kernel import COMPILED, compiling
 from .._engine.run import checkpoint, run
-from .._engine.tally import jackknife_error
-from .._kernels import fused, linear, losses
-from .._kernels.backend import COMPILED, compiling
-from .._kernels.lazy import cached_property
-from .._kernels.losses import GROUPS
+from .._linear import least_squares
+from .._linear import solve as linear
+from .._metrics import scoring as losses
+from .._metrics.scoring import GROUPS
+from .._procedures import ols_kernels as fused
+from .._simulation.tally import jackknife_error
 from .cross_validation import require_two_rows
-from .draws import Mean
-from .trial import Method, Outcome, Trial, by_problem, failures
+from .evaluation import Method, Outcome, Trial, by_problem, failures
+from .mean import Mean
 
 _BY_ROW = {"loo_boot", "boot632", "boot632plus"}
 
@@ -28,7 +30,7 @@ class Pass:
         self._groups = 0 if _BY_ROW.isdisjoint(trial.methods) else GROUPS if trial.detailed else 1
         self.oob = Mean(trial, count)
         self.optimism = Mean(trial, count * ("boot_optimism" in trial.methods))
-        shape = self._groups, *trial.train.shape, trial.block.setting.n
+        shape = self._groups, *trial.train.shape, trial.block.sample.n
         self._row_loss, self._row_count = np.zeros(shape), np.zeros(shape, np.int32)
         self._group_seen = np.arange(self._groups) < count
         trial.count("bootstrap", 0)
@@ -39,13 +41,13 @@ class Pass:
         if alone and COMPILED.get() and tile and narrow and not callable(trial.plan.loss):
             size = block_size(procedure.values, procedure.seconds)
             work = functools.partial(_fused, trial, tile)
-            run(work, Blocks(count, size), self._collect, label="Bootstrap", remote=True)
+            run(work, Batches(count, size), self._collect, label="Bootstrap", remote=True)
         else:
             trial.each_draw(
                 count, functools.partial(_general, trial, self._groups), self._collect, "Bootstrap"
             )
 
-    def _collect(self, draws: Draws, found: dict) -> None:
+    def _collect(self, draws: Batch, found: dict) -> None:
         trial = self._trial
         trial.count("bootstrap", found["failed"], found["lost_rank"])
         self.oob.add(draws, found["oob"])
@@ -63,7 +65,7 @@ class Pass:
     def _errors_by_row(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """The leave-one-out bootstrap error; for a user's data, also less each group, and its parts."""
         weights, loss, count = (
-            self._trial.block.setting.weights,
+            self._trial.block.sample.weights,
             self._row_loss.sum(0),
             self._row_count.sum(0),
         )
@@ -89,7 +91,7 @@ class Pass:
         return Outcome(values[0], mcse, reliable=self.oob.reliable(), parts=parts | shared)
 
 
-def _general(trial: Trial, groups: int, draws: Draws) -> dict:
+def _general(trial: Trial, groups: int, draws: Batch) -> dict:
     block = trial.plan.resamples.of_block(trial.block, draws)
     fits = trial.procedure.solve(block)
     found = losses.resample_losses(
@@ -97,7 +99,7 @@ def _general(trial: Trial, groups: int, draws: Draws) -> dict:
             block.y,
             fits.predict(block),
             block.counts,
-            block.setting.row_weights,
+            block.sample.row_weights,
             block.rows.level,
             draws.live,
         ),
@@ -109,20 +111,20 @@ def _general(trial: Trial, groups: int, draws: Draws) -> dict:
     return found | {"failed": failed, "lost_rank": trial.losing_rank(block, fits)}
 
 
-def _fused(trial: Trial, tile: int, draws: Draws) -> dict:
+def _fused(trial: Trial, tile: int, draws: Batch) -> dict:
     """Least squares on one data set. The few resamples that may have lost rank go the general way."""
-    block, setting = trial.block, trial.block.setting
+    block, sample = trial.block, trial.block.sample
     assert trial.procedure.fixed_columns is not None
     found = fused.bootstrap_least_squares(
         trial.plan.resamples.keys(block, draws),
         draws.count,
         *(
-            setting.units,
+            sample.units,
             block.rows.centred,
             least_squares.basis(block, trial.procedure.fixed_columns).transform,
         ),
-        *(block.y, setting.row_weights, block.rows.level),
-        n_units=setting.n_units,
+        *(block.y, sample.row_weights, block.rows.level),
+        n_units=sample.n_units,
         loss=trial.plan.loss,
         optimism="boot_optimism" in trial.methods,
         tile=tile,
@@ -133,7 +135,7 @@ def _fused(trial: Trial, tile: int, draws: Draws) -> dict:
     }
     for part in chunks(len(unsafe), trial.procedure.values):
         with compiling(False):
-            exact = _general(trial, 0, Draws.of(draws.start + unsafe[part]))
+            exact = _general(trial, 0, Batch.of(draws.start + unsafe[part]))
         counts = {name: count + exact[name] for name, count in counts.items()}
         for name, values in found.items():
             values[:, unsafe[part]] = exact[name]
@@ -143,7 +145,7 @@ def _fused(trial: Trial, tile: int, draws: Draws) -> dict:
 def _no_information(trial: Trial) -> np.ndarray:
     """The mean loss over all pairs of a response and a fitted value, in memory linear in n."""
     block, loss = trial.block, trial.plan.loss
-    weights = block.setting.weights / block.setting.total
+    weights = block.sample.weights / block.sample.total
     if callable(loss):
         total, y = np.zeros(trial.train.shape), np.asarray(block.y)
         for rows in chunks(len(weights), trial.train.size * len(weights) // 16):

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from .._engine import checks
+from .._basics import checks
 from .._procedures.base import Procedure
-from . import bootstrap, cross_validation, nested_cv, penalties
-from .trial import Method, Outcome, Plan, Trial
+from . import bootstrap, cross_validation, nested_cv
+from . import corrections as penalties
+from .evaluation import Method, MethodOptions, Outcome, Trial
 
 METHODS: dict[str, Method] = (
     penalties.METHODS | cross_validation.METHODS | nested_cv.METHODS | bootstrap.METHODS
@@ -20,7 +21,7 @@ def outcome(trial: Trial, name: str) -> Outcome:
     return trial.from_one_fit(found) if name in _FROM_THE_FIT_TO_ALL_ROWS else found
 
 
-def wanted(methods: Any, procedure: Procedure, plan: Plan) -> tuple[str, ...]:
+def wanted(methods: Any, procedure: Procedure, plan: MethodOptions) -> tuple[str, ...]:
     """Those named, or those that would run by default if the data allow."""
     if methods is None:
         return tuple(name for name, method in METHODS.items() if method.by_default(procedure, plan))
@@ -31,7 +32,7 @@ def valid(trial: Trial, named: bool) -> tuple[str, ...]:
     """Refuse a method that was `named` but cannot run; otherwise leave it out."""
     trial.procedure.check(trial.block)
     if trial.plan.folds.count != _DEFAULT_FOLDS:
-        trial.plan.folds.require_enough(trial.block.setting)
+        trial.plan.folds.require_enough(trial.block.sample)
     names = []
     for name in trial.methods:
         try:
@@ -45,7 +46,7 @@ def valid(trial: Trial, named: bool) -> tuple[str, ...]:
     return tuple(names)
 
 
-def refits(names: tuple[str, ...], procedure: Procedure, plan: Plan) -> int:
+def refits(names: tuple[str, ...], procedure: Procedure, plan: MethodOptions) -> int:
     """For one data set. The bootstrap methods share theirs."""
     counts = {name: METHODS[name].refits(procedure, plan) for name in names}
     shared = max((counts.pop(name) for name in BOOTSTRAP if name in counts), default=0)

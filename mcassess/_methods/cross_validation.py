@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._data.block import Block
-from .._data.held_out import Omissions
-from .._data.least_squares import HIGH_LEVERAGE
-from .._engine.budget import Draws
-from .._kernels import losses
+from .._blocks.block import Block
+from .._engine.batches import Batch
+from .._linear.least_squares import HIGH_LEVERAGE
+from .._metrics import scoring as losses
 from .._procedures.base import Procedure
-from .draws import Mean
-from .trial import Method, Outcome, Plan, Trial, by_problem
+from .._schemes.held_out import Omissions
+from .evaluation import Method, MethodOptions, Outcome, Trial, by_problem
+from .mean import Mean
 
 
 def row_losses(trial: Trial, block: Block, predicted: np.ndarray) -> np.ndarray:
@@ -29,32 +29,32 @@ def failed_folds(block: Block, labels: np.ndarray, values: np.ndarray) -> int:
 def _pooled(trial: Trial, block: Block, labels: np.ndarray, count: int) -> tuple[np.ndarray, int, int]:
     """The mean loss over the rows that could be predicted; and the folds that failed, or lost rank."""
     predicted, lost_rank = trial.held_out(block, labels, Omissions.of_folds(count))
-    setting, failed = block.setting, 0
-    pooled = block.loss_sum(predicted, trial.plan.loss) / setting.total
+    sample, failed = block.sample, 0
+    pooled = block.loss_sum(predicted, trial.plan.loss) / sample.total
     if np.isnan(pooled).any():
         values = row_losses(trial, block, predicted)[:, :, 0]
         with np.errstate(invalid="ignore"):
-            pooled = np.nansum(values * setting.weights, 2) / (~np.isnan(values) @ setting.weights)
+            pooled = np.nansum(values * sample.weights, 2) / (~np.isnan(values) @ sample.weights)
         failed = failed_folds(block, labels, values)
     return pooled, failed, lost_rank
 
 
 def _kfold(trial: Trial) -> Outcome:
     plan, block = trial.plan, trial.block
-    random = plan.folds.is_random(block.setting) or trial.procedure.random
+    random = plan.folds.is_random(block.sample) or trial.procedure.random
     repeats = plan.repeats if random else 1
 
-    def work(draws: Draws) -> tuple[np.ndarray, int, int]:
+    def work(draws: Batch) -> tuple[np.ndarray, int, int]:
         copies = block.draws("repeat", draws)
         return _pooled(trial, copies, plan.folds.labels(copies), plan.folds.count)
 
-    def collect(draws: Draws, result: tuple[np.ndarray, int, int]) -> None:
+    def collect(draws: Batch, result: tuple[np.ndarray, int, int]) -> None:
         estimate.add(draws, result[0])
         trial.count("kfold", *result[1:])
 
     estimate = Mean(trial, repeats)
     if repeats == 1:
-        collect(Draws(0, 1, 1), work(Draws(0, 1, 1)))
+        collect(Batch(0, 1, 1), work(Batch(0, 1, 1)))
     else:
         trial.each_draw(repeats, work, collect, "Cross-validation", plan.folds.count)
     outcome = replace(estimate.outcome(), reliable=True)
@@ -62,15 +62,15 @@ def _kfold(trial: Trial) -> Outcome:
 
 
 def _by_shortcut(procedure: Procedure) -> bool:
-    return procedure.shortcut and procedure.setting.units is None
+    return procedure.shortcut and procedure.sample.units is None
 
 
 def _loocv(trial: Trial) -> Outcome:
-    block, setting = trial.block, trial.block.setting
-    shape = block.designs, setting.n, block.keys.shape[1]
+    block, sample = trial.block, trial.block.sample
+    shape = block.designs, sample.n, block.keys.shape[1]
     if not _by_shortcut(trial.procedure):
-        units = np.arange(setting.n) if setting.units is None else setting.units
-        value, *counts = _pooled(trial, block, np.broadcast_to(units[:, None], shape), setting.n_units)
+        units = np.arange(sample.n) if sample.units is None else sample.units
+        value, *counts = _pooled(trial, block, np.broadcast_to(units[:, None], shape), sample.n_units)
         trial.count("loocv", *counts)
         return Outcome(value, np.nan if trial.procedure.random else 0.0)
     leverage = trial.procedure.leverage(block, trial.fits)
@@ -84,17 +84,17 @@ def _loocv(trial: Trial) -> Outcome:
     inflation = 1 / np.where(refit, 1, 1 - leverage)
     return Outcome(
         losses.left_out_loss(
-            block.y, predicted, inflation, setting.row_weights, block.rows.level, loss=trial.plan.loss
+            block.y, predicted, inflation, sample.row_weights, block.rows.level, loss=trial.plan.loss
         )
     )
 
 
-def _loocv_refits(procedure: Procedure, plan: Plan) -> int:
-    return 0 if _by_shortcut(procedure) else procedure.setting.n_units
+def _loocv_refits(procedure: Procedure, plan: MethodOptions) -> int:
+    return 0 if _by_shortcut(procedure) else procedure.sample.n_units
 
 
 def require_two_rows(trial: Trial) -> None:
-    if trial.block.setting.n < 2:
+    if trial.block.sample.n < 2:
         raise ValueError("There is 1 row, so none can be left out. Give at least two.")
 
 
@@ -108,6 +108,6 @@ METHODS = {
     "kfold": Method(
         _kfold,
         lambda procedure, plan: plan.folds.count * plan.repeats,
-        lambda trial: trial.plan.folds.require_enough(trial.block.setting),
+        lambda trial: trial.plan.folds.require_enough(trial.block.sample),
     ),
 }

@@ -9,37 +9,37 @@ from statistics import NormalDist
 
 import numpy as np
 
-from .._data import sizes
-from .._data.held_out import Omissions
-from .._engine.budget import Draws
+from .._engine.batches import Batch
+from .._input import sizes
 from .._procedures.base import Procedure
+from .._schemes.held_out import Omissions
 from .cross_validation import failed_folds, row_losses
-from .draws import Mean
-from .trial import Method, Outcome, Plan, Trial, by_problem
+from .evaluation import Method, MethodOptions, Outcome, Trial, by_problem
+from .mean import Mean
 
 _MOST_PREDICTIONS = 10_000_000  # of one round, held at once; those outer folds share their fits
 
 
-def _rounds(plan: Plan) -> int:
+def _rounds(plan: MethodOptions) -> int:
     """`repeats`, or as many as make `n_resamples` outer folds."""
     return plan.repeats if plan.repeats > 1 else -(-plan.resamples.count // plan.folds.count)
 
 
 def _mean(trial: Trial, values: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The weighted mean of the `used` rows' losses, and each row's weight in it."""
-    weights = used * trial.block.setting.weights
+    weights = used * trial.block.sample.weights
     weights /= weights.sum(-1, keepdims=True)
     return np.einsum("s...n,...n->s...", values, weights), weights
 
 
 def _mean_and_variance(trial: Trial, values: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The variance is the mean's, with units as independent."""
-    setting, (mean, weights) = trial.block.setting, _mean(trial, values, used)
+    sample, (mean, weights) = trial.block.sample, _mean(trial, values, used)
     shares = values - mean[..., None]
     shares *= weights
-    if setting.units is not None:
-        order = np.argsort(setting.units, kind="stable")
-        starts = np.searchsorted(setting.units[order], np.arange(setting.n_units))
+    if sample.units is not None:
+        order = np.argsort(sample.units, kind="stable")
+        starts = np.searchsorted(sample.units[order], np.arange(sample.n_units))
         shares, used = np.add.reduceat(shares[..., order], starts, -1), used[..., order[starts]]
     count = np.count_nonzero(used, -1)
     return mean, np.einsum("...n,...n->...", shares, shares) * count / (count - 1)
@@ -49,9 +49,9 @@ def _nested_cv(trial: Trial) -> Outcome:
     block, plan, K = trial.block, trial.plan, trial.plan.folds.count
 
     # By the problem's shape alone, since which folds share a fit decides that fit's own draws.
-    together = max(1, _MOST_PREDICTIONS // (len(trial.train) * block.setting.n))
+    together = max(1, _MOST_PREDICTIONS // (len(trial.train) * block.sample.n))
 
-    def work(draws: Draws) -> tuple[list[np.ndarray], int, int]:
+    def work(draws: Batch) -> tuple[list[np.ndarray], int, int]:
         copies = block.draws("nested", draws)
         labels, failed, lost_rank = plan.folds.labels(copies), 0, 0
         by_row = np.ascontiguousarray(by_problem(labels, copies.size))
@@ -69,7 +69,7 @@ def _nested_cv(trial: Trial) -> Outcome:
         plain, naive_variance = _mean_and_variance(trial, np.asarray(crossed), by_row[:, 0] >= 0)
         return [sums[0] - (1 + (K - 2) / K) * (sums[0] - plain), sums[1], naive_variance], failed, lost_rank
 
-    def collect(draws: Draws, result: tuple[list[np.ndarray], int, int]) -> None:
+    def collect(draws: Batch, result: tuple[list[np.ndarray], int, int]) -> None:
         for mean, values in zip(means, result[0], strict=True):
             mean.add(draws, values)
         trial.count("nested_cv", *result[1:])
@@ -85,7 +85,7 @@ def _nested_cv(trial: Trial) -> Outcome:
 
 def _check(trial: Trial) -> None:
     sizes.require_ordinary("For nested_cv, y", np.ravel(trial.block.y), sizes.EXTREME_FOR_VARIANCES)
-    folds, most = trial.plan.folds, trial.block.setting.n_units // 2
+    folds, most = trial.plan.folds, trial.block.sample.n_units // 2
     if folds.given is not None or not 3 <= folds.count <= most:
         given = folds.count if folds.given is None else "labels"
         raise ValueError(
@@ -93,7 +93,7 @@ def _check(trial: Trial) -> None:
         )
 
 
-def _refits(procedure: Procedure, plan: Plan) -> int:
+def _refits(procedure: Procedure, plan: MethodOptions) -> int:
     return _rounds(plan) * plan.folds.count * (plan.folds.count + 1) // 2
 
 

@@ -9,14 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data import least_squares
-from .._data.block import Block, Rows, Setting
-from .._data.given import GivenRows
-from .._data.terms import Terms
-from .._data.user_code.functions import Program
-from .._engine import checks
-from .._kernels import linear, moments
-from .._kernels.backend import Array
+from .._basics import checks
+from .._blocks.block import Block, Rows, Sample
+from .._blocks.terms import Terms
+from .._engine.kernel import Array
+from .._input.given import GivenRows
+from .._linear import least_squares, moments
+from .._linear import solve as linear
+from .._user_code.functions import Program
 
 _SHARE_FOR_AN_ACCELERATOR = 0.02  # only a long job is worth importing JAX for, to see if it has one
 _signature: Callable = functools.cache(inspect.signature)
@@ -65,7 +65,7 @@ class Procedure:
     random = False  # its fit to given rows depends on the seed
     factorises = False  # a refit is little more than its moments and their factorisation, or its updates
 
-    setting: Setting
+    sample: Sample
     steps: np.ndarray | None = None  # their labels, if the whole path is returned
     fixed_columns: np.ndarray | None = None  # (p,) flags, if it is least squares on just those
     most_columns = 0  # in a model fitted by least squares
@@ -75,10 +75,10 @@ class Procedure:
         """(T, T): every model of this procedure that holds the row's term also holds the column's."""
         return np.broadcast_to(True, (len(terms), len(terms)))
 
-    def prepared(self, setting: Setting, rows: GivenRows) -> Self:
+    def prepared(self, sample: Sample, rows: GivenRows) -> Self:
         """A copy that has been checked against the data."""
         bound = copy.copy(self)
-        bound.setting = setting
+        bound.sample = sample
         bound._prepare(rows)
         return bound
 
@@ -101,7 +101,7 @@ class Procedure:
     def leverage(self, block: Block, fits: Fits) -> np.ndarray:
         """(G, n) derivatives of the fitted values by their responses, for a block without counts."""
         assert fits.selected is not None
-        return least_squares.leverage(block, fits.selected[0, 0][self.setting.terms.owner])
+        return least_squares.leverage(block, fits.selected[0, 0][self.sample.terms.owner])
 
     @property
     def programs(self) -> tuple[Program, ...]:
@@ -116,12 +116,12 @@ class Procedure:
     @property
     def suits_numpy(self) -> bool:
         """Whether on a CPU its time goes on BLAS and LAPACK, so that compiling would only add padding."""
-        return self.factorises and (self.most_columns or self.setting.p) > moments.WIDE
+        return self.factorises and (self.most_columns or self.sample.p) > moments.WIDE
 
     @property
     def seconds(self) -> float:
         """A rough cost of one problem under NumPy."""
-        n, q = self.setting.n, self.setting.p + 1
+        n, q = self.sample.n, self.sample.p + 1
         return 1e-9 * (n * (20 + 0.1 * q * q + self.width * (4 + 0.1 * q)) + self.width * q**3)
 
     @property
@@ -137,7 +137,7 @@ class Procedure:
     @property
     def values(self) -> int:
         """The size of its largest array, for one problem."""
-        return max(self.setting.n * self.width, (self.setting.p + 2) ** 2)
+        return max(self.sample.n * self.width, (self.sample.p + 2) ** 2)
 
     def arguments(self) -> dict[str, Any]:
         """Those that differ from their defaults, and what a search selects by."""

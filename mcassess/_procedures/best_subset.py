@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from .._data.block import Block
-from .._data.criteria import CRITERIA, Criteria
-from .._data.given import GivenRows
-from .._search import codes as sets
-from .._search import exact
-from .._search.goal import Goal
+from .._blocks.block import Block
+from .._input.given import GivenRows
+from .._linear.criteria import CRITERIA, Criteria
+from .._search import bitsets, exact
+from .._search.objective import Goal
 from .subset import SubsetProcedure
 
 
@@ -25,7 +24,7 @@ class BestSubset(SubsetProcedure):
 
     def _prepare(self, rows: GivenRows) -> None:
         super()._prepare(rows)
-        exact.require_feasible(self._space, self.setting.n, self.select in CRITERIA)
+        exact.require_feasible(self._space, self.sample.n, self.select in CRITERIA)
         self._search_seconds = exact.seconds(self._space, self.select in CRITERIA)
 
     def _search(self, block: Block, whole_path: bool) -> tuple[np.ndarray, None]:
@@ -38,7 +37,7 @@ class BestSubset(SubsetProcedure):
         goal.board.limits.reshape(block.size, -1)[:, :first] = -np.inf
         exact.search(block, goal)
         found, selected = goal.board.entries(), np.tile(space.forced, (goal.cells, block.size, 1))
-        selected[found.cell % goal.cells, found.cell // goal.cells] = sets.unpack(
+        selected[found.cell % goal.cells, found.cell // goal.cells] = bitsets.unpack(
             found.codes, len(space.terms)
         )
         return selected[first:], None

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from .._data.block import Block, Rows, Setting
-from .._data.given import GivenRows
-from .._data.user_code.functions import Program, UserFunction, example
+from .._blocks.block import Block, Rows, Sample
 from .._engine.fork import survives_fork
+from .._engine.kernel import Array, accelerated
 from .._engine.run import job
-from .._kernels import custom
-from .._kernels.backend import Array, accelerated
+from .._input.given import GivenRows
+from .._user_code.functions import Program, UserFunction, example
+from . import custom_kernels as custom
 from .base import Fits, Procedure
 
 _FILLS_A_CACHE = 50_000  # values
@@ -25,10 +25,10 @@ class CustomFits(Fits):
 
     params: Any
     function: Program
-    setting: Setting
+    sample: Sample
 
     def _predict(self, X: Array, level: Any, flat: bool) -> Array:
-        return custom.predict(self.params, self.setting.as_given(X), level, function=self.function, flat=flat)
+        return custom.predict(self.params, self.sample.as_given(X), level, function=self.function, flat=flat)
 
     def predict(self, block: Block, rows: Rows | None = None) -> Array:
         rows = rows or block.rows
@@ -70,8 +70,8 @@ class Custom(Procedure):
         self.fit, self.predict = UserFunction("fit", fit), UserFunction("predict", predict)
 
     def _prepare(self, rows: GivenRows) -> None:
-        X = example(self.setting.n, self.setting.p)
-        by_row = example(self.setting.n)
+        X = example(self.sample.n, self.sample.p)
+        by_row = example(self.sample.n)
         self._fit = self.fit.now(X, by_row, by_row)
         self._predict = self.predict.now(self._fit.trace.results, X)
 
@@ -81,20 +81,20 @@ class Custom(Procedure):
 
     def solve(self, block: Block) -> CustomFits:
         in_turn = block.designs == 1 < block.size and self.values > _FILLS_A_CACHE and not accelerated()
-        return self._fitted(block, self.setting.row_weights, in_turn)
+        return self._fitted(block, self.sample.row_weights, in_turn)
 
     def _fitted(self, block: Block, weights: Array, in_turn: bool) -> CustomFits:
-        X = self.setting.as_given(block.rows.raw)
+        X = self.sample.as_given(block.rows.raw)
         params = custom.fit(
             X, block.y, block.rows.level, block.counts, weights, function=self._fit, in_turn=in_turn
         )
-        coef = np.broadcast_to(np.nan, (1, self.setting.p + 1, block.size))
-        return CustomFits(coef, coef[:, 0], params=params, function=self._predict, setting=self.setting)
+        coef = np.broadcast_to(np.nan, (1, self.sample.p + 1, block.size))
+        return CustomFits(coef, coef[:, 0], params=params, function=self._predict, sample=self.sample)
 
     @property
     def values(self) -> int:
         """Most fits weight X, which makes a copy of it for each problem."""
-        return max(super().values, self.setting.n * self.setting.p)
+        return max(super().values, self.sample.n * self.sample.p)
 
     def check_refits(self, block: Block) -> None:
         """A fit that responds to rows of weight 0 would see the rows that it is tested on."""
@@ -103,8 +103,8 @@ class Custom(Procedure):
         rows = block.rows.like(X)
 
         def predictions(X: np.ndarray, y: np.ndarray, left_out: np.ndarray) -> np.ndarray:
-            one = Block(self.setting, rows.like(X), y[None, :, None], block.keys[:1, :1], np.ones(1, bool))
-            fits = self._fitted(one, np.where(left_out, 0, self.setting.weights), in_turn=False)
+            one = Block(self.sample, rows.like(X), y[None, :, None], block.keys[:1, :1], np.ones(1, bool))
+            fits = self._fitted(one, np.where(left_out, 0, self.sample.weights), in_turn=False)
             return np.asarray(fits.predict(one, rows))
 
         # Half the rows sway a mean or a median most, but may leave too few for a fit. A range or a
@@ -126,7 +126,7 @@ class Custom(Procedure):
                 )
 
     def leverage(self, block: Block, fits: Fits) -> np.ndarray:
-        return np.full((block.designs, self.setting.n), np.nan)
+        return np.full((block.designs, self.sample.n), np.nan)
 
 
 def _disguises(X: np.ndarray, y: np.ndarray, typical: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:

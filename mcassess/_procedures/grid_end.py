@@ -6,7 +6,7 @@ one column in large units, can put that so high that even the last fit is far fr
 
 import numpy as np
 
-from .._data.block import Block
+from .._blocks.block import Block
 from .base import Fits
 from .standardise import ScaledMoments, scaled_moments
 
@@ -16,11 +16,11 @@ _LEAST_NOISE = 1e-20  # of the response's sum of squares; moments cannot measure
 
 def ends_too_soon(block: Block, path: Fits, standardize: bool) -> np.ndarray:
     """(N,) flags, judged by the path's last step."""
-    setting = block.setting
-    rows = np.full(block.size, setting.n)
+    sample = block.sample
+    rows = np.full(block.size, sample.n)
     if block.counts is not None:
         rows = np.count_nonzero(np.asarray(block.counts), 1).ravel()
-    residual_df = rows - setting.p - setting.intercept
+    residual_df = rows - sample.p - sample.intercept
     k = path.k[-1]
     solved = block.live & ~np.isnan(path.coef[-1, 0])
     short = np.zeros(block.size, bool)
@@ -30,7 +30,7 @@ def ends_too_soon(block: Block, path: Fits, standardize: bool) -> np.ndarray:
         data = scaled_moments(block, standardize)
         gains = _gains(data, path.coef[-1], narrow) * residual_df[narrow]
         of_least_squares, of_one_column = gains
-        spare = np.maximum(setting.p + setting.intercept - k[narrow], 0)
+        spare = np.maximum(sample.p + sample.intercept - k[narrow], 0)
         # Fitting noise with the spare parameters would gain a chi-squared amount. That hides much where
         # they are many, so neither may the penalty hold one slope back by more than its standard error.
         short[narrow] = (of_least_squares > 1 + spare + 3 * np.sqrt(2 * spare)) | (of_one_column > 1)
@@ -38,7 +38,7 @@ def ends_too_soon(block: Block, path: Fits, standardize: bool) -> np.ndarray:
     # Without a least-squares fit to compare with, the path should at least get halfway to the full rank.
     wide = np.flatnonzero(solved & (residual_df <= 0) & (k < rows / 2))
     if len(wide):
-        every_column = np.ones((len(wide), setting.p), bool)
+        every_column = np.ones((len(wide), sample.p), bool)
         rank = block.factor(wide).solve_masks(np.arange(len(wide)), every_column).rank
         short[wide] = k[wide] < rank / 2
     return short

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data import least_squares
-from .._data.block import Block
-from .._engine import checks
+from .._basics import checks
+from .._blocks.block import Block
+from .._engine.kernel import accelerated, numpy_if
 from .._engine.run import checkpoint
-from .._kernels import lasso, moments
-from .._kernels.backend import accelerated, numpy_if
+from .._linear import least_squares, moments
+from . import lasso_kernels as lasso
 from .base import Fits
 from .penalised import Penalised, numbers_between
 from .standardise import Scaling, scaled_factors, scaled_moments
@@ -71,8 +71,8 @@ class Lasso(Penalised):
         self, block: Block, slopes: np.ndarray, active: np.ndarray, tuning: dict[str, np.ndarray]
     ) -> Fits:
         coef = scaled_moments(block, self.standardize).scaling.coefficients(slopes.swapaxes(1, 2))
-        k = active.sum(2) + self.setting.intercept
-        return Fits(coef, k, self.setting.terms.touched(active), tuning)
+        k = active.sum(2) + self.sample.intercept
+        return Fits(coef, k, self.sample.terms.touched(active), tuning)
 
     def _fits_at(self, block: Block, alphas: np.ndarray) -> Fits:
         found = self._solutions(block, alphas)
@@ -96,7 +96,7 @@ class Lasso(Penalised):
 
     @property
     def _path_seconds(self) -> float:
-        n, p = self.setting.n, self.setting.p
+        n, p = self.sample.n, self.sample.p
         return 1e-9 * (
             0.1 * n * p * (p + self.width) + 20 * n + 10 * self.width * p + 8 * min(n, p) * (p + 5) ** 2
         )

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from .._data import least_squares
-from .._data.block import Block
-from .._data.criteria import Criteria, first_best
+from .._blocks.block import Block
+from .._linear import least_squares
+from .._linear.criteria import Criteria, first_best
 from .base import Fits
 from .subset import SubsetProcedure
 
@@ -33,7 +33,7 @@ class Nested(SubsetProcedure):
         # One product a model, and safe at any degree.
         selected = self._search(block, whole_path)[0]
         models = (
-            least_squares.fit_columns(block, terms[self.setting.terms.owner]) for terms in selected[:, 0]
+            least_squares.fit_columns(block, terms[self.sample.terms.owner]) for terms in selected[:, 0]
         )
         coef, rank = map(np.concatenate, zip(*models, strict=True))
         return Fits(coef, rank, selected)

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .._data import least_squares
-from .._data.block import Block
-from .._data.given import GivenRows
-from .._data.terms import Terms
-from .._engine import checks
+from .._basics import checks
+from .._blocks.block import Block
+from .._blocks.terms import Terms
+from .._input.given import GivenRows
+from .._linear import least_squares
 from .base import Fits, Procedure
 
 
@@ -33,7 +33,7 @@ class OLS(Procedure):
         return chosen | ~chosen[:, None]
 
     def _prepare(self, rows: GivenRows) -> None:
-        terms = self.setting.terms
+        terms = self.sample.terms
         self.chosen = self._chosen_among(terms)
         self.fixed_columns = self.chosen[terms.owner]
         self.most_columns = int(self.fixed_columns.sum())

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._data.arrays import finite
-from .._data.block import Block
-from .._data.given import GivenRows
-from .._data.sizes import EXTREME_COLUMN
-from .._data.terms import Space
-from .._engine import checks
+from .._basics import checks
+from .._blocks.block import Block
+from .._blocks.terms import Space
+from .._input.arrays import finite
+from .._input.given import GivenRows
+from .._input.sizes import EXTREME_COLUMN
 from .base import Fits
 from .grid_end import ends_too_soon
 from .tuned import Tuned
@@ -65,9 +65,9 @@ class Penalised(Tuned):
         self.random &= not self._single
 
     def _prepare(self, rows: GivenRows) -> None:
-        setting = self.setting
-        if setting.column_units is not None and not self.standardize:
-            name = setting.terms.columns[np.flatnonzero(setting.column_units != 1)[0]]
+        sample = self.sample
+        if sample.column_units is not None and not self.standardize:
+            name = sample.terms.columns[np.flatnonzero(sample.column_units != 1)[0]]
             raise ValueError(
                 f"standardize=False cannot penalise the column {name!r}, whose size is not between "
                 f"{1 / EXTREME_COLUMN:g} and {EXTREME_COLUMN:g}. Give it in other units, or standardize."
@@ -75,9 +75,7 @@ class Penalised(Tuned):
         if self._single:
             return
         most_columns = (
-            setting.p
-            if self.max_size is None
-            else Space.of(setting.terms, max_size=self.max_size).most_columns
+            sample.p if self.max_size is None else Space.of(sample.terms, max_size=self.max_size).most_columns
         )
         self._prepare_path(np.arange(self._count * len(self._blends)), most_columns, rows)
         alphas = -np.arange(self._count) if self._alphas is None else self._alphas
@@ -91,7 +89,7 @@ class Penalised(Tuned):
     def _runs_to_saturation(self, block: Block) -> bool:
         if self.select in self._sound_when_wide or not super()._runs_to_saturation(block):
             return False
-        return bool((self.path(block, {}).k > self.setting.n / 2).any())
+        return bool((self.path(block, {}).k > self.sample.n / 2).any())
 
     def _largest_penalty(self, block: Block) -> np.ndarray:
         """(N,) at which the model holds nothing, or next to nothing."""

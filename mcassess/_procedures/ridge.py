@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.block import Block
-from .._data.given import GivenRows
-from .._engine.budget import chunks
+from .._blocks.block import Block
+from .._engine.batches import chunks
+from .._engine.kernel import numpy_if
 from .._engine.run import checkpoint
-from .._kernels import linear
-from .._kernels.backend import numpy_if
+from .._input.given import GivenRows
+from .._linear import solve as linear
 from .base import Fits
 from .penalised import Penalised
 from .standardise import ScaledMoments, Scaling, scaled_factors, scaled_moments, scaled_rows
@@ -57,20 +57,20 @@ class Ridge(Penalised):
 
     @property
     def _is_wide(self) -> bool:
-        return self.setting.p > self.setting.n
+        return self.sample.p > self.sample.n
 
     @property
     def values(self) -> int:
         if not self._is_wide:
             return super().values
-        return max(self.setting.n, self.width) * self.setting.p
+        return max(self.sample.n, self.width) * self.sample.p
 
     @property
     def _path_seconds(self) -> float:
         if not self._is_wide:
             return super()._path_seconds
-        n = self.setting.n
-        return 1e-9 * n * (self.setting.p * (10 + 0.1 * (2 * n + self.width)) + n * (100 + n))
+        n = self.sample.n
+        return 1e-9 * n * (self.sample.p * (10 + 0.1 * (2 * n + self.width)) + n * (100 + n))
 
     def _largest_penalty(self, block: Block) -> np.ndarray:
         if self._is_wide:
@@ -79,7 +79,7 @@ class Ridge(Penalised):
         else:
             moments = scaled_moments(block, self.standardize).moments
             squares = np.einsum("ppn->n", moments[:-1, :-1]) * block.totals[1]
-        return 1e3 * squares / max(1, self.setting.p)
+        return 1e3 * squares / max(1, self.sample.p)
 
     def _spectrum(self, block: Block, least: np.ndarray) -> _Spectrum:
         """Accurate enough for penalties down to `least`."""
@@ -94,7 +94,7 @@ class Ridge(Penalised):
         spectrum = self._spectrum(block, alphas.min(0))
         shrinkage = _inverse(spectrum.values[..., None] + alphas.T[:, None])
         slopes = (spectrum.vectors @ (spectrum.rotated[..., None] * shrinkage)).transpose(2, 1, 0)
-        k = np.einsum("nr,nra->an", spectrum.values, shrinkage) + self.setting.intercept
+        k = np.einsum("nr,nra->an", spectrum.values, shrinkage) + self.sample.intercept
         return Fits(spectrum.scaling.coefficients(slopes), k, None, {"alpha": alphas})
 
     def leverage(self, block: Block, fits: Fits) -> np.ndarray:
@@ -105,7 +105,7 @@ class Ridge(Penalised):
         X /= spectrum.scaling.scale.T[first, None]
         shrinkage = _inverse(spectrum.values + alpha[:, None])[first]
         spread = np.einsum("gnr,gr->gn", (X @ spectrum.vectors[first]) ** 2, shrinkage)
-        return self.setting.weights * (spread + self.setting.intercept / self.setting.total)
+        return self.sample.weights * (spread + self.sample.intercept / self.sample.total)
 
 
 def _inverse(values: np.ndarray) -> np.ndarray:
@@ -114,7 +114,7 @@ def _inverse(values: np.ndarray) -> np.ndarray:
 
 def _by_elimination(block: Block, data: ScaledMoments, alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     M = data.moments.copy("K")
-    index = np.arange(block.setting.p)
+    index = np.arange(block.sample.p)
     M[index, index] += alpha / block.totals[1]
     with numpy_if(len(index) > linear.SWEEP_LIMIT):
         return linear.solve_in_basis(M, np.eye(len(index)), np.zeros(len(index)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.block import Block
+from .._blocks.block import Block
 
 _CANCELLATION = 1e-6
 
@@ -55,7 +55,7 @@ def scaled_moments(block: Block, standardize: bool) -> ScaledMoments:
         M = np.asarray(block.moments)
         total = M[0, 0]
         index = np.arange(len(M) - 1)
-        centre = M[0, 1:] / total * block.setting.intercept
+        centre = M[0, 1:] / total * block.sample.intercept
         squares = M[1 + index, 1 + index] / total
         M = M[1:, 1:] / total
         M -= np.multiply(centre[:, None], centre, out=np.empty_like(M))
@@ -78,10 +78,10 @@ def scaled_rows(block: Block, standardize: bool) -> ScaledRows:
     """In time and memory linear in p, where moments would take its square."""
 
     def compute() -> ScaledRows:
-        setting = block.setting
+        sample = block.sample
         every = np.arange(block.size)
         distinct = every[:1] if block.shares_moments else every
-        weights = np.tile(setting.weights, (len(distinct), 1))
+        weights = np.tile(sample.weights, (len(distinct), 1))
         if block.counts is not None:
             weights *= block.of_problems(block.counts, every)
         shares = weights / weights.sum(1, keepdims=True)
@@ -89,17 +89,17 @@ def scaled_rows(block: Block, standardize: bool) -> ScaledRows:
 
         X = np.asarray(block.rows.raw)
         X = X if len(X) == 1 else X[distinct // block.keys.shape[1]]
-        means = (shares[:, None] @ X)[:, 0] * setting.intercept
+        means = (shares[:, None] @ X)[:, 0] * sample.intercept
         X = X - means[:, None]
         X *= roots[..., None]
         scale = _scale(np.einsum("lnp,lnp->lp", X, X) / weights.sum(1, keepdims=True), means, standardize)
         X /= scale[:, None]
 
         y = block.of_problems(block.y, every)
-        y_mean = (shares * y).sum(1) * setting.intercept
+        y_mean = (shares * y).sum(1) * sample.intercept
         origin = block.rows.origin[:, :-1]
         origin = origin if len(origin) == 1 else origin[distinct // block.keys.shape[1]]
-        shape = setting.p, block.size
+        shape = sample.p, block.size
         centre = np.vstack([np.broadcast_to((means - origin).T, shape), y_mean])
         return ScaledRows(X, (y - y_mean[:, None]) * roots, Scaling(centre, np.broadcast_to(scale.T, shape)))
 

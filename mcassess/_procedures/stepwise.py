@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._data.block import Block
-from .._data.criteria import Criteria, full_rank
-from .._engine import checks
-from .._search import codes as sets
-from .._search import stepwise
-from .._search.rules import ByCriterion, ByTest, Rule
+from .._basics import checks
+from .._blocks.block import Block
+from .._linear.criteria import Criteria, full_rank
+from .._search import bitsets
+from .._search.stepwise import walk as stepwise
+from .._search.stepwise.rules import ByCriterion, ByTest, Rule
 from .subset import SubsetProcedure
 
 
@@ -48,11 +48,11 @@ class Stepwise(SubsetProcedure):
         codes = walk.codes()
         if whole_path or isinstance(self.select, int):
             codes = (codes[::-1] if self._backward else codes)[: len(self._labels)]
-        return sets.unpack(codes[-self.width :], len(space.terms)), walk
+        return bitsets.unpack(codes[-self.width :], len(space.terms)), walk
 
     @property
     def _path_seconds(self) -> float:
-        return super()._path_seconds + 4e-9 * (self.setting.p + 5) ** 2 * len(self._labels)
+        return super()._path_seconds + 4e-9 * (self.sample.p + 5) ** 2 * len(self._labels)
 
 
 class Forward(Stepwise):
@@ -71,8 +71,8 @@ class Backward(Stepwise):
     _backward = True
 
     def check(self, block: Block) -> None:
-        space, n = self._space, self.setting.n
-        columns = len(space.forced_columns) + len(space.free_columns) + self.setting.intercept
+        space, n = self._space, self.sample.n
+        columns = len(space.forced_columns) + len(space.free_columns) + self.sample.intercept
         if columns >= n and (full_rank(block) >= n).any():
             raise ValueError(
                 f"Backward starts from {columns} columns on {n} rows, which leaves no residual degrees "

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .._data import least_squares
-from .._data.block import Block
-from .._data.criteria import CRITERIA, full_rank
-from .._data.given import GivenRows
-from .._data.terms import Space, Terms
-from .._engine import checks
+from .._basics import checks
+from .._blocks.block import Block
+from .._blocks.terms import Space, Terms
+from .._input.given import GivenRows
+from .._linear import least_squares
+from .._linear.criteria import CRITERIA, full_rank
 from .base import Fits
 from .tuned import Tuned
 
@@ -39,8 +39,8 @@ class SubsetProcedure(Tuned):
         return Space.of(terms, self.include, self.exclude).companions()
 
     def _prepare(self, rows: GivenRows) -> None:
-        space = Space.of(self.setting.terms, self.include, self.exclude, self.max_size)
-        largest = min(space.max_size, max(space.min_size, self.setting.n - self.setting.intercept))
+        space = Space.of(self.sample.terms, self.include, self.exclude, self.max_size)
+        largest = min(space.max_size, max(space.min_size, self.sample.n - self.sample.intercept))
         if isinstance(self.select, int):
             if not space.min_size <= self.select <= space.max_size:
                 raise ValueError(
@@ -65,7 +65,7 @@ class SubsetProcedure(Tuned):
     def _fits(self, block: Block, whole_path: bool) -> Fits:
         selected, trace = self._search(block, whole_path)
         return Fits(
-            *least_squares.fit_subsets(block, selected[..., self.setting.terms.owner]), selected, {}, trace
+            *least_squares.fit_subsets(block, selected[..., self.sample.terms.owner]), selected, {}, trace
         )
 
     def path(self, block: Block, tuning: dict[str, np.ndarray]) -> Fits:
@@ -75,10 +75,10 @@ class SubsetProcedure(Tuned):
         return self._fits(block, False) if self._searches_directly else super().solve(block)
 
     def rank(self, block: Block, fits: Fits) -> np.ndarray | None:
-        if self.setting.p >= self.setting.n:
+        if self.sample.p >= self.sample.n:
             return None
         if block.size > 1:  # the search has its moments, which usually settle it
-            everything = np.ones((block.size, self.setting.p), bool)
+            everything = np.ones((block.size, self.sample.p), bool)
             if least_squares.by_moments(block, everything)[1][block.live].all():
-                return np.full(block.size, self.setting.p + self.setting.intercept)
+                return np.full(block.size, self.sample.p + self.sample.intercept)
         return full_rank(block)

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._data.block import Block
-from .._data.criteria import (
+from .._basics import checks
+from .._blocks.block import Block
+from .._input.given import GivenRows
+from .._linear.criteria import (
     CRITERIA,
     NEED_S2,
     Criteria,
@@ -18,12 +20,10 @@ from .._data.criteria import (
     with_known_variance,
     with_ties,
 )
-from .._data.given import GivenRows
-from .._data.held_out import Omissions, held_out
-from .._data.plans import Folds
-from .._engine import checks
-from .._engine.tally import mean_and_error
-from .._kernels import losses
+from .._metrics import scoring as losses
+from .._schemes.arguments import Folds
+from .._schemes.held_out import Omissions, held_out
+from .._simulation.tally import mean_and_error
 from .base import Fits, Procedure
 
 _BY_FOLDS = ("cv", "cv1se")
@@ -52,26 +52,26 @@ class Tuned(Procedure):
 
     def _prepare_path(self, labels: np.ndarray, most_columns: int, rows: GivenRows) -> None:
         """`most_columns` is the width of the largest model that may be chosen."""
-        setting = self.setting
+        sample = self.sample
         self.width = len(labels)
         self._labels = labels
         self._simplest_first = np.arange(len(labels))
         self.steps = labels if self.select is None else None
         if self.select in _BY_FOLDS:
-            self._folds = Folds.of(self.folds, setting, rows)
-            self._folds.require_enough(setting)
-            self.random = self._folds.is_random(setting)
+            self._folds = Folds.of(self.folds, sample, rows)
+            self._folds.require_enough(sample)
+            self.random = self._folds.is_random(sample)
         if isinstance(self.select, str) and self.select in CRITERIA:
-            room = setting.n - setting.intercept
-            self._can_saturate = setting.p >= room and most_columns > room - 2
-            known = self._can_saturate and setting.sigma2 is not None
+            room = sample.n - sample.intercept
+            self._can_saturate = sample.p >= room and most_columns > room - 2
+            known = self._can_saturate and sample.sigma2 is not None
             self._criterion = with_known_variance(self.select) if known else self.select
 
     def check(self, block: Block) -> None:
         if self.select in NEED_S2:
             required_noise_variance(block, f"select={self.select!r}")
         elif self._criterion and self._can_saturate and self._runs_to_saturation(block):
-            require_known_variance(self._criterion, self.setting.n)
+            require_known_variance(self._criterion, self.sample.n)
 
     def _runs_to_saturation(self, block: Block) -> bool:
         """Whether, with as many columns as rows, its criterion would be drawn to the largest models."""
@@ -133,7 +133,7 @@ class Tuned(Procedure):
             return errors, None
         every = np.arange(block.size)
         best = predicted.swapaxes(2, 3).reshape(self.width, block.size, -1)[first_best(errors), every]
-        weights = self.setting.weights * (
+        weights = self.sample.weights * (
             1 if block.counts is None else block.of_problems(block.counts, every)
         )
         cells = (block.of_problems(labels, every) + count * every[:, None]).ravel()

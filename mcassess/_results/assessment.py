@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._engine import checks
+from .._basics import checks
 from .base import Result
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.missing import by_column_in_words
+from .._input.missing import by_column_in_words
 
 
 def printable(text: str) -> str:

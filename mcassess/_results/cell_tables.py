@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pandas as pd
 
-from .._methods.experiment import Summary
+from .._simulation.experiment import Summary
 from .._studies.folder import KEPT
 from .._studies.grid import Cell
 from .._studies.runner import CellRun

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.criteria import CRITERIA, Criteria
-from .._data.terms import INTERCEPT
-from .._kernels.lazy import cached_property
+from .._basics.lazy import cached_property
+from .._blocks.terms import INTERCEPT
+from .._linear.criteria import CRITERIA, Criteria
 from .base import Result
 
 _COLUMNS = pd.Index(["estimate", "se", "t", "pvalue"])

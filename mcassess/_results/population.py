@@ -6,8 +6,8 @@ sample's error. It is measured by the spread over the sample's independent parts
 
 import numpy as np
 
-from .._engine.tally import Tally
-from .._methods.experiment import Summary
+from .._simulation.experiment import Summary
+from .._simulation.tally import Tally
 
 
 def is_sampled(summary: Summary) -> bool:

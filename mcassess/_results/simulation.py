@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._engine import checks
-from .._kernels.lazy import cached_property
-from .._methods.experiment import Layout, Summary
+from .._basics import checks
+from .._basics.lazy import cached_property
+from .._simulation.experiment import Layout, Summary
 from . import tables
 from .base import Result
 

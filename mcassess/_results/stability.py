@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.terms import Terms
-from .._kernels.lazy import cached_property
-from .._search import codes as sets
+from .._basics.lazy import cached_property
+from .._blocks.terms import Terms
+from .._search import bitsets
 from .base import Result
 from .fit import Fit
 
@@ -37,17 +37,22 @@ class Stability(Result):
 
     @cached_property
     def inclusion(self) -> pd.Series:
-        share = sets.unpack(self._codes, len(self._terms)).mean(0)
+        share = bitsets.unpack(self._codes, len(self._terms)).mean(0)
         return pd.Series(share, pd.Index(self._terms.names, name="term"), name="inclusion")
 
     @cached_property
     def models(self) -> pd.DataFrame:
         codes, counts = np.unique(self._codes, axis=0, return_counts=True)
-        order = np.lexsort((*sets.tie_keys(codes), -counts))
+        order = np.lexsort((*bitsets.tie_keys(codes), -counts))
         codes, counts = codes[order], counts[order]
-        terms = sets.named(codes, self._terms.names)
+        terms = bitsets.named(codes, self._terms.names)
         return pd.DataFrame(
-            {"terms": terms, "size": sets.sizes(codes), "count": counts, "frequency": counts / counts.sum()}
+            {
+                "terms": terms,
+                "size": bitsets.sizes(codes),
+                "count": counts,
+                "frequency": counts / counts.sum(),
+            }
         )
 
     def to_frame(self) -> pd.DataFrame:

@@ -7,7 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._data.criteria import (
+from .._basics import checks
+from .._basics.lazy import cached_property
+from .._blocks.terms import Terms
+from .._engine.batches import require_memory
+from .._linear.criteria import (
     CRITERIA,
     NEED_S2,
     Criteria,
@@ -17,12 +21,8 @@ from .._data.criteria import (
     with_known_variance,
     with_ties,
 )
-from .._data.terms import Terms
-from .._engine import checks
-from .._engine.budget import require_memory
-from .._kernels.lazy import cached_property
-from .._search import codes as sets
-from .._search.board import ranked
+from .._search import bitsets
+from .._search.top_k import ranked
 from .base import Result
 from .fit import Fit
 
@@ -65,7 +65,7 @@ class Subsets(Result):
 
     @cached_property
     def _size(self) -> np.ndarray:
-        return sets.sizes(self._codes)
+        return bitsets.sizes(self._codes)
 
     @cached_property
     def _cell(self) -> np.ndarray:
@@ -109,14 +109,14 @@ class Subsets(Result):
 
     def _frame(self, rows: np.ndarray, scores: tuple[str, ...]) -> pd.DataFrame:
         columns = {
-            "terms": sets.named(self._codes[rows], self._terms.names),
+            "terms": bitsets.named(self._codes[rows], self._terms.names),
             "size": self._size[rows].astype(int),
         }
         columns |= {score: self._values(score, rows) for score in ("rss", *scores)}
         return pd.DataFrame(columns if self._dataset is None else columns | {"dataset": self._dataset[rows]})
 
     def _in_order(self, rows: np.ndarray, score: str) -> np.ndarray:
-        rows = rows[np.lexsort(sets.tie_keys(self._codes[rows]))]
+        rows = rows[np.lexsort(bitsets.tie_keys(self._codes[rows]))]
         return rows[ranked(self._cell[rows], self._ranking(score, rows))]
 
     def to_frame(self) -> pd.DataFrame:
@@ -163,8 +163,8 @@ class Subsets(Result):
         )
         values = self._badness(score, span)
         tied = span.start + np.flatnonzero(values <= with_ties(np.nanmin(values)))
-        row = tied[np.lexsort(sets.tie_keys(self._codes[tied]))[0]]
-        found = self._refit(sets.unpack(self._codes[row], len(self._terms)), index)
+        row = tied[np.lexsort(bitsets.tie_keys(self._codes[tied]))[0]]
+        found = self._refit(bitsets.unpack(self._codes[row], len(self._terms)), index)
         if not np.isclose(found.rss, self._measured["rss"][row], 1e-4, 1e-20 * found._criteria.tss[0]):
             raise ValueError("X or y has been changed in place since the search. Search again.")
         return self._search(score, index) if self._search is not None and score in CRITERIA else found

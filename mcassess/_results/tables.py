@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from .._data.terms import INTERCEPT
-from .._engine.tally import Tally, jackknife_error, mean_and_error
-from .._methods.experiment import Layout, Summary
+from .._blocks.terms import INTERCEPT
+from .._simulation.experiment import Layout, Summary
+from .._simulation.tally import Tally, jackknife_error, mean_and_error
 from . import population
 
 TARGETS = ("in_sample", "out_of_sample")

@@ -5,20 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._data.block import Block
-from .._data.factor import Factor
-from .._data.terms import Space
-from .._engine.budget import cache_values, chunks, in_words, require_time
+from .._blocks.block import Block
+from .._blocks.terms import Space
+from .._engine.batches import cache_values, chunks, in_words, require_time
+from .._engine.kernel import COMPILED, compiling, numpy_if
 from .._engine.run import available_threads
-from .._kernels.backend import COMPILED, compiling, numpy_if
-from . import codes as sets
-from . import dependencies, factor_bound, stepwise
-from .bound import Tree
-from .enumeration import Enumeration
-from .goal import NO_DEADLINE, Deadline, Goal
-from .rules import ByTest, Trials
-from .sinks import Best
-from .tracks import Tracks
+from .._linear.factor import Factor
+from . import bitsets
+from .bound import dependencies
+from .bound import on_factors as factor_bound
+from .bound.tree import Tree
+from .enumeration.collectors import Best
+from .enumeration.driver import Enumeration
+from .enumeration.scorers import Tracks
+from .objective import NO_DEADLINE, Deadline, Goal
+from .stepwise import walk as stepwise
+from .stepwise.rules import ByTest, Candidates
 
 _TRUSTED_CONDITION = 1e6  # moments give the RSS to about 1e-10
 _USABLE_CONDITION = 1e11  # moments still prune, but each model that they put forward is refitted
@@ -72,13 +74,13 @@ def require_feasible(space: Space, n: int, by_criterion: bool, problems: int = 1
 def search(block: Block, goal: Goal, deadline: Deadline = NO_DEADLINE, size: int | None = None) -> bool:
     """Fill the goal's board, `size` problems at a time, and say whether the search ended in time."""
     space, problems, proven = goal.space, np.flatnonzero(block.live), True
-    if (small := _is_small(block, space)) or _enumerates(space, block.setting.n):
+    if (small := _is_small(block, space)) or _enumerates(space, block.sample.n):
         with compiling(COMPILED.get() and not small):
             finished = [_enumerate(block, goal, problem, deadline) for problem in problems.tolist()]
         return all(finished)
     with numpy_if(block.is_plain):
         _ = block.moments
-    size, left = size or -(-block.size // max(1, block.size // lanes(block.setting.p))), []
+    size, left = size or -(-block.size // max(1, block.size // lanes(block.sample.p))), []
     for start in range(0, len(problems), size):
         in_time, unsafe = _on_moments(block, goal, problems[start : start + size], size, deadline)
         proven &= in_time
@@ -86,7 +88,7 @@ def search(block: Block, goal: Goal, deadline: Deadline = NO_DEADLINE, size: int
     problems = np.concatenate(left)
     if (most := _most_parts(space, len(problems))) >= 2:
         problems = problems[[not _in_parts(block, goal, one, most, deadline) for one in problems[:, None]]]
-    for part in chunks(len(problems), 4 * (block.setting.p + 1) ** 2):
+    for part in chunks(len(problems), 4 * (block.sample.p + 1) ** 2):
         factor = block.factor(problems[part])
         seeds = _forward_seeds(block, goal, factor, problems[part], len(space.free))
         order = np.where(seeds.rss[-1:] == 0, np.arange(len(space.free))[:, None], seeds.moved).T
@@ -141,7 +143,7 @@ def _enumerate(block: Block, goal: Goal, problem: int, deadline: Deadline) -> bo
     )
     proven = Enumeration(space, tracks, best).run(deadline)
     codes = best.board.entries().codes
-    rank, scores = tracks.score(sets.unpack(codes, len(space.terms)))
+    rank, scores = tracks.score(bitsets.unpack(codes, len(space.terms)))
     goal.offer(problems.repeat(len(codes)), codes, scores["rss"], rank)
     return proven
 
@@ -158,13 +160,13 @@ def _on_moments(
         usable = (condition < _USABLE_CONDITION) & (np.arange(len(padded)) < len(problems))
         slack = 1 + _ROUNDING * condition
 
-        def observe(trials: Trials) -> None:
+        def observe(trials: Candidates) -> None:
             term, lane = np.nonzero(trials.eligible & (trials.size <= space.max_size))
             goal.board.tighten(
                 goal.cell(padded[lane], np.array(trials.size)), trials.next_rss[term, lane] * slack[lane]
             )
 
-        walker = stepwise.MomentWalker(space, block.setting.intercept, forms[1], forms[2], True)
+        walker = stepwise.MomentWalker(space, block.sample.intercept, forms[1], forms[2], True)
         rule = ByTest(block.totals[0][padded], space.slots.shape[1])
         seeds = stepwise.walk(walker, space, True, rule, usable, observe if goal.board.n_best > 1 else None)
     unsafe, good = problems[~usable[: len(problems)]], np.flatnonzero(usable)
@@ -175,8 +177,8 @@ def _on_moments(
 
     def offer(problem: np.ndarray, codes: np.ndarray, rss: np.ndarray, rank: np.ndarray) -> None:
         if factor is not None:
-            again, rss = np.isin(problem, doubted) & (sets.sizes(codes) <= space.max_size), rss.copy()
-            masks = sets.unpack(codes[again], len(space.terms))[:, space.terms.owner]
+            again, rss = np.isin(problem, doubted) & (bitsets.sizes(codes) <= space.max_size), rss.copy()
+            masks = bitsets.unpack(codes[again], len(space.terms))[:, space.terms.owner]
             rss[again] = factor.solve_masks(np.searchsorted(doubted, problem[again]), masks).rss
         goal.offer(problem, codes, rss, rank)
 

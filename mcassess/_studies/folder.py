@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
-from .._methods.experiment import Summary
+from .._simulation.experiment import Summary
 from . import pieces
 from .grid import Cell, digest
 

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from .._data.user_code.functions import UserFunction
-from .._engine import checks
+from .._basics import checks
 from .._engine.keys import root_key
-from .._kernels.random import fold
+from .._engine.random import fold
 from .._procedures.base import Procedure
+from .._user_code.functions import UserFunction
 
 _TAKEN = (
     "procedure",

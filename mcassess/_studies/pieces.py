@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .._engine.tally import Tally
-from .._methods.experiment import Summary
+from .._simulation.experiment import Summary
+from .._simulation.tally import Tally
 
 _TALLY = ("count", "mean", "comoment", "error_sum")
 _INTERVAL = "interval:"

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._engine.budget import Blocks, Draws
+from .._engine.batches import Batch, Batches
 from .._engine.run import run
-from .._engine.tally import Tally
-from .._kernels.losses import GROUPS
-from .._methods.experiment import Experiment, Summary, absorb
+from .._metrics.scoring import GROUPS
+from .._simulation.experiment import Experiment, Summary, absorb
+from .._simulation.tally import Tally
 from . import pieces
 from .folder import Folder, Saved
 from .grid import Cell
@@ -32,7 +32,7 @@ def description(experiment: Experiment) -> dict[str, Any]:
     return {
         "versions": {name: importlib.metadata.version(name) for name in packages},
         "code": None if None in digests or experiment.has_foreign_procedure else digests,
-        "columns": list(experiment.data.setting.terms.columns),
+        "columns": list(experiment.data.sample.terms.columns),
         "numbers": {name: _sketch(array) for name, array in experiment.parameters.items()},
     }
 
@@ -95,11 +95,11 @@ def _agrees(folder: Folder, experiment: Experiment, piece: Saved, groups: int) -
     replicates = replicates[replicates % GROUPS < groups]
     found: dict[str, Summary] = {}
 
-    def work(draws: Draws) -> dict[str, Summary]:
+    def work(draws: Batch) -> dict[str, Summary]:
         return experiment(replace(draws, listed=replicates[draws.ids]))
 
     size = experiment.block_size()
-    blocks = Blocks(len(replicates), size)
+    blocks = Batches(len(replicates), size)
     run(work, blocks, lambda _, part: absorb(found, part), values=size * experiment.values, remote=True)
 
     used = (np.arange(GROUPS) < groups)[None].astype(float)

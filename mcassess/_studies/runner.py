@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from .._engine.budget import Blocks, Draws
+from .._engine.batches import Batch, Batches
 from .._engine.progress import progress
 from .._engine.run import run
-from .._methods.experiment import Experiment, Layout, Summary, absorb
+from .._simulation.experiment import Experiment, Layout, Summary, absorb
 from . import pieces
 from .folder import Folder, Saved
 from .grid import Cell
@@ -43,7 +43,7 @@ class CellRun:
         if self.folder is not None:
             self._saved = self.folder.saved(self.cell, self.keep is not None)
 
-    def blocks(self) -> Iterator[Draws]:
+    def blocks(self) -> Iterator[Batch]:
         """Plan the pieces up to `wanted`, and give the blocks of those that are not saved."""
         size, start = self.experiment.block_size(), self.done
         length = _PIECE_SECONDS / self.experiment.seconds
@@ -63,13 +63,13 @@ class CellRun:
         new = [piece for piece in self._plan if isinstance(piece, range)]
         self.saved_share = 1 - sum(map(len, new)) / self.wanted
         self._take_saved()
-        return itertools.chain.from_iterable(Blocks(piece.stop, size, piece.start) for piece in new)
+        return itertools.chain.from_iterable(Batches(piece.stop, size, piece.start) for piece in new)
 
     def _take_saved(self) -> None:
         while self._plan and isinstance(saved := self._plan[0], Saved):
             self._merge(pieces.decode(saved.path.read_bytes()), saved.kept)
 
-    def collect(self, draws: Draws, summaries: dict[str, Summary]) -> None:
+    def collect(self, draws: Batch, summaries: dict[str, Summary]) -> None:
         absorb(self._piece, summaries)
         span = self._plan[0]
         if draws.span.stop < span.stop:
@@ -99,7 +99,7 @@ def _next_round(done: int, excess: float, most: int) -> int:
     return min(most, 100 * math.ceil(done * min(8, 1.1 * excess**2) / 100))
 
 
-def _work(task: tuple[Experiment, Draws, int]) -> dict[str, Summary]:
+def _work(task: tuple[Experiment, Batch, int]) -> dict[str, Summary]:
     return task[0](task[1])
 
 
@@ -117,7 +117,7 @@ class Runner:
     def _complete(self, group: list[CellRun], report: Callable[[float], None]) -> None:
         shown = [0.0] * len(group)
 
-        def collect(task: tuple[Experiment, Draws, int], found: dict[str, Summary]) -> None:
+        def collect(task: tuple[Experiment, Batch, int], found: dict[str, Summary]) -> None:
             experiment, draws, place = task
             group[place].collect(draws, found)
             share = experiment.seconds * draws.count / group[place].wanted

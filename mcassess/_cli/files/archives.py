@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from ..._engine import checks
+from ..._basics import checks
 from .refusal import Refusal
 
 _DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {

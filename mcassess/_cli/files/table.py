@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..._engine import checks
+from ..._basics import checks
 from . import formats
 from .columns import Column, Stored, Use
 from .marks import Marks

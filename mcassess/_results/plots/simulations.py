@@ -7,7 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
-from ..._engine import checks
+from ..._basics import checks
 from ..tables import TARGETS
 from .common import axes, band, legend_beside, text
 
@@ -63,7 +63,7 @@ def df(found: Any, ax: Any) -> Any:
         if len(size):
             band(ax, size.to_numpy(), own, str(name))
     ax.axline(
-        (0, found._dataset.setting.intercept), slope=1, color="0.6", linestyle="--", label="without a search"
+        (0, found._dataset.sample.intercept), slope=1, color="0.6", linestyle="--", label="without a search"
     )
     ax.legend(frameon=False)
     return ax

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._search import codes as sets
+from ..._search import bitsets
 from .common import axes, legend_beside, text
 
 _MANY_POINTS = 3000
@@ -55,7 +55,7 @@ def terms(found: Any, score: str, ax: Any) -> Any:
     """For a stack, the share of data sets in which the best model holds the term."""
     names, rows = found._terms.names, found._leaders(score)
     sizes, held = found._size[rows], np.zeros((found._size.max() + 1, len(names)))
-    np.add.at(held, sizes, sets.unpack(found._codes[rows], len(names)) / (found.n_datasets or 1))
+    np.add.at(held, sizes, bitsets.unpack(found._codes[rows], len(names)) / (found.n_datasets or 1))
     ax = axes(
         ax, "size", "", f"Terms in the best model by {score}", counted_x=True, height=1.6 + 0.22 * len(names)
     )

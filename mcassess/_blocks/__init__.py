@@ -1,0 +1,1 @@
+"""The data that every procedure and method works on."""

@@ -1,1 +1,0 @@
-"""From users' input to checked designs, truths, and blocks of problems."""

@@ -1,0 +1,123 @@
+"""How work is run: `options`, and the devices and threads that follow from it."""
+
+import contextlib
+import numbers
+import os
+from collections.abc import Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .._basics import checks
+from . import runtime
+from .kernel import COMPILED, accelerated, holding
+
+_THREADS_PER_ACCELERATOR = 4  # so that a device has blocks queued while the host handles others
+
+
+@dataclass(frozen=True)
+class Options:
+    """The present values of `options`."""
+
+    block_size: int | None = None
+    device: Any = None
+    progress: bool | None = None
+    client: Any = None
+    threads: int | None = None
+    compile_above: float = 0.05
+
+    def for_another_process(self) -> "Options":
+        """A device belongs to one process, so another is told its platform alone."""
+        device = self.device
+        if device is not None and not isinstance(device, str):
+            device = checks.listed(device)[0].platform
+        return replace(self, client=None, progress=False, device=device)
+
+
+OPTIONS: ContextVar[Options] = ContextVar("settings", default=Options())  # noqa: B039
+
+
+@contextlib.contextmanager
+def options(
+    *,
+    block_size: int | None = None,
+    device: Any = None,
+    progress: bool | None = None,
+    client: Any = None,
+    threads: int | None = None,
+    compile_above: float | None = None,
+) -> Iterator[None]:
+    """Set how the calls in a `with` block are run. No option changes a result beyond rounding.
+
+    An option left at None keeps its present value.
+
+    Args:
+        block_size: Batch computed together. By default it follows from the problem and device.
+        device: "cpu", "gpu", a JAX device or a list of them. By default, all of JAX's local
+            devices. Naming one also sends small jobs to it.
+        progress: Whether long work shows a bar. By default it does in a terminal or notebook.
+        client: A Dask client over which to spread the work.
+        threads: Host threads. By default, one a core.
+        compile_above: A job expected to take fewer seconds than this (0.05) under NumPy is run
+            there and compiles nothing. 0 always compiles.
+    """
+    changes: dict[str, Any] = {}
+    for name, count in (("block_size", block_size), ("threads", threads)):
+        if count is not None:
+            changes[name] = checks.whole_number(name, count)
+    if device is not None:
+        _resolve(device)
+        changes |= {"device": device, "compile_above": 0}
+    if progress is not None:
+        changes["progress"] = checks.flag("progress", progress)
+    if client is not None:
+        if not (hasattr(client, "submit") and hasattr(client, "nthreads")):
+            raise ValueError(f"client={checks.brief(client)} is not allowed: give a dask.distributed.Client.")
+        changes["client"] = client
+    if compile_above is not None:
+        if not (isinstance(compile_above, numbers.Real) and compile_above >= 0):
+            raise ValueError(f"compile_above={compile_above!r} is not allowed: give seconds, 0 or more.")
+        changes["compile_above"] = compile_above
+    with holding(OPTIONS, replace(OPTIONS.get(), **changes)):
+        yield
+
+
+def _resolve(device: Any) -> list:
+    import jax
+
+    if isinstance(device, str):
+        try:
+            found = runtime.local_devices(device)
+        except RuntimeError:
+            raise ValueError(f"device={device!r} is not available: JAX has {jax.local_devices()}.") from None
+    else:
+        found = checks.listed(device)
+        if not found or not all(isinstance(one, jax.Device) for one in found):
+            raise ValueError(
+                f'device={checks.brief(device)} is not allowed: give "cpu", "gpu" or JAX devices.'
+            )
+    for one in found:
+        if one.platform not in runtime.PLATFORMS_WITH_FLOAT64:
+            raise ValueError(f'The device {one} does not compute in float64. Give device="cpu".')
+    return found
+
+
+def devices() -> list:
+    """Those that kernels run on; [None] under NumPy."""
+    if not COMPILED.get():
+        return [None]
+    import jax
+
+    chosen = OPTIONS.get().device
+    if chosen is None:
+        chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
+    return runtime.local_devices() if chosen is None else _resolve(chosen)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def n_threads() -> int:
+    default = _THREADS_PER_ACCELERATOR * len(devices()) if accelerated() else max(cores(), len(devices()))
+    return OPTIONS.get().threads or default

@@ -1,0 +1,1 @@
+"""Kinds of response, a file for each."""

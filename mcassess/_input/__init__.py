@@ -1,0 +1,1 @@
+"""From users' arrays, frames and formulas to a checked design."""

@@ -1,1 +1,0 @@
-"""Array code: arrays in, arrays out, with no checks, pandas or printing."""

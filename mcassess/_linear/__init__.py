@@ -1,0 +1,1 @@
+"""Least squares on a block, and the criteria that follow from it."""

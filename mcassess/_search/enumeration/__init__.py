@@ -1,0 +1,1 @@
+"""Visit every allowed subset."""

@@ -1,0 +1,259 @@
+"""`Truth`: a model to simulate data from."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from .._basics import checks
+from .._blocks.terms import Terms
+from .._engine.fork import survives_fork
+from .._input import sizes
+from .._input.arrays import finite, matrix, per_row, predictor_frame
+from .._input.columns import ColumnCoder
+from .._input.given import index_of, require_aligned
+from .._user_code.functions import UserFunction
+from . import noise as noises
+from .sampling import Noise
+from .sources import Drawn, Fixed, Gaussian, Source
+
+
+@dataclass(frozen=True)
+class Present:
+    """A truth as it is when a call starts."""
+
+    source: Source
+    noise: Noise
+    sigma: np.ndarray  # (n,)
+
+
+class Truth:
+    """y = mean + sigma noise, at a fixed X. `linear`, `gaussian` and `random` build other kinds.
+
+    Args:
+        X: An array or data frame.
+        mean: The true mean of each row, or a function from X to them.
+        sigma: The noise's standard deviation: one number, or one for each row.
+        noise: "normal", "laplace", a Student t such as "t5" (all scaled to unit variance), or a
+            JAX function of (key, shape) that gives draws of mean 0 and variance 1.
+
+    Attributes:
+        sigma: As given, or as `snr` implies.
+        null_error: The error of predicting the overall mean: signal plus noise variance.
+    """
+
+    _index: pd.Index | None = None  # the labels of a fixed X's rows
+
+    def __init__(self, X: Any, mean: Any, sigma: Any = 1.0, noise: str | Callable = "normal") -> None:
+        mean = mean(X) if callable(mean) else mean
+        self._index = index_of(X, mean)
+        require_aligned("mean", index_of(mean), self._index)
+        self._finish(_fixed(*_coded(X), mean, None), sigma, None, noise)
+
+    @classmethod
+    def linear(
+        cls,
+        X: Any,
+        coef: Any,
+        intercept: float = 0.0,
+        sigma: Any = None,
+        *,
+        snr: float | None = None,
+        noise: str | Callable = "normal",
+    ) -> Self:
+        """A fixed X with mean intercept + X coef. `snr`, var(mean)/sigma^2, may replace sigma (1).
+
+        `coef` is a list in the columns' order, or a Series or dictionary by their names.
+        """
+        truth = cls.__new__(cls)
+        truth._index = index_of(X)
+        is_named = predictor_frame(X) is not None
+        X, terms = _coded(X)
+        coef = _coefficients(_in_order("coef", coef, terms.columns, is_named), X.shape[1])
+        mean = checks.number("intercept", intercept, -np.inf) + X @ coef
+        return truth._finish(_fixed(X, terms, mean, terms.touched(coef != 0)), sigma, snr, noise)
+
+    @classmethod
+    def gaussian(
+        cls,
+        n: int,
+        coef: Any,
+        rho: float = 0.0,
+        sigma: Any = None,
+        *,
+        cov: Any = None,
+        intercept: float = 0.0,
+        snr: float | None = None,
+        noise: str | Callable = "normal",
+    ) -> Self:
+        """Gaussian rows of mean 0, drawn anew each replicate, with correlation rho^|i-j| or `cov`."""
+        coef, cov = _matched(coef, cov)
+        coef = _coefficients(coef, np.size(coef) or 1)
+        p = len(coef)
+        intercept = checks.number("intercept", intercept, -np.inf)
+        if cov is None:
+            cov = checks.number("rho", rho, -1, 1) ** abs(np.subtract.outer(range(p), range(p)))
+        elif rho:
+            raise ValueError(f"rho={rho!r} and cov are both given. Give one of them.")
+        root = _covariance_root(finite("cov", cov), p)
+        origin = np.append(np.zeros(p), intercept)[None]
+        variance = float(((coef @ root) ** 2).sum())
+        units = sizes.column_units(root.T)
+        if units is not None:
+            root = root / units[:, None]
+            coef = coef * units
+        n = checks.whole_number("n", n)
+        source = Gaussian(
+            n, Terms.numbered(p), origin, variance, coef != 0, root, coef, intercept, column_units=units
+        )
+        return cls.__new__(cls)._finish(source, sigma, snr, noise)
+
+    @classmethod
+    def random(
+        cls, n: int, draw_x: Callable, mean: Callable, sigma: Any = 1.0, *, noise: str | Callable = "normal"
+    ) -> Self:
+        """Rows drawn anew by the JAX function `draw_x(key, n)`, with true means `mean(X)`."""
+        source = _drawn(
+            checks.whole_number("n", n), UserFunction("draw_x", draw_x), UserFunction("mean", mean)
+        )
+        return cls.__new__(cls)._finish(source, sigma, None, noise)
+
+    def _finish(self, source: Source, sigma: Any, snr: float | None, noise: Any) -> Self:
+        if snr is not None:
+            if sigma is not None:
+                raise ValueError(
+                    f"sigma={checks.brief(sigma)} and snr={snr!r} are both given. Give one of them."
+                )
+            if not source.signal_variance > 0:
+                raise ValueError(f"snr={snr!r} has no meaning when the true mean is constant. Give sigma.")
+            sigma = (source.signal_variance / checks.number("snr", snr)) ** 0.5
+        if np.ndim(sigma) == 0:
+            sigma = 1.0 if sigma is None else checks.number("sigma", np.asarray(sigma).item())
+        else:
+            require_aligned("sigma", index_of(sigma), self._index)
+            sigma = per_row("sigma", finite("sigma", sigma), source.n).copy()
+            checks.number("sigma", float(sigma.min()))
+        size = max(np.max(sigma), source.signal_variance**0.5, abs(source.origin[0, -1]))
+        sizes.require_ordinary("The truth's response", size, sizes.EXTREME_FOR_VARIANCES)
+        self.sigma: Any = sigma
+        self.n = source.n
+        self.p = len(source.terms.columns)
+        self._source = source
+        self._noise = noises.checked(noise)
+        if isinstance(self._noise, UserFunction):
+            self._present()  # which refuses unsound noise now, rather than when it is first used
+        return self
+
+    def _present(self) -> Present:
+        self._source, noise = _now(self._source, self._noise)
+        return Present(self._source, noise, np.broadcast_to(self.sigma, self.n))
+
+    @property
+    def null_error(self) -> float:
+        return self._present().source.signal_variance + float(np.mean(np.square(self.sigma)))
+
+    def fixed_mean(self) -> np.ndarray:
+        """The true mean of each row of a fixed X."""
+        if not isinstance(self._source, Fixed):
+            raise ValueError(
+                "truth draws its X anew, so its rows are not the data's. Give a Truth with a fixed X."
+            )
+        return self._source.mean
+
+    def __repr__(self) -> str:
+        sigma = "by row" if np.ndim(self.sigma) else f"{self.sigma:.4g}"
+        return f"Truth(n={self.n}, p={self.p}, X={'fixed' if self._source.fixed else 'drawn'}, sigma={sigma})"
+
+
+@survives_fork
+def _drawn(n: int, draw_x: UserFunction, mean: UserFunction) -> Drawn:
+    return Drawn.of(n, draw_x, mean)
+
+
+@survives_fork
+def _now(source: Source, noise: str | float | UserFunction) -> tuple[Source, Noise]:
+    return source.now(), noises.now(noise, source.n)
+
+
+def _coded(X: Any) -> tuple[np.ndarray, Terms]:
+    frame = predictor_frame(X)
+    if frame is None:
+        X = matrix("X", X)
+        terms = Terms.numbered(X.shape[1])
+    else:
+        coder = ColumnCoder.learn(frame, intercept=True)
+        terms = coder.terms
+        X = coder.predictors(frame, np.ones(len(terms), bool))
+    if not len(X):
+        raise ValueError("X has no rows. Give at least one.")
+    return finite("X", X).copy(), terms
+
+
+def _fixed(X: np.ndarray, terms: Terms, mean: Any, support: np.ndarray | None) -> Fixed:
+    mean = finite("mean", mean)
+    mean = per_row("mean", mean, len(X)).copy() if mean.ndim else np.full(len(X), mean)
+    with np.errstate(over="ignore"):  # such a mean is refused once sigma is known too
+        variance = float(mean.var()) if np.ptp(mean) else 0.0
+    units = sizes.column_units(X)
+    if units is not None:
+        X = X / units
+    origin = np.append(X.mean(0), mean.mean())[None]
+    return Fixed(len(X), terms, origin, variance, support, X, mean, column_units=units)
+
+
+def _in_order(name: str, values: Any, columns: tuple[str, ...], named: bool) -> Any:
+    """Values that are labelled by column, in the columns' order.
+
+    Labels that are not the columns' are refused where those are `named` by the user, and else ignored.
+    """
+    if isinstance(values, Mapping):
+        values = pd.Series(values)
+        named = True
+    if not isinstance(values, pd.Series):
+        return values
+    labels = [str(label) for label in values.index]
+    if sorted(labels) == sorted(columns):
+        return values.set_axis(labels)[list(columns)].to_numpy()
+    if values.index.dtype.kind in "iu":
+        require_aligned(name, values.index, pd.RangeIndex(len(columns)))
+    elif named:
+        raise ValueError(
+            f"{name} has the labels {checks.brief(labels)}, "
+            f"but the columns are {checks.brief(list(columns))}. "
+            "Give a value for each column and no others, or pass .to_numpy() to pair them by position."
+        )
+    return values.to_numpy()
+
+
+def _matched(coef: Any, cov: Any) -> tuple[Any, Any]:
+    """A labelled `cov` sets the columns' order. Otherwise they are x1, x2 and so on."""
+    if not isinstance(cov, pd.DataFrame):
+        count = len(coef) if isinstance(coef, Mapping) else np.size(coef)
+        return _in_order("coef", coef, Terms.numbered(count).columns, False), cov
+    if cov.index.is_unique and set(cov.index) == set(cov.columns):
+        cov = cov.loc[cov.columns]
+    names = tuple(map(str, cov.columns))
+    return _in_order("coef", coef, names, cov.columns.dtype.kind not in "iu"), cov
+
+
+def _coefficients(coef: Any, p: int) -> np.ndarray:
+    coef = np.atleast_1d(finite("coef", coef)).copy()
+    if coef.shape != (p,):
+        raise ValueError(
+            f"coef has shape {coef.shape}. Give a list of {p}, one a column, without the intercept."
+        )
+    return coef
+
+
+def _covariance_root(cov: np.ndarray, p: int) -> np.ndarray:
+    if cov.shape != (p, p) or not np.allclose(cov, cov.T):
+        raise ValueError(
+            f"cov, of shape {cov.shape}, does not suit {p} coefficients. Give a symmetric ({p}, {p})."
+        )
+    try:
+        return np.linalg.cholesky(cov)
+    except np.linalg.LinAlgError:
+        least = np.linalg.eigvalsh(cov)[0]
+        raise ValueError(f"cov has the eigenvalue {least:.3g}. Give a positive definite matrix.") from None
