@@ -7,6 +7,7 @@ GPU. Each compares the device with NumPy on the CPU, or with a plain loop, to 1e
 import contextlib
 import functools
 import threading
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +15,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import mcassess as mca
-from mcassess._engine.kernel import as_accelerator
+from mcassess._engine.target import Target
 from mcassess._procedures import ols_kernels as fused
 
 from . import plain
@@ -23,6 +24,11 @@ CHECKS = {}
 X, Y = plain.data(40, 5)
 RESAMPLES = np.random.default_rng(0).integers(0, 40, (25, 40))
 FOLDS = np.arange(40) % 4
+
+
+def as_accelerator():
+    """Take an accelerator's routes and block sizes on any device, to check them without one."""
+    return mock.patch.object(Target, "of_device", lambda device: Target(device, accelerator=True))
 
 
 @contextlib.contextmanager

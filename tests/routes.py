@@ -12,6 +12,7 @@ from unittest import mock
 import numpy as np
 
 import mcassess as mca
+from mcassess._basics import tolerances
 from mcassess._engine import kernel as backend
 from mcassess._linear import moments
 from mcassess._methods import bootstrap
@@ -40,7 +41,7 @@ def _always(value):
 
 
 _BY_BOUNDS = [(exact, "_is_small", _always(False)), (exact, "_enumerates", _always(False))]
-_ON_FACTORS = [*_BY_BOUNDS, (exact, "_USABLE_CONDITION", 0), (exact, "_most_parts", _always(0))]
+_ON_FACTORS = [*_BY_BOUNDS, (tolerances, "BOUND_USABLE_CONDITION", 0), (exact, "_most_parts", _always(0))]
 _ENUMERATED = [(exact, "_is_small", _always(False)), (exact, "_enumerates", _always(True))]
 _NOT_FUSED = [(fixed_models.FixedModels, "of", _always(None))]
 
@@ -57,7 +58,7 @@ ROUTES = SEARCHES | {
     "compiled enumeration": Route(_ENUMERATED, "screen", compiled=True),
     "compiled leaves": Route([], "all_leaves", compiled=True),
     "steps on moments": Route([], (stepwise.MomentWalker, "advance")),
-    "steps on factors": Route([(stepwise, "_WORST_CONDITION", 0)], (stepwise.Factor, "tableau")),
+    "steps on factors": Route([(tolerances, "STEPWISE_CONDITION", 0)], (stepwise.Factor, "tableau")),
     "general bootstrap": Route([], (bootstrap, "_general")),
     "fused bootstrap": Route([], "bootstrap_least_squares", compiled=True),
     "general replicates": Route(_NOT_FUSED, (experiment.DataSets, "block"), compiled=None),
@@ -82,9 +83,9 @@ def compiled_kernels():
     calls = Counter()
     run_compiled = backend._run_compiled
 
-    def counted(function, *arguments):
-        calls[function.__name__] += 1
-        return run_compiled(function, *arguments)
+    def counted(kernel, *arguments):
+        calls[kernel.function.__name__] += 1
+        return run_compiled(kernel, *arguments)
 
     with mock.patch.object(backend, "_run_compiled", counted):
         yield calls

@@ -8,9 +8,10 @@ from pandas.testing import assert_frame_equal
 
 import mcassess as mca
 from mcassess._cli.session import local_cluster
-from mcassess._engine import kernel as backend
 from mcassess._engine import options as settings
-from mcassess._engine.run import job, run
+from mcassess._engine.job import job
+from mcassess._engine.run import run
+from mcassess._engine.target import present_target
 from mcassess._search.enumeration.driver import Enumeration
 from mcassess._studies.runner import CellRun
 
@@ -50,7 +51,7 @@ def test_a_cluster_gives_the_same_figures(client, call):
         expected = call().to_frame()
         with mca.options(client=client), distributed.get_task_stream(client) as stream:
             assert_frame_equal(call().to_frame(), expected, rtol=1e-10)
-    assert sum("run_batch" in str(task["key"]) for task in stream.data) > 1
+    assert sum("run_bundle" in str(task["key"]) for task in stream.data) > 1
 
 
 def test_a_cluster_fills_the_table_of_every_subset(client, monkeypatch):
@@ -64,12 +65,12 @@ def test_a_cluster_fills_the_table_of_every_subset(client, monkeypatch):
     monkeypatch.setattr(Enumeration, "__init__", with_small_tasks)
     with mca.options(client=client), distributed.get_task_stream(client) as stream:
         assert_frame_equal(mca.all_subsets(X[:, :15], Y).to_frame(), expected, rtol=1e-10)
-    assert any("run_batch" in str(task["key"]) for task in stream.data)
+    assert any("run_bundle" in str(task["key"]) for task in stream.data)
 
 
 def test_workers_use_the_chosen_platform_and_the_coordinators_variables(client, monkeypatch):
     def where(_):
-        return backend.DEVICE.get().platform, settings.OPTIONS.get().device
+        return present_target().device.platform, settings.OPTIONS.get().device
 
     found = []
     with mca.options(client=client, device=jax.devices()[1]), job(0):

@@ -12,7 +12,7 @@ from scipy import stats
 
 import mcassess as mca
 from mcassess._engine import executables, keys, progress, random
-from mcassess._engine import kernel as backend
+from mcassess._engine.constant import Constant
 
 from . import plain, routes
 
@@ -126,8 +126,8 @@ def test_other_values_seeds_and_counts_compile_nothing(call, traces):
 
 
 def test_every_device_is_used(monkeypatch):
-    used, place = set(), backend.Constant.on
-    monkeypatch.setattr(backend.Constant, "on", lambda self, device: used.add(device) or place(self, device))
+    used, place = set(), Constant.on
+    monkeypatch.setattr(Constant, "on", lambda self, device: used.add(device) or place(self, device))
     with jax.default_device(None), mca.options(compile_above=0, block_size=20):
         mca.oob(X, Y, n_resamples=2000)
     assert used == set(jax.local_devices())

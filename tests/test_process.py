@@ -15,7 +15,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import mcassess as mca
-from mcassess._engine import executables, runtime
+from mcassess._engine import executables, workarounds
 from mcassess._engine import kernel as backend
 
 from . import plain
@@ -95,7 +95,7 @@ def test_jax_takes_only_the_memory_that_it_needs_unless_told_otherwise():
 
 def test_a_device_without_float64_is_not_chosen(monkeypatch):
     cpus = jax.local_devices(backend="cpu")
-    assert runtime.has_started()
+    assert workarounds.jax_has_started()
     metal = [types.SimpleNamespace(platform="METAL")]
     monkeypatch.setattr(jax, "local_devices", lambda backend=None: cpus if backend == "cpu" else metal)
     with jax.default_device(None), mca.options(compile_above=0):

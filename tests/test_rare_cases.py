@@ -9,6 +9,7 @@ from pandas.testing import assert_frame_equal
 import mcassess as mca
 from mcassess._blocks import terms
 from mcassess._engine import kernel as kernels
+from mcassess._engine.constant import Constant
 from mcassess._search import exact
 from mcassess._search.enumeration import driver as enumeration
 
@@ -128,7 +129,7 @@ def test_a_large_constant_is_put_on_the_device_once(monkeypatch):
 
     monkeypatch.setattr(kernels, "_WORTH_KEEPING", 0)
     monkeypatch.setattr(kernels, "_is_aligned", lambda array: False)
-    constant = kernels.Constant(np.ones(3, np.float32))
+    constant = Constant(np.ones(3, np.float32))
     assert constant.on(jax.devices()[0]) is constant.on(jax.devices()[0])
     expected = mca.oob(X, Y, n_resamples=20, seed=0).value
     with routes.taking("fused bootstrap"):

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import mcassess as mca
 from mcassess._engine import blas
-from mcassess._engine.run import job
+from mcassess._engine.job import job
 from mcassess._linear import moments
 from mcassess._linear import solve as linear
 from mcassess._methods import nested_cv

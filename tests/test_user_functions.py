@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import mcassess as mca
+from mcassess._engine import workarounds
 from mcassess._user_code import retracing
 
 from . import plain, routes
@@ -131,7 +132,7 @@ def test_a_key_that_a_function_reads_is_one_of_its_variables():
 def test_retracing_clears_what_it_leaves_in_jaxs_caches(monkeypatch):
     cleared = []
     monkeypatch.setattr(jax, "clear_caches", lambda: cleared.append(1))
-    monkeypatch.setattr(retracing, "_TRACES_BETWEEN_CLEARINGS", 3)
+    monkeypatch.setattr(workarounds, "_TRACES_BETWEEN_CLEARINGS", 3)
     for _ in range(6):
         with retracing.afresh():
             pass

@@ -3,16 +3,16 @@
 from typing import Any
 
 from .._basics import checks
-from .._blocks.terms import Space
-from .._engine.batches import in_words, require_memory, require_time
-from .._engine.kernel import compiling
+from .._engine.job import job
 from .._engine.keys import choose_seed, root_key
-from .._engine.run import job
+from .._engine.limits import in_words, require_memory, require_time
+from .._engine.target import RunsOn, running_on
 from .._linear.criteria import Criteria
 from .._results.subsets import Subsets
 from .._search import bitsets
 from .._search.enumeration.collectors import Best, Table
 from .._search.enumeration.driver import Enumeration
+from .._search.space import Space
 from .scoring import Scoring, searched_design
 from .winners import Winners
 
@@ -62,7 +62,7 @@ def all_subsets(
     work = min(count, 1 << 900) * sum(costs.get(name, 1) for name in ([by] if n_best else measured))
     with job(4e-8 * work * space.is_dense, columns=design.sample.p):
         _require_feasible(space, count, n_best, len(measured), 2e-9 * work)
-        with compiling(False):
+        with running_on(RunsOn.NUMPY):
             criteria = Criteria.of(block, required=False)
         columns = scoring.columns(criteria)
         tracks = scoring.tracks(design, block, space, split)

@@ -7,8 +7,9 @@ import numpy as np
 
 from .._blocks.block import Sample
 from .._engine.fork import survives_fork
+from .._engine.job import job
 from .._engine.keys import choose_seed, root_key
-from .._engine.run import job
+from .._engine.target import RunsOn
 from .._methods import catalogue
 from .._procedures.base import Procedure
 from .._results.assessment import Assessment, Estimate
@@ -71,7 +72,9 @@ def assess(
         raise ValueError(f"methods={methods!r} names none. Give at least one, or None for the usual ones.")
     refits = catalogue.refits(names, procedure, plan)
     needs_jax = procedure.needs_jax or callable(plan.loss)
-    with job(procedure.compilable_seconds(refits), needs_jax, design.sample.p):
+    with job(
+        procedure.compilable_seconds(refits), RunsOn.JAX if needs_jax else RunsOn.KERNELS, design.sample.p
+    ):
         common.require_feasible(procedure, refits)
         trial = common.start_trial(design, procedure, plan, names, methods is not None, seed)
         outcomes = {name: catalogue.outcome(trial, name) for name in trial.methods}

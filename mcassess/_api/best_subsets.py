@@ -5,17 +5,18 @@ from typing import Any
 
 from .._basics import checks
 from .._blocks.block import Block
-from .._blocks.terms import Space
-from .._engine.batches import in_words, require_memory
-from .._engine.kernel import compiling
+from .._engine.job import job
 from .._engine.keys import choose_seed, root_key
-from .._engine.run import available_threads, job, run
+from .._engine.limits import in_words, require_memory
+from .._engine.run import available_threads, run
+from .._engine.target import RunsOn, running_on
 from .._input.design import Design
 from .._input.stack import Stack
 from .._linear.criteria import Criteria, remember_full_model
 from .._results.subsets import Subsets
 from .._search import bitsets, exact
 from .._search.objective import Deadline, Goal
+from .._search.space import Space
 from .._search.top_k import Entries
 from .scoring import Scoring, searched_design
 from .winners import Winners
@@ -91,7 +92,7 @@ def best_subsets(
         goal = Goal(space, block.size, n_best)
         proven = exact.search(block, goal, deadline, size)
         found = goal.board.entries()
-        with compiling(False):
+        with running_on(RunsOn.NUMPY):
             return (
                 found._replace(cell=span.start + found.cell // goal.cells),
                 _criteria(block, found, goal),

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from .._basics import checks
-from .._engine.batches import require_memory, require_time
 from .._engine.keys import root_key
+from .._engine.limits import COMPILED_SPEEDUP, require_memory, require_time
 from .._input.design import Design
 from .._input.prepare import prepare
 from .._methods import catalogue
@@ -15,8 +15,6 @@ from .._methods.evaluation import MethodOptions, Outcome, Trial
 from .._procedures.base import Procedure, checked
 from .._procedures.ols import OLS
 from .._results.assessment import Estimate
-
-COMPILED_SPEEDUP = 5  # over the NumPy costs that procedures state
 
 
 def design_and_procedure(

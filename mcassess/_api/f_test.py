@@ -3,8 +3,8 @@
 import numpy as np
 
 from .._basics import checks
+from .._linear.f_tests import FTests
 from .._results.fit import Fit, FTest
-from .._search.stepwise.rules import f_pvalue, f_statistic
 
 
 def f_test(small: Fit, large: Fit) -> FTest:
@@ -37,6 +37,6 @@ def f_test(small: Fit, large: Fit) -> FTest:
         checks.warn(
             "The F-test does not hold for a model that the same data selected: its p-value is too small."
         )
-    degrees = np.array(df[0]), np.array(df[1])
-    statistic = f_statistic(np.array(small.rss), np.array(large.rss), *degrees)
-    return FTest(float(statistic), df, float(f_pvalue(statistic, *degrees)))
+    larger_rss = min(large.rss, small.rss)  # whatever the rounding
+    test = FTests.of_steps(large.n, *map(np.array, (small.rss, small.rank, larger_rss, large.rank)))
+    return FTest(float(test.statistic), df, float(test.pvalue))

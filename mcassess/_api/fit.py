@@ -8,17 +8,17 @@ import pandas as pd
 
 from .._blocks.block import Block
 from .._engine.fork import survives_fork
-from .._engine.kernel import compiling, numpy_if
+from .._engine.job import job
 from .._engine.keys import choose_seed, root_key
-from .._engine.run import job
+from .._engine.target import RunsOn, running_on
 from .._input.design import Coder, Design, new_rows
 from .._linear import least_squares
 from .._linear.criteria import CRITERIA, Criteria, response_squares
+from .._linear.f_tests import FTests
 from .._procedures.base import Fits, Procedure
 from .._procedures.custom import CustomFits
 from .._procedures.ols import OLS
 from .._results.fit import Fit, FitPath
-from .._search.stepwise.rules import f_pvalue, step_test
 from .common import design_and_procedure, prepared, warn_of_failures
 
 
@@ -65,13 +65,17 @@ def fit_design(
 ) -> Any:
     block = block or design.block(root_key(seed or 0) if procedure.random else None)
     with (
-        job(procedure.compilable_seconds(), procedure.needs_jax, design.sample.p),
-        numpy_if(procedure.suits_numpy),
+        job(
+            procedure.compilable_seconds(),
+            RunsOn.JAX if procedure.needs_jax else RunsOn.KERNELS,
+            design.sample.p,
+        ),
+        running_on(RunsOn.BLAS if procedure.suits_numpy else RunsOn.KERNELS),
     ):
         procedure.check(block)
         fits = procedure.solve(block)
         fitted = None if procedure.linear else np.asarray(fits.predict(block))[0, 0, :, 0]
-    with compiling(False):
+    with running_on(RunsOn.NUMPY):
         if procedure.steps is None:
             return _one_fit(design, block, procedure, fits, seed, fitted)
         each = {int(label): fits.pick(np.array([step])) for step, label in enumerate(procedure.steps)}
@@ -83,7 +87,7 @@ def fit_design(
 def fit_subset(design: Design, terms: np.ndarray) -> Fit:
     """The winner of a search, which is reported as a selected model."""
     block, procedure = design.block(), prepared(OLS(np.flatnonzero(terms)), design)
-    with compiling(False):
+    with running_on(RunsOn.NUMPY):
         fits = procedure.solve(block)
         found = _one_fit(design, block, procedure, Fits(fits.coef, fits.k, terms[None, None]), None, None)
     found.procedure = "Best subset"
@@ -182,14 +186,14 @@ def _steps(walk: Any, criteria: Criteria, procedure: Any) -> pd.DataFrame:
     if isinstance(procedure.select, int):
         count = abs(first - procedure.select)
     rss, rank = walk.rss[: count + 1, 0], walk.rank[: count + 1, 0]
-    test = step_test(criteria.n, rss[:-1], rank[:-1], rss[1:], rank[1:])
+    test = FTests.of_steps(criteria.n, rss[:-1], rank[:-1], rss[1:], rank[1:])
     columns = {
         "action": ["start", *["drop" if walk.backward else "add"] * count],
         "term": ["", *(space.terms.names[term] for term in space.free[walk.moved[:count, 0]])],
         "size": first + np.arange(count + 1) * (-1 if walk.backward else 1),
         "rss": rss,
         "f": np.append(np.nan, test[0]),
-        "pvalue": np.append(np.nan, f_pvalue(*test)),
+        "pvalue": np.append(np.nan, test.pvalue),
     }
     if procedure.select in CRITERIA:
         columns[procedure.select] = criteria.value(procedure.select, rss, rank)

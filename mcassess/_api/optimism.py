@@ -7,8 +7,9 @@ import numpy as np
 
 from .._basics import checks
 from .._engine.fork import survives_fork
+from .._engine.job import job
 from .._engine.keys import choose_seed
-from .._engine.run import job
+from .._engine.target import RunsOn
 from .._input.design import Design
 from .._input.given import require_aligned
 from .._methods import catalogue
@@ -54,7 +55,11 @@ def optimism(
     refits, draws = catalogue.refits(names, procedure, plan), 0 if source is None else plan.resamples.count
     needs_jax = procedure.needs_jax or callable(plan.loss) or (truth is not None and callable(truth._noise))
     drawing = on_new_responses.SECONDS_A_RESPONSE * draws * design.sample.n
-    with job(procedure.compilable_seconds(refits) + drawing, needs_jax, design.sample.p):
+    with job(
+        procedure.compilable_seconds(refits) + drawing,
+        RunsOn.JAX if needs_jax else RunsOn.KERNELS,
+        design.sample.p,
+    ):
         common.require_feasible(procedure, refits + draws)
         trial = common.start_trial(design, procedure, plan, names, True, seed)
         if source is None:

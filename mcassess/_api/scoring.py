@@ -6,15 +6,15 @@ import numpy as np
 
 from .._basics import checks
 from .._blocks.block import Block
-from .._blocks.terms import Space
 from .._engine.batches import Batch
-from .._engine.kernel import compiling
+from .._engine.target import RunsOn, running_on
 from .._input.arrays import as_frame
 from .._input.design import Design
 from .._input.prepare import prepare
 from .._linear.criteria import CRITERIA, NEED_S2, Criteria, no_s2
 from .._schemes.arguments import Folds
 from .._search.enumeration.scorers import MEASURED, Tracks
+from .._search.space import Space
 
 
 def searched_design(X: Any, y: Any, include: Any, exclude: Any, **options: Any) -> Design:
@@ -51,7 +51,7 @@ class Scoring:
         return split
 
     def tracks(self, design: Design, block: Block, space: Space, split: Folds) -> Tracks:
-        with compiling(False):
+        with running_on(RunsOn.NUMPY):
             return _tracks(design, block, space, self.measured, self._test, split)
 
 
@@ -76,7 +76,7 @@ def _tracks(
             )
     if "kfold" in measured:  # the folds that `assess` draws from the same seed
         tracks.add_folds(
-            "kfold", block, split.labels(block.draws("repeat", Batch(0, 1, 1)))[0, :, 0], split.count
+            "kfold", block, split.labels(block.draws("repeat", Batch.single()))[0, :, 0], split.count
         )
     if "loocv" in measured and sample.units is not None:
         tracks.add_folds("loocv", block, sample.units, sample.n_units)

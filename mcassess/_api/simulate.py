@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._basics import checks
-from .._engine.batches import Batches, require_memory, require_time
+from .._engine.batches import Batches
 from .._engine.fork import survives_fork
+from .._engine.job import job
 from .._engine.keys import choose_seed, root_key
-from .._engine.run import job, run
+from .._engine.limits import COMPILED_SPEEDUP, require_memory, require_time
+from .._engine.run import run
+from .._engine.target import RunsOn
 from .._procedures.base import Procedure
 from .._results.simulation import Simulation
 from .._simulation.experiment import Experiment, Summary, absorb
@@ -54,10 +57,14 @@ def simulate(
         **options,
     )
     summaries: dict[str, Summary] = {}
-    with job(count * experiment.seconds, experiment.needs_jax, experiment.data.sample.p):
+    with job(
+        count * experiment.seconds,
+        RunsOn.JAX if experiment.needs_jax else RunsOn.KERNELS,
+        experiment.data.sample.p,
+    ):
         what = f"{count:,} replicates"
         require_time(
-            count * experiment.seconds / common.COMPILED_SPEEDUP,
+            count * experiment.seconds / COMPILED_SPEEDUP,
             what,
             "Lower n_replicates, or run a study, which can be resumed.",
         )

@@ -9,8 +9,8 @@ import pandas as pd
 from .._basics import checks
 from .._engine.batches import Batch
 from .._engine.fork import survives_fork
+from .._engine.job import job
 from .._engine.keys import choose_seed
-from .._engine.run import job
 from .._procedures.base import Procedure
 from .._procedures.ols import OLS
 from .._procedures.stepwise import Backward

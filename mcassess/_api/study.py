@@ -12,9 +12,10 @@ from typing import Any
 
 from .._basics import checks
 from .._engine.fork import survives_fork
+from .._engine.job import job
 from .._engine.keys import choose_seed
-from .._engine.options import OPTIONS, devices
-from .._engine.run import job
+from .._engine.options import OPTIONS
+from .._engine.target import RunsOn, job_targets
 from .._methods.evaluation import MethodOptions
 from .._results.cell_tables import CellTables, joined, kept_frames
 from .._results.study import Study
@@ -92,7 +93,7 @@ def study(
     gathered = CellTables(targets)
     with (
         contextlib.nullcontext() if path is None else Folder.locked(path) as folder,
-        job(most * sum(costs), needs_jax),
+        job(most * sum(costs), RunsOn.JAX if needs_jax else RunsOn.KERNELS),
     ):
         record |= _environment()
         if folder is not None:
@@ -169,6 +170,6 @@ def _environment() -> dict[str, Any]:
     versions = {
         name: importlib.metadata.version(name) for name in ("mcassess", "jax", "jaxlib", "numpy", "pandas")
     }
-    device = ", ".join(device.device_kind if device else "cpu (NumPy)" for device in devices())
+    device = ", ".join(one.device.device_kind if one.compiled else "cpu (NumPy)" for one in job_targets())
     where = device if OPTIONS.get().client is None else f"a Dask cluster, coordinated from {device}"
     return {"versions": versions | {"python": platform.python_version()}, "device": where}

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from .._blocks.terms import Space
 from .._input.design import Design
 from .._input.stack import Stack
 from .._procedures.best_subset import BestSubset
 from .._results.fit import Fit
+from .._search.space import Space
 from .common import prepared
 from .fit import fit_design, fit_subset
 

@@ -9,7 +9,8 @@ Value = TypeVar("Value")
 class cached_property(Generic[Value]):
     """`functools.cached_property` without its lock.
 
-    Under Python 3.11 all instances of a class share that lock, so threads would fit one block at a time.
+    Under Python 3.11 all instances of a class share that lock, so threads would fit one block at a time:
+    https://github.com/python/cpython/issues/87634. This goes with Python 3.11.
     """
 
     def __init__(self, compute: Callable[[Any], Value]) -> None:

@@ -7,10 +7,12 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .._basics.lazy import cached_property
+from .._basics.shapes import Array
 from .._engine.batches import Batch, chunks
-from .._engine.kernel import Array, Constant, accelerated, aligned_empty, numpy_if
+from .._engine.constant import Constant, aligned_empty
 from .._engine.keys import for_draws
 from .._engine.run import run
+from .._engine.target import RunsOn, present_target, running_on
 from .._linear import moments
 from .._linear import solve as linear
 from .._linear.factor import Factor
@@ -224,10 +226,12 @@ class Block(Memo):
         arrays = self.rows.centred, basis, self.y, self.counts, self.sample.row_weights
         wide = (self.sample.p if basis is None else basis.shape[1]) > moments.WIDE
         if self.shares_moments and self.size > 1:
-            with numpy_if(wide):
+            with running_on(RunsOn.BLAS if wide else RunsOn.KERNELS):
                 return moments.cross_products(*arrays)
         singly = wide or (self.size == self.designs and self.sample.n >= moments.TALL)
-        return (moments.one_by_one if singly and not accelerated() else moments.cross_products)(*arrays)
+        return (
+            moments.one_by_one if singly and not present_target().accelerator else moments.cross_products
+        )(*arrays)
 
     @cached_property
     def totals(self) -> np.ndarray:

@@ -1,70 +1,31 @@
-"""Cut draws into blocks, and refuse what cannot fit or finish."""
+"""Cut draws into batches that suit the target, and other work into chunks that suit the host."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from .._metrics.scoring import GROUPS
-from .kernel import COMPILED, accelerated
-from .options import OPTIONS, cores, devices, n_threads
+from .._basics.shapes import Array
+from .options import OPTIONS
+from .target import UNLIMITED, n_threads, present_target
 
-RESULT_BYTES = 4 << 30
-LONGEST_SECONDS = 24 * 3600
-_CACHE_VALUES = 1 << 20  # of a block's largest array: within a CPU's last cache, yet long to compute
-_TILE_VALUES = 1 << 16
+GROUPS = 20  # draw i belongs to jackknife group i mod 20
+
 _HOST_VALUES = 1 << 18
 _MOST_VALUES = 5_000_000  # where the cache cannot hold enough draws to repay a pass over the data
-_WORTH_A_PASS = 160
-_ACCELERATOR_SHARE = 1024  # a block's largest array takes this share of the device's memory
-_BLOCK_SECONDS = 0.5
+_WORTH_A_PASS = 160  # draws
+_BATCH_SECONDS = 0.5
 _WORTH_THREADS = 0.01  # seconds
-_CORES_PER_ACCELERATOR = 200  # a generous guess, used only to refuse hopeless jobs
 
 
-def cache_values() -> int:
-    if not accelerated():
-        return _CACHE_VALUES
-    memory = (devices()[0].memory_stats() or {}).get("bytes_limit", 16 << 30)
-    return memory // (8 * _ACCELERATOR_SHARE)
-
-
-def block_size(
-    values: int, seconds: float = 0, problems: int = 1, most: int = 1 << 40, passes_over_x: bool = True
-) -> int:
-    """Batch a block, when each is `problems` fits that take `values` numbers and `seconds`.
-
-    It never depends on the number of draws, so that another number compiles nothing.
-    """
-    size = OPTIONS.get().block_size
-    if size is None:
-        size = max(cache_values() // values, passes_over_x * min(_WORTH_A_PASS, _MOST_VALUES // values))
-        if seconds and not accelerated():
-            size = min(size, max(GROUPS, int(_BLOCK_SECONDS / seconds)))
-    size = max(1, min(size // problems, most))
-    unit = 4 * GROUPS if size >= 4 * GROUPS else GROUPS
-    return size if size < GROUPS else size - size % unit
-
-
-def shared_out(size: int, count: int, seconds: float) -> int:
-    """A block size that gives each thread as many of `count` draws, where no kernel is compiled for it."""
-    if COMPILED.get() or OPTIONS.get().block_size or count * seconds < _WORTH_THREADS:
-        return size
-    threads = n_threads()
-    even = -(-count // (threads * -(-count // (threads * size))))
-    return even if even <= GROUPS else even + -even % GROUPS
-
-
-def tile_size(values: int) -> int:
-    """Batch that a CPU core's own cache holds, or 0 if too few. An accelerator takes a block whole."""
-    return 1 << 40 if accelerated() else _TILE_VALUES // values // 16 * 16
+def ceil_div(count: int, size: int) -> int:
+    return -(-count // size)
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive draws, padded to a length that kernels can be compiled for once."""
+    """`count` consecutive draws, `padded` to a length that kernels can be compiled for once."""
 
     start: int
     count: int
@@ -72,11 +33,16 @@ class Batch:
     listed: np.ndarray | None = None  # where they are not consecutive after all
 
     @classmethod
-    def of(cls, ids: np.ndarray) -> "Batch":
+    def of(cls, ids: np.ndarray) -> Self:
         return cls(0, len(ids), len(ids), ids)
+
+    @classmethod
+    def single(cls, index: int = 0) -> Self:
+        return cls(index, 1, 1)
 
     @property
     def ids(self) -> np.ndarray:
+        """(B,) the draws' numbers. Padding repeats the last."""
         if self.listed is not None:
             return self.listed
         return np.minimum(np.arange(self.padded), self.count - 1) + self.start
@@ -95,50 +61,70 @@ class Batch:
         return slice(self.start, self.start + self.count)
 
 
+def by_group(values: Array) -> Array:
+    """Sum the last axis, which runs over a batch's draws, within jackknife groups."""
+    return values.reshape(*values.shape[:-1], -1, min(GROUPS, values.shape[-1])).sum(-2)
+
+
 class Batches(Sequence[Batch]):
-    """Batch `start` to `stop`, made as they are asked for."""
+    """Draws `start` to `stop`, made as they are asked for."""
 
     def __init__(self, stop: int, size: int, start: int = 0) -> None:
-        self._starts, self._padded = range(start, stop, size), COMPILED.get()
+        self._starts = range(start, stop, size)
+        self._all_alike = present_target().compiled
 
     def __len__(self) -> int:
         return len(self._starts)
 
     def __getitem__(self, index: Any) -> Any:
-        start, size = self._starts[index], self._starts.step
+        start = self._starts[index]
+        size = self._starts.step
         count = min(size, self._starts.stop - start)
-        whole_groups = count if count <= GROUPS else count + -count % GROUPS
-        return Batch(start, count, size if self._padded else whole_groups)
+        return Batch(start, count, size if self._all_alike else _in_whole_groups(count))
+
+
+def _in_whole_groups(count: int) -> int:
+    return count if count <= GROUPS else GROUPS * ceil_div(count, GROUPS)
+
+
+def batch_size(
+    values: int, seconds: float = 0, problems: int = 1, most: int = UNLIMITED, passes_over_x: bool = True
+) -> int:
+    """Draws a batch, when each is `problems` fits that take `values` numbers and `seconds`.
+
+    It never depends on the number of draws, so that another number compiles nothing.
+    """
+    fits = OPTIONS.get().block_size or _fits_in_a_block(values, seconds, passes_over_x)
+    size = max(1, min(fits // problems, most))
+    if size < GROUPS:
+        return size
+    unit = 4 * GROUPS if size >= 4 * GROUPS else GROUPS
+    return size - size % unit
+
+
+def _fits_in_a_block(values: int, seconds: float, passes_over_x: bool) -> int:
+    target = present_target()
+    fits = target.block_values // values
+    if passes_over_x:
+        fits = max(fits, min(_WORTH_A_PASS, _MOST_VALUES // values))
+    if seconds and not target.accelerator:
+        fits = min(fits, max(GROUPS, int(_BATCH_SECONDS / seconds)))
+    return fits
+
+
+def shared_out(size: int, count: int, seconds: float) -> int:
+    """A batch size that gives each thread as many of `count` draws, where no kernel is compiled for it."""
+    if present_target().compiled or OPTIONS.get().block_size or count * seconds < _WORTH_THREADS:
+        return size
+    threads = n_threads()
+    rounds = ceil_div(count, threads * size)
+    return _in_whole_groups(ceil_div(count, threads * rounds))
 
 
 def chunks(count: int, values_each: int) -> Iterator[slice]:
     """Slices of a size that the host handles within its cache."""
-    size = max(1, _HOST_VALUES // max(1, values_each))
+    return spans(count, max(1, _HOST_VALUES // max(1, values_each)))
+
+
+def spans(count: int, size: int) -> Iterator[slice]:
     return (slice(start, min(count, start + size)) for start in range(0, count, size))
-
-
-def in_words(count: int) -> str:
-    """In full, unless that would fill the line."""
-    return f"{count:,}" if count < 10**24 else f"about {Decimal(count):.0e}"
-
-
-def require_memory(n_bytes: int, job: str, remedy: str) -> None:
-    if n_bytes > RESULT_BYTES:
-        raise ValueError(
-            f"{job} would give a result of {in_words(n_bytes >> 30)} GB, "
-            f"and the limit is {RESULT_BYTES >> 30} GB. {remedy}"
-        )
-
-
-def require_time(core_seconds: float, job: str, remedy: str) -> None:
-    if core_seconds <= LONGEST_SECONDS:
-        return
-    client, workers = OPTIONS.get().client, cores()
-    if client is not None:
-        workers = max(workers, sum(client.nthreads().values()))
-    elif accelerated():
-        workers = _CORES_PER_ACCELERATOR * len(devices())
-    days = core_seconds / workers / LONGEST_SECONDS
-    if days > 1:
-        time = f"about {days:,.0f}" if days < 1e9 else "over a billion"
-        raise ValueError(f"{job} would take {time} days here, and the limit is one. {remedy}")

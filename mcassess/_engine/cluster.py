@@ -4,64 +4,67 @@ Tasks are pure, so Dask may compute one again when a worker dies. The work funct
 workers as the result of a task, since scattered data would be lost with the worker that held it.
 """
 
-import ctypes
-import functools
 import itertools
-import platform
+import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 
-from .kernel import COMPILED, DEVICE, compiling, holding
-from .options import OPTIONS, Options, devices
+from .._basics.context import holding
+from . import workarounds
+from .options import OPTIONS, Options
+from .target import RunsOn, present_target, running_on
 
-_BATCH_SECONDS = 0.25  # long enough to hide the scheduler's cost
-_LARGEST_BATCH = 64
-_BATCHES_PER_THREAD = 3
-_MALLOC_SETTINGS = {-1: 128 << 20, -3: 32 << 20}  # M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, in bytes
-
-
-@functools.cache
-def _reuse_freed_memory() -> None:
-    """Dask starts workers with a glibc that returns memory at once, so each block would fault it in again."""
-    if platform.libc_ver()[0] == "glibc":
-        for setting, value in _MALLOC_SETTINGS.items():
-            ctypes.CDLL(None).mallopt(setting, value)
+_BUNDLE_SECONDS = 0.25  # long enough to hide the scheduler's cost
+_LARGEST_BUNDLE = 64
+_BUNDLES_PER_THREAD = 3
+_RECOUNT_SECONDS = 5  # workers come and go
 
 
-def _run_batch(shipped: tuple[Callable, Options, bool], tasks: bytes) -> tuple[list, float]:
-    work, settings, compiled = shipped
-    _reuse_freed_memory()
+class _Assignment(NamedTuple):
+    """What every worker is sent once."""
+
+    work: Callable
+    options: Options
+    compiled: bool
+
+
+def _run_bundle(assignment: _Assignment, tasks: bytes) -> tuple[list, float]:
+    """On a worker: the results of some tasks, and how long they took."""
+    workarounds.reuse_freed_memory_in_a_worker()
     started = time.perf_counter()
-    with holding(OPTIONS, settings), compiling(compiled), holding(DEVICE, devices()[0]):
-        results = [work(task) for task in cloudpickle.loads(tasks)]
+    runs_on = RunsOn.JAX if assignment.compiled else RunsOn.NUMPY
+    with holding(OPTIONS, assignment.options), running_on(runs_on):
+        results = [assignment.work(task) for task in cloudpickle.loads(tasks)]
     return results, time.perf_counter() - started
 
 
-def spread(client: Any, work: Callable, tasks: Iterable) -> Any:
+def spread(client: Any, work: Callable, tasks: Iterable) -> Generator:
     """Yield each task with its result, in order."""
-    remote = replace(OPTIONS.get().for_another_process(), threads=1)
-    shipped = client.submit(cloudpickle.loads, cloudpickle.dumps((work, remote, COMPILED.get())), pure=False)
-    remaining, size, counted = iter(tasks), 1, -float("inf")
+    options = replace(OPTIONS.get().for_another_process(), threads=1)
+    pickled = cloudpickle.dumps(_Assignment(work, options, present_target().compiled))
+    assignment = client.submit(cloudpickle.loads, pickled, pure=False)
+    remaining = iter(tasks)
+    size = 1
+    counted_at = -math.inf
     waiting: deque[tuple[list, Any]] = deque()
     try:
         while True:
-            if time.monotonic() > counted + 5:  # workers come and go
-                window = _BATCHES_PER_THREAD * max(1, sum(client.nthreads().values()))
-                counted = time.monotonic()
-            while len(waiting) < window and (batch := list(itertools.islice(remaining, size))):
-                waiting.append(
-                    (batch, client.submit(_run_batch, shipped, cloudpickle.dumps(batch), pure=False))
-                )
+            if time.monotonic() > counted_at + _RECOUNT_SECONDS:
+                most_waiting = _BUNDLES_PER_THREAD * max(1, sum(client.nthreads().values()))
+                counted_at = time.monotonic()
+            while len(waiting) < most_waiting and (bundle := list(itertools.islice(remaining, size))):
+                future = client.submit(_run_bundle, assignment, cloudpickle.dumps(bundle), pure=False)
+                waiting.append((bundle, future))
             if not waiting:
                 return
-            batch, future = waiting.popleft()
+            bundle, future = waiting.popleft()
             results, seconds = future.result()
-            size = max(1, min(_LARGEST_BATCH, 2 * size, int(_BATCH_SECONDS * len(batch) / seconds)))
-            yield from zip(batch, results, strict=True)
+            size = max(1, min(_LARGEST_BUNDLE, 2 * size, int(_BUNDLE_SECONDS * len(bundle) / seconds)))
+            yield from zip(bundle, results, strict=True)
     finally:
         client.cancel([future for _, future in waiting])

@@ -18,8 +18,8 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 import cloudpickle
 
 from .._basics import checks
+from .._basics.context import holding
 from . import runtime
-from .kernel import holding
 from .options import OPTIONS
 
 Arguments = ParamSpec("Arguments")

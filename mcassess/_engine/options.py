@@ -1,18 +1,15 @@
-"""How work is run: `options`, and the devices and threads that follow from it."""
+"""How work is run: `options`, and the devices that they choose."""
 
 import contextlib
 import numbers
-import os
 from collections.abc import Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
 from .._basics import checks
+from .._basics.context import holding
 from . import runtime
-from .kernel import COMPILED, accelerated, holding
-
-_THREADS_PER_ACCELERATOR = 4  # so that a device has blocks queued while the host handles others
 
 
 @dataclass(frozen=True)
@@ -102,22 +99,11 @@ def _resolve(device: Any) -> list:
     return found
 
 
-def devices() -> list:
-    """Those that kernels run on; [None] under NumPy."""
-    if not COMPILED.get():
-        return [None]
+def chosen_devices() -> list:
+    """Those of `options`; or JAX's default device, if the user has set one; or all of JAX's."""
     import jax
 
     chosen = OPTIONS.get().device
     if chosen is None:
         chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
     return runtime.local_devices() if chosen is None else _resolve(chosen)
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def n_threads() -> int:
-    default = _THREADS_PER_ACCELERATOR * len(devices()) if accelerated() else max(cores(), len(devices()))
-    return OPTIONS.get().threads or default

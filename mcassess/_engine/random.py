@@ -10,7 +10,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .kernel import Array, Module, barrier, in_one_loop, inline, kernel
+from .._basics.shapes import Array, Module
+from .control_flow import barrier, in_one_loop
+from .kernel import kernel
 
 _WORD = np.uint64
 _BITS_OF_ONE = 0x3FF0000000000000
@@ -70,7 +72,7 @@ def normal(xp: Module, keys: Array, n: int) -> Array:
     if keys.ndim == 2 and keys.shape[1] < _FEW_KEYS:  # too few to fill the vectors, so go along the rows
         return normal(xp, keys.ravel(), n).reshape(*keys.shape, n).swapaxes(1, 2)
     pairs = (n + 1) // 2
-    return xp.concatenate(inline(normal_pairs)(xp, keys, pairs, 0, count=pairs), 1)[:, :n]
+    return xp.concatenate(normal_pairs.function(xp, keys, pairs, 0, count=pairs), 1)[:, :n]
 
 
 @kernel(shared_loops=True)

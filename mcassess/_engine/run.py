@@ -3,79 +3,29 @@
 import contextlib
 import contextvars
 import itertools
-import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
-import numpy as np
-
-from . import blas, cluster, runtime
-from .batches import cache_values
-from .kernel import DEVICE, compiling, holding
-from .options import OPTIONS, devices, n_threads
+from . import blas, cluster, workarounds
+from .options import OPTIONS
 from .progress import progress
+from .target import job_targets, n_threads, present_target, using
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_REUSED_BYTES = 31 << 20
-_MIDDLING_COLUMNS = range(32, 512)  # BLAS starts threads on these, and is slower for it
 _BLOCKS_IN_MEMORY = 23  # the largest arrays of all blocks in flight, in units of the usual size
-_INTERRUPTED: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar(
-    "interrupted", default=None
-)
-_STOP: contextvars.ContextVar[threading.Event | None] = contextvars.ContextVar("stop", default=None)
-
-
-@contextlib.contextmanager
-def job(seconds: float, needs_jax: bool = False, columns: int = 0) -> Iterator[None]:
-    """Choose between XLA and NumPy for work that NumPy would take about `seconds` over."""
-    # Freeing one large buffer makes glibc keep freed memory of up to that size for reuse, rather than
-    # hand each block's arrays back to the system and fault them in again.
-    np.empty(_REUSED_BYTES, np.uint8)
-    worth_compiling = seconds >= OPTIONS.get().compile_above and runtime.can_compile()
-    with (
-        compiling(needs_jax or worth_compiling),
-        holding(DEVICE, DEVICE.get() or devices()[0]),
-        _noting_interrupts(),
-        blas.one_thread() if columns in _MIDDLING_COLUMNS else contextlib.nullcontext(),
-    ):
-        yield
-
-
-@contextlib.contextmanager
-def _noting_interrupts() -> Iterator[None]:
-    """A Ctrl-C that lands in JAX's garbage-collection callback is swallowed; `checkpoint` raises it again."""
-    usual = signal.default_int_handler
-    if (
-        threading.current_thread() is not threading.main_thread()
-        or signal.getsignal(signal.SIGINT) is not usual
-    ):
-        yield
-        return
-
-    def note(number: int, frame: Any) -> None:
-        interrupted.set()
-        usual(number, frame)
-
-    interrupted = threading.Event()
-    token = _INTERRUPTED.set(interrupted)
-    signal.signal(signal.SIGINT, note)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, usual)
-        _INTERRUPTED.reset(token)
+_STOP: ContextVar[threading.Event | None] = ContextVar("stop", default=None)  # set in our own threads
 
 
 def checkpoint() -> None:
     """Let a long loop end once the caller has given up."""
-    stop, interrupted = _STOP.get(), _INTERRUPTED.get()
-    if interrupted is not None and interrupted.is_set():
-        raise KeyboardInterrupt
+    workarounds.raise_swallowed_interrupt()
+    stop = _STOP.get()
     if stop is not None and stop.is_set():
         raise CancelledError
 
@@ -83,6 +33,13 @@ def checkpoint() -> None:
 def available_threads() -> int:
     """Only the outermost call starts threads."""
     return n_threads() if _STOP.get() is None else 1
+
+
+def gather(work: Callable[[Task], Result], tasks: Iterable[Task], **options: Any) -> list[Result]:
+    """The result of each task. Takes the options of `run`."""
+    results: list[Result] = []
+    run(work, tasks, lambda _, result: results.append(result), **options)
+    return results
 
 
 def run(
@@ -101,53 +58,48 @@ def run(
     array. Work may be `remote` if it changes nothing but its result.
     """
     count = len(tasks) if isinstance(tasks, Sized) else None
-    if count == 1 and not (remote and OPTIONS.get().client):
+    client = OPTIONS.get().client if remote and _STOP.get() is None else None
+    if count == 1 and client is None:
         (task,) = tasks
         collect(task, work(task))
         return
-    fitting = max(1, _BLOCKS_IN_MEMORY * cache_values() // values)  # blocks that memory holds at once
-    threads = min(available_threads(), fitting * len(devices()))
-    client = OPTIONS.get().client if remote and _STOP.get() is None else None
-    with progress(label) as report:
-        if client is not None:
-            results = cluster.spread(client, work, tasks)
-        elif threads > 1:
-            results = _threaded(work, tasks, threads, max(threads, min(2 * threads, fitting)))
-        else:
-            results = _serial(work, tasks)
-        done = 0.0
-        with contextlib.closing(results):
-            for task, result in results:
-                collect(task, result)
-                del result
-                done += share(task) if share else 1 / (count or 1)
-                report(done)
+
+    results = _on_this_machine(work, tasks, values) if client is None else cluster.spread(client, work, tasks)
+    done = 0.0
+    with progress(label) as report, contextlib.closing(results):
+        for task, result in results:
+            collect(task, result)
+            del result
+            done += share(task) if share else 1 / (count or 1)
+            report(done)
 
 
-def _serial(work: Callable, tasks: Iterable) -> Any:
+def _on_this_machine(work: Callable, tasks: Iterable, values: int) -> Generator:
+    held_at_once = max(1, _BLOCKS_IN_MEMORY * present_target().block_values // values)
+    threads = min(available_threads(), held_at_once * len(job_targets()))
+    if threads == 1:
+        return _serial(work, tasks)
+    return _threaded(work, tasks, threads, ahead=max(threads, min(2 * threads, held_at_once)))
+
+
+def _serial(work: Callable, tasks: Iterable) -> Generator:
     for task in tasks:
         checkpoint()
         yield task, work(task)
 
 
-def _oldest(waiting: deque[tuple[Any, Future]]) -> tuple[Any, Any]:
-    task, future = waiting.popleft()
-    while wait([future], 0.1).not_done:  # an endless wait can miss Ctrl-C
-        checkpoint()
-    checkpoint()
-    return task, future.result()
-
-
-def _threaded(work: Callable, tasks: Iterable, threads: int, ahead: int) -> Any:
-    stop, mine, turns = threading.Event(), threading.local(), itertools.cycle(devices())
+def _threaded(work: Callable, tasks: Iterable, threads: int, ahead: int) -> Generator:
+    stop = threading.Event()
+    targets = itertools.cycle(job_targets())
+    mine = threading.local()
 
     def start_thread() -> None:
-        mine.device = next(turns)
+        mine.target = next(targets)
 
     def on_thread(task: Any) -> Any:
         _STOP.set(stop)
-        DEVICE.set(mine.device)
-        return work(task)
+        with using(mine.target):
+            return work(task)
 
     pool = ThreadPoolExecutor(threads, "mcassess", start_thread)
     waiting: deque[tuple[Any, Future]] = deque()
@@ -156,9 +108,16 @@ def _threaded(work: Callable, tasks: Iterable, threads: int, ahead: int) -> Any:
             for task in tasks:
                 waiting.append((task, pool.submit(contextvars.copy_context().run, on_thread, task)))
                 if len(waiting) > ahead:
-                    yield _oldest(waiting)
+                    yield _finished(*waiting.popleft())
             while waiting:
-                yield _oldest(waiting)
+                yield _finished(*waiting.popleft())
     finally:
         stop.set()
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _finished(task: Any, future: Future) -> tuple[Any, Any]:
+    while wait([future], 0.1).not_done:  # an endless wait can miss Ctrl-C
+        checkpoint()
+    checkpoint()
+    return task, future.result()

@@ -2,9 +2,10 @@
 
 import contextlib
 import os
-import sys
 from collections.abc import Iterator
 from typing import Any
+
+from . import workarounds
 
 PLATFORMS_WITH_FLOAT64 = ("cpu", "gpu", "cuda", "rocm")
 
@@ -16,16 +17,10 @@ class JaxLostInFork(RuntimeError):
     """JAX's threads do not survive a fork, so a child that called it would wait for ever."""
 
 
-def has_started() -> bool:
-    """Whether JAX has set up its devices. Its public ways of asking would set them up."""
-    bridge = sys.modules.get("jax._src.xla_bridge")
-    return bridge is not None and bridge.backends_are_initialized()
-
-
 def _before_fork() -> None:
     """Asked in the parent, since the answer takes a lock that a child might inherit as held."""
     global _started_at_fork
-    _started_at_fork = has_started()
+    _started_at_fork = workarounds.jax_has_started()
 
 
 def _in_child() -> None:
@@ -45,7 +40,9 @@ def local_devices(platform: str | None = None) -> list:
     """Those of a platform. By default JAX's own choice, or the CPU if that choice has no float64."""
     import jax
 
-    if not has_started() and not any(name.endswith("CLIENT_MEM_FRACTION") for name in os.environ):
+    if not workarounds.jax_has_started() and not any(
+        name.endswith("CLIENT_MEM_FRACTION") for name in os.environ
+    ):
         # JAX would otherwise take three quarters of every GPU's memory as it starts.
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     found = jax.local_devices(backend=platform)

@@ -9,14 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._basics import tolerances
 from .._blocks.block import Block
-from .._engine.kernel import compiling
+from .._engine.target import RunsOn, running_on
 from . import least_squares
 from .factor import negligible_rss
 
 CRITERIA = ("r2", "adj_r2", "aic", "aicc", "bic", "gcv", "cp", "mallows_cp")
 NEED_S2 = ("cp", "mallows_cp")
-TIE = 1e-9
 _LOGGED = ("aic", "aicc", "bic")
 _KNOWN_BIC = "bic with a known variance"
 _WITH_KNOWN_VARIANCE = {"aic": "cp", "bic": _KNOWN_BIC}
@@ -29,7 +29,7 @@ def direction(score: str) -> int:
 
 def with_ties(best: Any) -> np.ndarray:
     """The greatest value that ties with this one."""
-    return best + TIE * abs(np.where(np.isfinite(best), best, 0))
+    return best + tolerances.TIE * abs(np.where(np.isfinite(best), best, 0))
 
 
 def first_best(values: np.ndarray) -> np.ndarray:
@@ -63,7 +63,7 @@ def _response_moments(block: Block) -> np.ndarray:
     """Of the constant, first, and the response, last. A wide block's other moments may never be needed."""
     if block.sample.p <= block.sample.n:
         return np.asarray(block.moments)
-    with compiling(False):
+    with running_on(RunsOn.NUMPY):
         return block.moments_in(np.eye(block.sample.p + 1, 1))
 
 

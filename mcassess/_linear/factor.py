@@ -7,9 +7,10 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 
 from .._basics.lazy import cached_property
+from .._basics.tolerances import ALIASED
 from .._engine.batches import chunks
 from .._engine.run import checkpoint, run
-from .gram_schmidt import ALIASED, Orthogonalised
+from .gram_schmidt import Orthogonalised
 
 _CHUNK_VALUES = 1 << 17
 _EPSILON = np.finfo(float).eps

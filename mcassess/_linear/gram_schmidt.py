@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-ALIASED = 1e-13
+from .._basics import tolerances
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Orthogonalised:
     def _project(self, pivot: np.ndarray, norm: np.ndarray) -> Self:
         r, register = self.n_train, pivot[..., self.n_train + self.n_test :]
         squared = np.einsum("nkr,nkr->nk", pivot[..., :r], pivot[..., :r])
-        independent = np.sqrt(squared) > ALIASED * (norm + abs(register).sum(-1))
+        independent = np.sqrt(squared) > tolerances.ALIASED * (norm + abs(register).sum(-1))
         place = np.minimum(self.rank, register.shape[-1] - 1)
         np.put_along_axis(register, place[..., None], norm[..., None], -1)
         inverse = independent / np.where(independent, squared, 1)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._basics.lazy import cached_property
+from .._basics.shapes import Array
 from .._blocks.block import Block, Rows, Sample
 from .._engine.batches import chunks
-from .._engine.kernel import Array, Constant, numpy_if
+from .._engine.constant import Constant
+from .._engine.target import RunsOn, running_on
 from . import solve as linear
 
 HIGH_LEVERAGE = 1 - 1e-5  # beyond it, a row is left out by refitting
@@ -99,7 +101,7 @@ def _fit_columns(block: Block, columns: np.ndarray) -> tuple[np.ndarray, np.ndar
         return linear.apply(found.operator, block.y)[None], rank
     whole = not block.rows.are_fixed and transform.shape[1] == sample.p + 1
     M = block.moments if whole else block.moments_in(transform)
-    with numpy_if(transform.shape[1] > linear.SWEEP_LIMIT):
+    with running_on(RunsOn.BLAS if transform.shape[1] > linear.SWEEP_LIMIT else RunsOn.KERNELS):
         coef, safe = linear.solve_in_basis(M, transform, floor)
     coef = coef[None]
     if not safe.all():
@@ -111,7 +113,7 @@ def _fit_columns(block: Block, columns: np.ndarray) -> tuple[np.ndarray, np.ndar
 def by_moments(block: Block, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Coefficients (q, N) on each problem's (N, p) columns, and where they are safe."""
     M = block.moments
-    with numpy_if(block.sample.p >= linear.SWEEP_LIMIT):
+    with running_on(RunsOn.BLAS if block.sample.p >= linear.SWEEP_LIMIT else RunsOn.KERNELS):
         return linear.solve_subset(M, block.floor[:, None], _with_intercept(block, masks).T)
 
 

@@ -9,7 +9,9 @@ import itertools
 
 import numpy as np
 
-from .._engine.kernel import Array, Module, barrier, kernel, loop, window
+from .._basics.shapes import Array, Module
+from .._engine.control_flow import barrier, loop, window
+from .._engine.kernel import kernel
 
 WIDE = 48  # beyond so many columns, a symmetric product for each problem is the fastest
 TALL = 50_000  # as it is from so many rows on, where no two problems share them

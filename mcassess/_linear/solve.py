@@ -10,7 +10,9 @@ import operator
 
 import numpy as np
 
-from .._engine.kernel import Array, Module, barrier, in_one_loop, kernel, loop
+from .._basics.shapes import Array, Module
+from .._engine.control_flow import barrier, in_one_loop, loop
+from .._engine.kernel import kernel
 
 SMALL_PIVOT = 1e-6
 _UNROLL_LIMIT = 12  # wider systems take too long to compile entry by entry

@@ -7,13 +7,12 @@ from collections.abc import Callable
 import numpy as np
 
 from .._basics.lazy import cached_property
-from .._engine.batches import Batch, Batches, block_size, chunks, tile_size
-from .._engine.kernel import COMPILED, compiling
+from .._engine.batches import GROUPS, Batch, Batches, batch_size, chunks
 from .._engine.run import checkpoint, run
+from .._engine.target import RunsOn, present_target, running_on
 from .._linear import least_squares
 from .._linear import solve as linear
 from .._metrics import scoring as losses
-from .._metrics.scoring import GROUPS
 from .._procedures import ols_kernels as fused
 from .._simulation.tally import jackknife_error
 from .cross_validation import require_two_rows
@@ -35,11 +34,11 @@ class Pass:
         self._group_seen = np.arange(self._groups) < count
         trial.count("bootstrap", 0)
         procedure = trial.procedure
-        tile = tile_size(procedure.values)
+        tile = present_target().tile_size(procedure.values)
         alone = trial.block.size == 1 and trial.plan.resamples.given is None and not self._groups
         narrow = procedure.fixed_columns is not None and procedure.most_columns < linear.SWEEP_LIMIT
-        if alone and COMPILED.get() and tile and narrow and not callable(trial.plan.loss):
-            size = block_size(procedure.values, procedure.seconds)
+        if alone and present_target().compiled and tile and narrow and not callable(trial.plan.loss):
+            size = batch_size(procedure.values, procedure.seconds)
             work = functools.partial(_fused, trial, tile)
             run(work, Batches(count, size), self._collect, label="Bootstrap", remote=True)
         else:
@@ -134,7 +133,7 @@ def _fused(trial: Trial, tile: int, draws: Batch) -> dict:
         name: values.copy() if len(unsafe) else values for name, values in found.items() if name != "out"
     }
     for part in chunks(len(unsafe), trial.procedure.values):
-        with compiling(False):
+        with running_on(RunsOn.NUMPY):
             exact = _general(trial, 0, Batch.of(draws.start + unsafe[part]))
         counts = {name: count + exact[name] for name, count in counts.items()}
         for name, values in found.items():

@@ -54,7 +54,7 @@ def _kfold(trial: Trial) -> Outcome:
 
     estimate = Mean(trial, repeats)
     if repeats == 1:
-        collect(Batch(0, 1, 1), work(Batch(0, 1, 1)))
+        collect(Batch.single(), work(Batch.single()))
     else:
         trial.each_draw(repeats, work, collect, "Cross-validation", plan.folds.count)
     outcome = replace(estimate.outcome(), reliable=True)

@@ -9,10 +9,11 @@ import numpy as np
 
 from .._basics import checks
 from .._basics.lazy import cached_property
+from .._basics.shapes import Array
 from .._blocks.block import Block, Memo, Sample
-from .._engine.batches import Batch, Batches, block_size, shared_out
-from .._engine.kernel import Array, numpy_if
+from .._engine.batches import Batch, Batches, batch_size, shared_out
 from .._engine.run import run
+from .._engine.target import RunsOn, running_on
 from .._input.given import GivenRows
 from .._metrics.scoring import Loss
 from .._procedures.base import Fits, Procedure
@@ -125,13 +126,15 @@ class Trial(Memo):
         procedure, problems = self.procedure, self.block.size
         most = 1 << 40 if self.detailed else _MOST_DRAWS_IN_A_REPLICATE
         with self._backend():
-            size = block_size(procedure.values, procedure.seconds, problems * refits, most)
+            size = batch_size(procedure.values, procedure.seconds, problems * refits, most)
             size = shared_out(size, count, procedure.seconds * problems * refits)
             values = procedure.values * size * problems
             run(work, Batches(count, size), collect, label=label, values=values, remote=True)
 
     def _backend(self) -> AbstractContextManager:
-        return numpy_if(self.procedure.suits_numpy and not callable(self.plan.loss))
+        return running_on(
+            RunsOn.BLAS if self.procedure.suits_numpy and not callable(self.plan.loss) else RunsOn.KERNELS
+        )
 
     def held_out(self, block: Block, labels: np.ndarray, omissions: Omissions) -> tuple[np.ndarray, int]:
         """Predictions from folds of a block made from this one, and how many of their fits lost rank."""

@@ -8,11 +8,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from .._engine.kernel import Array, Module, kernel
+from .._basics.shapes import Array, Module
+from .._engine.batches import by_group
+from .._engine.kernel import kernel
 
 Loss: TypeAlias = str | Callable
 _WIDEST_REDUCTION = 1000  # XLA sums down the columns of a wider array far more slowly than BLAS
-GROUPS = 20  # draw i belongs to jackknife group i mod 20
 
 
 def pointwise(xp: Module, y: Array, predicted: Array, level: Array, loss: Loss) -> Array:
@@ -31,11 +32,6 @@ def over_rows(xp: Module, values: Array, weights: Array | None = None) -> Array:
     else:
         total = (values if weights is None else values * weights[:, None]).sum(-2)
     return total.reshape(*total.shape[:-2], -1)
-
-
-def by_group(values: Array) -> Array:
-    """Sum the last axis, which runs over consecutive draws, within jackknife groups."""
-    return values.reshape(*values.shape[:-1], -1, min(GROUPS, values.shape[-1])).sum(-2)
 
 
 @kernel()

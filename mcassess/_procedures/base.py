@@ -10,9 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from .._basics import checks
+from .._basics.shapes import Array
 from .._blocks.block import Block, Rows, Sample
 from .._blocks.terms import Terms
-from .._engine.kernel import Array
 from .._input.given import GivenRows
 from .._linear import least_squares, moments
 from .._linear import solve as linear

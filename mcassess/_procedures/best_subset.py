@@ -4,9 +4,8 @@ import numpy as np
 
 from .._blocks.block import Block
 from .._input.given import GivenRows
-from .._linear.criteria import CRITERIA, Criteria
-from .._search import bitsets, exact
-from .._search.objective import Goal
+from .._linear.criteria import CRITERIA
+from .._search import exact
 from .subset import SubsetProcedure
 
 
@@ -28,19 +27,8 @@ class BestSubset(SubsetProcedure):
         self._search_seconds = exact.seconds(self._space, self.select in CRITERIA)
 
     def _search(self, block: Block, whole_path: bool) -> tuple[np.ndarray, None]:
-        space = self._space
-        if self._criterion is not None and not whole_path:
-            goal = Goal(space, block.size, 1, self._criterion, Criteria.of(block, (self._criterion,)))
-        else:
-            goal = Goal(space, block.size)
-        first = goal.cells - self.width
-        goal.board.limits.reshape(block.size, -1)[:, :first] = -np.inf
-        exact.search(block, goal)
-        found, selected = goal.board.entries(), np.tile(space.forced, (goal.cells, block.size, 1))
-        selected[found.cell % goal.cells, found.cell // goal.cells] = bitsets.unpack(
-            found.codes, len(space.terms)
-        )
-        return selected[first:], None
+        criterion = None if whole_path else self._criterion
+        return exact.best_terms(block, self._space, criterion, self.width), None
 
     @property
     def _path_seconds(self) -> float:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from .._basics.shapes import Array
 from .._blocks.block import Block, Rows, Sample
 from .._engine.fork import survives_fork
-from .._engine.kernel import Array, accelerated
-from .._engine.run import job
+from .._engine.job import job
+from .._engine.target import RunsOn, present_target
 from .._input.given import GivenRows
 from .._user_code.functions import Program, UserFunction, example
 from . import custom_kernels as custom
@@ -50,7 +51,7 @@ class CustomFits(Fits):
     @survives_fork
     def at(self, X: np.ndarray) -> np.ndarray:
         """The first problem's predictions, as the user's function gives them."""
-        with job(0, needs_jax=True):
+        with job(runs_on=RunsOn.JAX):
             return np.asarray(self._predict(X[None], 0.0, flat=False))[0, 0, :, 0]
 
 
@@ -80,7 +81,11 @@ class Custom(Procedure):
         return self._fit, self._predict
 
     def solve(self, block: Block) -> CustomFits:
-        in_turn = block.designs == 1 < block.size and self.values > _FILLS_A_CACHE and not accelerated()
+        in_turn = (
+            block.designs == 1 < block.size
+            and self.values > _FILLS_A_CACHE
+            and not present_target().accelerator
+        )
         return self._fitted(block, self.sample.row_weights, in_turn)
 
     def _fitted(self, block: Block, weights: Array, in_turn: bool) -> CustomFits:

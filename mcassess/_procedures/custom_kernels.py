@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from .._engine.kernel import Array, Module, kernel
+from .._basics.shapes import Array, Module
+from .._engine.kernel import kernel
 
 
 @kernel(resident=True, users_code=True)

@@ -8,8 +8,8 @@ import numpy as np
 
 from .._basics import checks
 from .._blocks.block import Block
-from .._engine.kernel import accelerated, numpy_if
 from .._engine.run import checkpoint
+from .._engine.target import RunsOn, present_target, running_on
 from .._linear import least_squares, moments
 from . import lasso_kernels as lasso
 from .base import Fits
@@ -120,7 +120,7 @@ def _along_the_path(M: np.ndarray, alphas: np.ndarray, live: np.ndarray) -> _Sol
         nothing = np.zeros((len(alphas), N, 0))
         return _Solutions(nothing, nothing, nothing.astype(bool))
     segments, segment = [], np.zeros(alphas.shape, np.intp)
-    wide = p > moments.WIDE and not accelerated()
+    wide = p > moments.WIDE and not present_target().accelerator
     for knot, found in itertools.islice((lasso.knots_of_wide if wide else lasso.knots)(M), _most_knots(p)):
         checkpoint()
         segments.append(found)
@@ -133,7 +133,7 @@ def _along_the_path(M: np.ndarray, alphas: np.ndarray, live: np.ndarray) -> _Sol
     refit, slopes, active = (np.stack([np.asarray(s[part]) for s in segments])[index] for part in range(3))
     slopes *= alphas[..., None]
     slopes += refit
-    with numpy_if(wide):
+    with running_on(RunsOn.BLAS if wide else RunsOn.KERNELS):
         slopes[~lasso.optimal(M, slopes, alphas)] = np.nan
     return _Solutions(slopes, refit, active)
 

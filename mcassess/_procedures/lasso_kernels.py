@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine.kernel import Array, Module, barrier, kernel
+from .._basics.shapes import Array, Module
+from .._engine.control_flow import barrier
+from .._engine.kernel import kernel
 from .._linear.solve import diagonal, sweep
 
 _DEPENDENT = 1e-12

@@ -3,8 +3,10 @@
 They only compose other kernels, and give what those would.
 """
 
+from .._basics.shapes import Array, Module
 from .._engine import random
-from .._engine.kernel import Array, Module, barrier, in_one_loop, in_tiles, inline, kernel
+from .._engine.control_flow import barrier, in_one_loop, in_tiles
+from .._engine.kernel import kernel
 from .._linear import moments
 from .._linear import solve as linear
 from .._metrics import scoring as losses
@@ -31,12 +33,12 @@ def bootstrap_least_squares(
     """`resample_losses` of one data set's first `count` resamples, and which are `safe`."""
 
     def one_tile(keys: Array) -> dict[str, Array]:
-        counts = inline(random.bootstrap_counts)(xp, keys, units, n_units=n_units)
+        counts = random.bootstrap_counts.function(xp, keys, units, n_units=n_units)
         (counts,) = in_one_loop(xp, [counts[None].astype(float)])  # or each use would count again
-        M = inline(moments.cross_products)(xp, X, basis, y, counts, weights)
-        coef, safe = inline(linear.solve_in_basis)(xp, M, basis, xp.ones(basis.shape[1]))
-        predicted = inline(linear.predict)(xp, X, coef[None], designs=1)
-        score = inline(losses.resample_losses)
+        M = moments.cross_products.function(xp, X, basis, y, counts, weights)
+        coef, safe = linear.solve_in_basis.function(xp, M, basis, xp.ones(basis.shape[1]))
+        predicted = linear.predict.function(xp, X, coef[None], designs=1)
+        score = losses.resample_losses.function
         return score(
             xp, y, predicted, counts, weights, level, None, loss=loss, optimism=optimism, groups=0
         ) | {"safe": safe}
@@ -62,21 +64,21 @@ def replicate_least_squares(
     ones = xp.ones(X.shape[1])
 
     def one_model(y: Array, index: int) -> dict[str, Array]:
-        coef = inline(linear.apply)(xp, operators[index], y)[None]
-        fitted = inline(linear.predict)(xp, X, coef, designs=1)
+        coef = linear.apply.function(xp, operators[index], y)[None]
+        fitted = linear.predict.function(xp, X, coef, designs=1)
         found = {
             "coef": coef,
-            "rss": inline(losses.loss_sum)(xp, y, fitted, None, ones, 0, loss="squared"),
-            "df": inline(losses.covariance_sum)(xp, y, fitted, mean, mean, sigma[:, 0] ** -2),
+            "rss": losses.loss_sum.function(xp, y, fitted, None, ones, 0, loss="squared"),
+            "df": losses.covariance_sum.function(xp, y, fitted, mean, mean, sigma[:, 0] ** -2),
         }
         if inflations is not None:
-            found["loocv"] = inline(losses.left_out_loss)(
+            found["loocv"] = losses.left_out_loss.function(
                 xp, y, fitted, inflations[index], ones, 0, loss="squared"
             )
         return found
 
     def one_tile(keys: Array) -> list[dict[str, Array]]:
-        (y,) = barrier(xp, inline(truth.responses)(xp, keys, mean, sigma, noise=noise))
+        (y,) = barrier(xp, truth.responses.function(xp, keys, mean, sigma, noise=noise))
         return [one_model(y, index) for index in range(len(operators))]
 
     return in_tiles(xp, one_tile, (keys,), count, tile, -1)

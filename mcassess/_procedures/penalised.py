@@ -7,10 +7,10 @@ import numpy as np
 
 from .._basics import checks
 from .._blocks.block import Block
-from .._blocks.terms import Space
 from .._input.arrays import finite
 from .._input.given import GivenRows
 from .._input.sizes import EXTREME_COLUMN
+from .._search.space import Space
 from .base import Fits
 from .grid_end import ends_too_soon
 from .tuned import Tuned

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._blocks.block import Block
 from .._engine.batches import chunks
-from .._engine.kernel import numpy_if
 from .._engine.run import checkpoint
+from .._engine.target import RunsOn, running_on
 from .._input.given import GivenRows
 from .._linear import solve as linear
 from .base import Fits
@@ -116,7 +116,7 @@ def _by_elimination(block: Block, data: ScaledMoments, alpha: np.ndarray) -> tup
     M = data.moments.copy("K")
     index = np.arange(block.sample.p)
     M[index, index] += alpha / block.totals[1]
-    with numpy_if(len(index) > linear.SWEEP_LIMIT):
+    with running_on(RunsOn.BLAS if len(index) > linear.SWEEP_LIMIT else RunsOn.KERNELS):
         return linear.solve_in_basis(M, np.eye(len(index)), np.zeros(len(index)))
 
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from .._basics import checks
 from .._blocks.block import Block
-from .._linear.criteria import Criteria, full_rank
+from .._linear.criteria import full_rank
 from .._search import bitsets
 from .._search.stepwise import walk as stepwise
-from .._search.stepwise.rules import ByCriterion, ByTest, Rule
 from .subset import SubsetProcedure
 
 
@@ -35,16 +34,8 @@ class Stepwise(SubsetProcedure):
 
     def _search(self, block: Block, whole_path: bool) -> tuple[np.ndarray, stepwise.Walk]:
         space = self._space
-        criteria = None if self._criterion is None else Criteria.of(block, (self._criterion,))
-
-        def rule_for(problems: np.ndarray) -> Rule:
-            if criteria is not None:
-                return ByCriterion(criteria.take(problems), str(self._criterion))
-            return ByTest(
-                block.totals[0][problems], space.slots.shape[1], self.level if self.select == "f" else None
-            )
-
-        walk = stepwise.search(block, space, self._backward, rule_for)
+        p_value = self.level if self.select == "f" else None
+        walk = stepwise.search(block, space, self._backward, self._criterion, p_value)
         codes = walk.codes()
         if whole_path or isinstance(self.select, int):
             codes = (codes[::-1] if self._backward else codes)[: len(self._labels)]

@@ -8,10 +8,11 @@ import numpy as np
 
 from .._basics import checks
 from .._blocks.block import Block
-from .._blocks.terms import Space, Terms
+from .._blocks.terms import Terms
 from .._input.given import GivenRows
 from .._linear import least_squares
 from .._linear.criteria import CRITERIA, full_rank
+from .._search.space import Space
 from .base import Fits
 from .tuned import Tuned
 

@@ -10,7 +10,7 @@ import pandas as pd
 from .._basics import checks
 from .._basics.lazy import cached_property
 from .._blocks.terms import Terms
-from .._engine.batches import require_memory
+from .._engine.limits import require_memory
 from .._linear.criteria import (
     CRITERIA,
     NEED_S2,

@@ -7,11 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from .._basics import checks
+from .._basics.shapes import Array
 from .._blocks.block import Block, Sample
 from .._engine import random
 from .._engine.batches import Batch
-from .._engine.kernel import Array, compiling
 from .._engine.keys import for_draws, for_purpose
+from .._engine.target import RunsOn, running_on
 from .._input.given import GivenRows
 from .splitters import is_splitter, labels_of_splits, splits_of
 
@@ -80,8 +81,8 @@ class Resamples:
     def rows(self, sample: Sample, keys: np.ndarray, index: int) -> np.ndarray:
         if self.given is not None:
             return self.given[index][self.given[index] < sample.n]
-        draws = Batch(index, 1, 1)
-        with compiling(False):
+        draws = Batch.single(index)
+        with running_on(RunsOn.NUMPY):
             counts = self._counts(sample, for_draws(keys, _RESAMPLE, draws.ids), draws)
         return np.repeat(np.arange(sample.n), counts[0, :, 0])
 

@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from .._blocks.block import Block
-from .._engine.batches import Batch, Batches, block_size, chunks
-from .._engine.kernel import accelerated, aligned_empty
+from .._engine.batches import Batch, Batches, batch_size, chunks
+from .._engine.constant import aligned_empty
 from .._engine.run import checkpoint, run
+from .._engine.target import present_target
 from .._linear import moments
 from .._metrics import scoring as losses
 
@@ -106,7 +107,7 @@ class _SortedRows:
 
 def _worth_sorting(block: Block, omissions: Omissions, values: int) -> bool:
     count, m = len(omissions.serving), block.sample.p + 2
-    if accelerated() or count * m * m * block.size > _MOST_SORTED_VALUES or count >= 1 << 15:
+    if present_target().accelerator or count * m * m * block.size > _MOST_SORTED_VALUES or count >= 1 << 15:
         return False
     each_fit = block.sample.n * m * m + (2 * m + 60) * values  # its moments, and its stored predictions
     saved = each_fit * len(omissions.without) / count
@@ -146,7 +147,7 @@ def held_out(
     def collect(_: Batch, part: np.ndarray) -> None:
         parts.append(part if by_label or not parts else parts.pop() + part)
 
-    size = block_size(values, seconds, block.size, most=count)
+    size = batch_size(values, seconds, block.size, most=count)
     run(work, Batches(count, size), collect, label="Folds", values=values * size * block.size)
     found = by_label.predictions(np.concatenate(parts, -1)) if by_label else parts[0]
     return found.reshape(*found.shape[:3], -1)

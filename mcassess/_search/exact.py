@@ -5,11 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._basics import tolerances
 from .._blocks.block import Block
-from .._blocks.terms import Space
-from .._engine.batches import cache_values, chunks, in_words, require_time
-from .._engine.kernel import COMPILED, compiling, numpy_if
+from .._engine.batches import chunks
+from .._engine.limits import in_words, require_time
 from .._engine.run import available_threads
+from .._engine.target import RunsOn, present_target, running_on
+from .._linear.criteria import Criteria
 from .._linear.factor import Factor
 from . import bitsets
 from .bound import dependencies
@@ -19,12 +21,10 @@ from .enumeration.collectors import Best
 from .enumeration.driver import Enumeration
 from .enumeration.scorers import Tracks
 from .objective import NO_DEADLINE, Deadline, Goal
+from .space import Space
 from .stepwise import walk as stepwise
 from .stepwise.rules import ByTest, Candidates
 
-_TRUSTED_CONDITION = 1e6  # moments give the RSS to about 1e-10
-_USABLE_CONDITION = 1e11  # moments still prune, but each model that they put forward is refitted
-_ROUNDING = 16 * np.finfo(float).eps
 _HOPELESS_COUNT = 1 << 64
 _FEW_PROBLEMS = 16
 COMPILE_SECONDS = 10  # a shorter time limit is better spent searching under NumPy
@@ -32,7 +32,11 @@ COMPILE_SECONDS = 10  # a shorter time limit is better spent searching under Num
 
 def lanes(p: int) -> int:
     """Problems that share a frontier."""
-    return int(np.clip(2 ** np.floor(np.log2(cache_values() / 2 / (p + 2) ** 2)), 2 * _FEW_PROBLEMS, None))
+    return int(
+        np.clip(
+            2 ** np.floor(np.log2(present_target().block_values / 2 / (p + 2) ** 2)), 2 * _FEW_PROBLEMS, None
+        )
+    )
 
 
 def seconds(space: Space, by_criterion: bool) -> float:
@@ -71,14 +75,31 @@ def require_feasible(space: Space, n: int, by_criterion: bool, problems: int = 1
         raise ValueError(f"{job} cannot be expected to finish. {remedy}")
 
 
+def best_terms(block: Block, space: Space, criterion: str | None, sizes: int) -> np.ndarray:
+    """(S, N, T) flags: the best model by a criterion, or else the best of each of the largest `sizes`."""
+    if criterion is None:
+        goal = Goal(space, block.size)
+    else:
+        goal = Goal(space, block.size, 1, criterion, Criteria.of(block, (criterion,)))
+    first = goal.cells - sizes
+    goal.board.limits.reshape(block.size, -1)[:, :first] = -np.inf
+    search(block, goal)
+    found = goal.board.entries()
+    selected = np.tile(space.forced, (goal.cells, block.size, 1))
+    selected[found.cell % goal.cells, found.cell // goal.cells] = bitsets.unpack(
+        found.codes, len(space.terms)
+    )
+    return selected[first:]
+
+
 def search(block: Block, goal: Goal, deadline: Deadline = NO_DEADLINE, size: int | None = None) -> bool:
     """Fill the goal's board, `size` problems at a time, and say whether the search ended in time."""
     space, problems, proven = goal.space, np.flatnonzero(block.live), True
     if (small := _is_small(block, space)) or _enumerates(space, block.sample.n):
-        with compiling(COMPILED.get() and not small):
+        with running_on(RunsOn.KERNELS if not small else RunsOn.NUMPY):
             finished = [_enumerate(block, goal, problem, deadline) for problem in problems.tolist()]
         return all(finished)
-    with numpy_if(block.is_plain):
+    with running_on(RunsOn.BLAS if block.is_plain else RunsOn.KERNELS):
         _ = block.moments
     size, left = size or -(-block.size // max(1, block.size // lanes(block.sample.p))), []
     for start in range(0, len(problems), size):
@@ -153,12 +174,12 @@ def _on_moments(
 ) -> tuple[bool, np.ndarray]:
     """Also returns the problems that are too badly conditioned for this route."""
     space = goal.space
-    with compiling(COMPILED.get() and len(problems) > _FEW_PROBLEMS):
-        padded = np.resize(problems, size) if COMPILED.get() else problems
+    with running_on(RunsOn.KERNELS if len(problems) > _FEW_PROBLEMS else RunsOn.NUMPY):
+        padded = np.resize(problems, size) if present_target().compiled else problems
         forms = stepwise.search_forms(block, np.asarray(block.moments).take(padded, 2), space, True)
         forward, inverse, _, condition = map(np.asarray, forms)
-        usable = (condition < _USABLE_CONDITION) & (np.arange(len(padded)) < len(problems))
-        slack = 1 + _ROUNDING * condition
+        usable = (condition < tolerances.BOUND_USABLE_CONDITION) & (np.arange(len(padded)) < len(problems))
+        slack = 1 + tolerances.BOUND_ROUNDING * condition
 
         def observe(trials: Candidates) -> None:
             term, lane = np.nonzero(trials.eligible & (trials.size <= space.max_size))
@@ -172,7 +193,7 @@ def _on_moments(
     unsafe, good = problems[~usable[: len(problems)]], np.flatnonzero(usable)
     if not len(good):
         return True, unsafe
-    doubted = problems[good[condition[good] > _TRUSTED_CONDITION]]
+    doubted = problems[good[condition[good] > tolerances.BOUND_TRUSTED_CONDITION]]
     factor = block.factor(doubted) if len(doubted) else None
 
     def offer(problem: np.ndarray, codes: np.ndarray, rss: np.ndarray, rank: np.ndarray) -> None:
@@ -188,4 +209,4 @@ def _on_moments(
     with np.errstate(all="ignore"):
         tree = Tree(goal, seeds, good, problems[good], slack[good], offer)
         frontier = tree.plant(inverse.take(good, 2), forward.take(good, 2))
-    return frontier.exhaust(deadline, available_threads() if COMPILED.get() else 1), unsafe
+    return frontier.exhaust(deadline, available_threads() if present_target().compiled else 1), unsafe

@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from .._blocks.terms import Space
 from .._linear.criteria import Criteria
 from . import bitsets
+from .space import Space
 from .top_k import Board, Entries
 
 

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from .._basics.shapes import Array
 from .._blocks.block import Block, Sample
 from .._engine.batches import Batch
 from .._engine.fork import survives_fork
-from .._engine.kernel import Array
+from .._engine.job import job
 from .._engine.keys import for_draws, for_purpose
-from .._engine.run import job
+from .._engine.target import RunsOn
 from . import sampling as truth
 from .truth import Present
 
@@ -60,7 +61,7 @@ class DataSets:
 
     @survives_fork
     def __call__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        with job(0, self.needs_jax):
-            block = self.block(Batch(index, 1, 1))[0]
+        with job(0, RunsOn.JAX if self.needs_jax else RunsOn.KERNELS):
+            block = self.block(Batch.single(index))[0]
         X = self.sample.as_given(np.array(block.rows.raw)[0])
         return X, (np.asarray(block.y) + block.rows.level)[0, :, 0]

@@ -8,17 +8,18 @@ from typing import Any, Self
 import numpy as np
 
 from .._basics import checks
+from .._basics.shapes import Array
 from .._blocks.block import Block
-from .._engine.batches import Batch, block_size, require_memory
-from .._engine.kernel import Array
+from .._engine.batches import GROUPS, Batch, batch_size
+from .._engine.job import job
 from .._engine.keys import for_purpose
-from .._engine.run import job
+from .._engine.limits import require_memory
+from .._engine.target import RunsOn
 from .._input.given import GivenRows
 from .._linear.moments import WIDE
 from .._methods import catalogue
 from .._methods.evaluation import MethodOptions, Trial
 from .._metrics import scoring as losses
-from .._metrics.scoring import GROUPS
 from .._procedures.base import Procedure, checked
 from .._procedures.ols import OLS
 from .._user_code.functions import Program
@@ -188,8 +189,8 @@ class Experiment:
     def check(self) -> dict[str, Layout]:
         """Try the first replicate, so that what is refused is refused before any work."""
         source, squared = self.data.source, self._plan.loss == "squared"
-        with job(0, self.needs_jax):
-            block = self.data.block(Batch(0, 1, 1))[0]
+        with job(0, RunsOn.JAX if self.needs_jax else RunsOn.KERNELS):
+            block = self.data.block(Batch.single())[0]
             for name, procedure in self._procedures.items():
                 self._methods[name] = catalogue.valid(
                     Trial(block, procedure, self._plan, self._methods[name], False), self._named
@@ -285,8 +286,8 @@ class Experiment:
         """Few replicates where each is resampled: the resamples then fill the block."""
         seconds = sum(map(self._fit_seconds, self._procedures.values()))
         if max(self._refits.values()) > self._plan.folds.count:
-            return block_size(self.values, seconds, most=GROUPS)
-        return block_size(self.values, seconds * (1 + max(self._refits.values()) / 4))
+            return batch_size(self.values, seconds, most=GROUPS)
+        return batch_size(self.values, seconds * (1 + max(self._refits.values()) / 4))
 
     def __call__(self, draws: Batch) -> dict[str, Summary]:
         if self._fixed_models is not None:

@@ -6,8 +6,9 @@ from typing import Self
 import numpy as np
 
 from .._blocks.block import Block
-from .._engine.batches import Batch, tile_size
-from .._engine.kernel import Constant
+from .._engine.batches import Batch
+from .._engine.constant import Constant
+from .._engine.target import present_target
 from .._linear import least_squares
 from .._linear.criteria import remember_full_model
 from .._procedures import ols_kernels as fused
@@ -21,7 +22,11 @@ _MOST_MODELS = 4  # each adds to the time to compile
 
 def _tile(n: int, p: int) -> int:
     """Replicates worked on at once: few enough for the cache, but enough to repay reading a large X."""
-    return tile_size(4 * n) or tile_size(n) or max(1, _LARGE_TILE_VALUES // n, p // 8)
+    return (
+        present_target().tile_size(4 * n)
+        or present_target().tile_size(n)
+        or max(1, _LARGE_TILE_VALUES // n, p // 8)
+    )
 
 
 @dataclass(frozen=True)

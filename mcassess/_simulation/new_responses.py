@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._engine.batches import Batch, Batches, block_size, shared_out
-from .._engine.kernel import Constant
+from .._engine.batches import Batch, Batches, batch_size, shared_out
+from .._engine.constant import Constant
 from .._engine.run import run
 from .._methods.evaluation import Outcome, Trial
 from .._methods.mean import Mean
@@ -34,7 +34,7 @@ def optimism(trial: Trial, source: Present | np.ndarray, rows: np.ndarray) -> Ou
         return sums / sample.total - trial.train
 
     estimate = Mean(trial, count)
-    size = block_size(sample.n * len(trial.train), passes_over_x=False)
+    size = batch_size(sample.n * len(trial.train), passes_over_x=False)
     size = shared_out(size, count, SECONDS_A_RESPONSE * sample.n)
     run(work, Batches(count, size), estimate.add, label="New responses")
     return trial.from_one_fit(estimate.outcome())

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from .._basics import checks
+from .._engine.job import job
 from .._engine.keys import for_draws, root_key
-from .._engine.run import job
+from .._engine.target import RunsOn
 from .._user_code.functions import Key, Program, UserFunction
 from . import sampling as truth
 from .sampling import Noise
@@ -48,7 +49,7 @@ def _require_standard(noise: Program, n: int) -> None:
     """By a pilot sample. Its errors come from whole draws, since the rows of one may be correlated."""
     count = max(_FEWEST_PILOT_DRAWS, math.ceil(_PILOT_VALUES / n))
     keys = for_draws(root_key(0), "pilot", np.arange(count))
-    with job(0, needs_jax=True):
+    with job(runs_on=RunsOn.JAX):
         draws = np.asarray(truth.responses(keys, np.zeros((1, n, 1)), np.ones((n, 1)), noise=noise))[0]
     if (draws == draws[:, :1]).all():
         raise ValueError("noise gives the same values for every key. Draw them with jax.random from its key.")

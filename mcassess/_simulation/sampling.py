@@ -6,10 +6,12 @@ from typing import TypeAlias
 
 import numpy as np
 
+from .._basics.shapes import Array, Module
 from .._engine import random
-from .._engine.kernel import Array, Module, barrier, either, kernel, loop
-from .._linear.moments import WIDE
-from .._metrics.scoring import Loss, by_group, over_rows, pointwise
+from .._engine.batches import by_group
+from .._engine.control_flow import barrier, loop
+from .._engine.kernel import kernel
+from .._metrics.scoring import Loss, over_rows, pointwise
 
 Noise: TypeAlias = str | float | Callable  # "normal", "laplace", a t's degrees of freedom, a function
 
@@ -40,10 +42,7 @@ def gaussian_rows(
 ) -> tuple[Array, Array]:
     """A column of ones and rows of covariance root root', and their means."""
     X = random.normal(xp, keys, n * len(root)).reshape(-1, len(root))
-    if len(root) > WIDE:
-        X = either(xp, xp.tril(root, -1).any(), lambda: X @ root.T, lambda: X * root.diagonal())
-    else:
-        X = X @ root.T
+    X = X @ root.T
     X = X.reshape(len(keys), n, -1)
     return _with_ones(xp, X), X @ coef[:, None] + offset
 

@@ -7,13 +7,16 @@ from typing import Self
 import numpy as np
 
 from .._basics.lazy import cached_property
+from .._basics.shapes import Array
 from .._blocks.block import Rows
 from .._blocks.terms import Terms
 from .._engine import random
 from .._engine.batches import chunks
-from .._engine.kernel import Array, Constant, accelerated, aligned_empty
+from .._engine.constant import Constant, aligned_empty
+from .._engine.job import job
 from .._engine.keys import for_draws, root_key
-from .._engine.run import job, run
+from .._engine.run import run
+from .._engine.target import RunsOn, present_target
 from .._input import sizes
 from .._linear.factor import by_chunks_of_rows
 from .._user_code.functions import Key, Program, UserFunction, example
@@ -150,7 +153,7 @@ class Gaussian(Source):
 
     def draw(self, keys: np.ndarray, n: int) -> tuple[Rows, Array]:
         offset = self.intercept - self.origin[0, -1]
-        if n * len(self.root) < _HUGE_VALUES or accelerated():
+        if n * len(self.root) < _HUGE_VALUES or present_target().accelerator:
             centred, mean = truth.gaussian_rows(keys, self.root, self.coef, offset, n=n)
         else:
             centred = self._huge_rows(keys, n)
@@ -204,7 +207,7 @@ class Drawn(Source):
         """Learn the shape, centre and signal variance from a pilot sample."""
         programs = _programs(n, draw_x, mean)
         keys = for_draws(root_key(0), "pilot", np.arange(max(2, math.ceil(_PILOT_ROWS / n))))[0]
-        with job(0, needs_jax=True):
+        with job(runs_on=RunsOn.JAX):
             X, _, means = map(
                 np.asarray, truth.user_rows(keys, 0.0, 0.0, n=n, draw_x=programs[0], mean=programs[1])
             )

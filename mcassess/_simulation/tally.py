@@ -6,8 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from .._engine.batches import Batch
-from .._metrics.scoring import GROUPS
+from .._engine.batches import GROUPS, Batch
 
 
 def jackknife_error(left_out: np.ndarray, present: np.ndarray) -> np.ndarray:

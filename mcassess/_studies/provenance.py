@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._engine.batches import Batch, Batches
+from .._engine.batches import GROUPS, Batch, Batches
 from .._engine.run import run
-from .._metrics.scoring import GROUPS
 from .._simulation.experiment import Experiment, Summary, absorb
 from .._simulation.tally import Tally
 from . import pieces

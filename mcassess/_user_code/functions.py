@@ -17,8 +17,8 @@ import numpy as np
 from .._basics import checks
 from .._basics.lazy import cached_property
 from .._engine import random, runtime
-from .._engine.kernel import present_device
-from .._engine.run import job
+from .._engine.job import job
+from .._engine.target import RunsOn, present_target
 from .digest import digest_of
 from .retracing import afresh
 from .snapshot import snapshot
@@ -78,7 +78,7 @@ class Program(UserFunction):
 
     @cached_property
     def trace(self) -> _Trace:
-        with job(0, needs_jax=True), runtime.jax_settings(present_device()):
+        with job(runs_on=RunsOn.JAX), runtime.jax_settings(present_target().device):
             return self._traced()
 
     def traced_now(self) -> Self:

@@ -9,7 +9,8 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-_TRACES_BETWEEN_CLEARINGS = 2000  # each leaves about 100 kB in a cache of JAX's that has no bound
+from .._engine import workarounds
+
 _traces = itertools.count(1)
 
 
@@ -23,10 +24,7 @@ def _context() -> Any:
 @contextlib.contextmanager
 def afresh() -> Iterator[None]:
     """JAX's own functions are traced anew too, which takes some milliseconds."""
-    import jax
-
     number = next(_traces)
-    if number % _TRACES_BETWEEN_CLEARINGS == 0:
-        jax.clear_caches()
+    workarounds.bound_jaxs_caches(number)
     with _context()(number):
         yield

@@ -9,11 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._blocks.terms import Space
+from ..._basics import tolerances
 from ..._engine.run import checkpoint
 from ..._linear.factor import Factor
-
-_NEGLIGIBLE_SHARE = 1e-11
+from ..space import Space
 
 
 def _dependencies(space: Space, factor: Factor) -> list[np.ndarray]:
@@ -25,7 +24,7 @@ def _dependencies(space: Space, factor: Factor) -> list[np.ndarray]:
         return []
     R, norms, spread = factor.R[0], factor.norms[0], np.sqrt(factor.squares[0, independent])
     shares = abs(np.linalg.lstsq(R[:, independent] / spread, R[:, aliased])[0].T)
-    rounding = _NEGLIGIBLE_SHARE * (norms[aliased] + shares @ (norms[independent] / spread))
+    rounding = tolerances.NEGLIGIBLE_SHARE * (norms[aliased] + shares @ (norms[independent] / spread))
     return [
         np.union1d(independent[row], [j]) for j, row in zip(aliased, shares > rounding[:, None], strict=True)
     ]
@@ -37,7 +36,7 @@ def _free_terms(space: Space, columns: np.ndarray) -> np.ndarray:
 
 def independent_parts(space: Space, factor: Factor, most: float) -> list[Space] | None:
     """Spaces that hold each model once. None if there is no dependency, or over `most` would be needed."""
-    dependencies = [] if space.terms.nested else _dependencies(space, factor)
+    dependencies = [] if space.terms.hierarchical else _dependencies(space, factor)
     if not dependencies or math.prod(len(_free_terms(space, d)) + 1 for d in dependencies) > most:
         return None
     parts, waiting = [], [space]

@@ -19,7 +19,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..._engine.kernel import Array, Module, barrier, in_tiles, kernel
+from ..._basics.shapes import Array, Module
+from ..._engine.control_flow import barrier, in_tiles
+from ..._engine.kernel import kernel
 
 STAGE = 4  # levels from one set of stored nodes to the next
 

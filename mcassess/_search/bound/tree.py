@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..._engine.batches import cache_values
-from ..._engine.kernel import COMPILED, Constant, accelerated, aligned_empty
+from ..._engine.constant import Constant, aligned_empty
+from ..._engine.target import present_target
 from .. import bitsets
 from ..objective import Goal
 from ..stepwise.walk import Walk
@@ -27,11 +27,11 @@ def _width(undecided: int) -> int:
 
 
 def _capacity(undecided: int) -> int:
-    return max(1, cache_values() // (4 * _TILE * _width(undecided) ** 2)) * _TILE
+    return max(1, present_target().block_values // (4 * _TILE * _width(undecided) ** 2)) * _TILE
 
 
 def _padded(array: np.ndarray, length: int) -> np.ndarray:
-    if not COMPILED.get():
+    if not present_target().compiled:
         return array
     padded = aligned_empty((length, *array.shape[1:])).view(array.dtype)
     padded[: len(array)], padded[len(array) :] = array, 0
@@ -39,7 +39,7 @@ def _padded(array: np.ndarray, length: int) -> np.ndarray:
 
 
 def _tile(length: int) -> int:
-    return length if accelerated() else _TILE
+    return length if present_target().accelerator else _TILE
 
 
 class Tree:
@@ -64,7 +64,7 @@ class Tree:
         self._bit = np.pad(bitsets.singles(len(space.terms))[term], in_place)
         self._bits_up_to = np.bitwise_or.accumulate(self._bit, 1)
         self._wanted = self._bit | np.pad(bitsets.pack(space.terms.needs)[term], in_place)
-        self._structured = space.terms.nested or space.slots.shape[1] > 1
+        self._structured = space.terms.hierarchical or space.slots.shape[1] > 1
         self._spare = len(space.free_columns) - len(space.free)  # columns that add no term
         self._least_rank = int(seeds.rank[-1, lanes[0]])
 
@@ -140,14 +140,14 @@ class Tree:
         """Take stored nodes down one stage."""
         matrices, *rest = zip(*parts, strict=True)
         count, width, capacity = sum(map(len, matrices)), _width(top), _capacity(top)
-        ancestors = aligned_empty((capacity if COMPILED.get() else count, 2, width, width))
+        ancestors = aligned_empty((capacity if present_target().compiled else count, 2, width, width))
         np.concatenate(matrices, out=ancestors[:count])
         stored = Constant(ancestors)
         nodes, last = (
             (np.arange(count), np.zeros(count, int), *map(np.concatenate, rest)),
             top - top % bound.STAGE - 1,
         )
-        length = capacity * (_NODES_PER_ANCESTOR if COMPILED.get() else 1)
+        length = capacity * (_NODES_PER_ANCESTOR if present_target().compiled else 1)
         for m in range(top, last, -1):
             children = [self._children(stored, top, m, length, *part) for part in _batches(nodes, length)]
             nodes = (

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._blocks.terms import Space
 from ..._linear.criteria import Criteria
 from .. import bitsets
+from ..space import Space
 from ..top_k import Board, Entries
 from .scorers import MEASURED
 

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..._engine.batches import cache_values
-from ..._engine.kernel import accelerated
 from ..._engine.run import checkpoint
+from ..._engine.target import present_target
 from .. import bitsets
 from ..top_k import places
 from . import kernel as enumeration
@@ -28,13 +27,13 @@ def lanes(screens: bool, folds: int) -> int:
 def most_levels(screens: bool, folds: int) -> int:
     """As many as the device's block size has room for."""
     nodes = lanes(screens, folds)
-    if not accelerated():  # a CPU stores one path down the tree, and the results
+    if not present_target().accelerator:  # a CPU stores one path down the tree, and the results
         each = 32 * nodes / 2**SCREEN_TAIL if screens else 2 * nodes
     elif screens:  # a GPU stores a whole level; blocks of eight times the usual size keep it busy
         each = nodes * STORED_WIDTH**2 / 2**LEAST_LEVELS / 8
     else:
         each = nodes * folds
-    return int(np.log2(cache_values() / each))
+    return int(np.log2(present_target().block_values / each))
 
 
 def _padded(state: Moments, span: slice, length: int) -> list[np.ndarray | None]:
@@ -50,7 +49,9 @@ def all_scores(nodes: Nodes, picked: np.ndarray | None) -> Iterator[tuple[slice,
         checkpoint()
         span = slice(start, start + length)
         moments = (_padded(state, span, length) for state in nodes.states)
-        scores = [enumeration.all_leaves(*M, picked, breadth_first=accelerated()) for M in moments]
+        scores = [
+            enumeration.all_leaves(*M, picked, breadth_first=present_target().accelerator) for M in moments
+        ]
         yield span, [score[: len(nodes) - start].T for score in scores]
 
 
@@ -82,7 +83,7 @@ def screen(order: Order, nodes: Nodes, limit: Callable, descend: Callable[[Nodes
             limits = limit(size + more, rank + more)
             unlimited, given = np.isposinf(limits), np.zeros((len(more), _SCREEN_LANES))
             np.copyto(given[:, : len(size)], np.maximum(limits, -1), where=~unlimited)
-            on_device, least = enumeration.screen(*moments, given, breadth_first=accelerated())
+            on_device, least = enumeration.screen(*moments, given, breadth_first=present_target().accelerator)
             if not unlimited.any() and (np.asarray(least)[: len(size)] > 0).all():
                 break
             margin = np.asarray(on_device)[:, : len(size)]

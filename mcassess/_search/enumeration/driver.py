@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from ..._basics import tolerances
 from ..._basics.lazy import cached_property
-from ..._blocks.terms import Space, subsets_up_to
-from ..._engine.kernel import COMPILED
 from ..._engine.run import checkpoint, run
+from ..._engine.target import present_target
 from ..._linear.gram_schmidt import Orthogonalised
 from .. import bitsets
 from ..objective import NO_DEADLINE, Deadline
+from ..space import Space, subsets_up_to
 from . import compiled as dense
 from . import last_terms as completions
 from .collectors import Best, Leaves, Table
@@ -30,7 +31,7 @@ class Enumeration:
         self._space, self._tracks, self._sink = space, tracks, sink
         terms, free, natural = space.terms, space.free, space.free_columns
         plain = terms.widths[free] == 1
-        if terms.nested:
+        if terms.hierarchical:
             related = terms.needs[np.ix_(free, free)]
             plain &= ~related.any(0) & ~related.any(1)
         named = tracks.states(sink.names, natural)
@@ -42,7 +43,7 @@ class Enumeration:
         self._kernel_level, self._task_subsets = -1, _TASK_SUBSETS // (min(2, folds) or 32)
         if not space.is_dense:
             self._task_subsets *= 4  # most of them come from a few nodes, at less cost
-        elif COMPILED.get() and on_moments:
+        elif present_target().compiled and on_moments:
             levels = min(dense.most_levels(self._screens, folds), int(plain.sum()), len(free) - _HOST_LEVELS)
             if levels >= dense.LEAST_LEVELS:
                 self._kernel_level = len(free) - levels
@@ -198,6 +199,6 @@ class Enumeration:
         dense.screen(
             self._order,
             nodes,
-            lambda size, rank: (sink.limit(size, rank) - offset) * (1 + 1e-7),
+            lambda size, rank: (sink.limit(size, rank) - offset) * (1 + tolerances.SCREEN_SLACK),
             lambda runs: self._descend(runs, emit),
         )

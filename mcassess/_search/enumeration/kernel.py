@@ -11,7 +11,9 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from ..._engine.kernel import Array, Module, barrier, in_one_loop, kernel, loop
+from ..._basics.shapes import Array, Module
+from ..._engine.control_flow import barrier, in_one_loop, loop
+from ..._engine.kernel import kernel
 
 SCREEN_TAIL = 6  # levels unrolled into scalars, where only a minimum leaves the loop
 LEAF_TAIL = 5  # and where every leaf does

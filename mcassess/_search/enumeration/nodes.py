@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._blocks.terms import Space
 from .. import bitsets
+from ..space import Space
 
 
 @dataclass(frozen=True)

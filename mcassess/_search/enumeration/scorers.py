@@ -9,21 +9,21 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
+from ..._basics import tolerances
 from ..._blocks.block import Block
-from ..._blocks.terms import Space
 from ..._engine.batches import Batch, chunks
-from ..._engine.kernel import compiling
 from ..._engine.run import checkpoint
+from ..._engine.target import RunsOn, running_on
 from ..._linear import least_squares
 from ..._linear import solve as linear
 from ..._linear.factor import Factor, listing, upper_triangle
 from ..._linear.gram_schmidt import Orthogonalised
+from ..space import Space
 from .kernel import Moments
 
 State: TypeAlias = Orthogonalised | Moments
 
 MEASURED = ("rss", "test_mse", "kfold", "loocv")  # the other scores are criteria, which follow from the RSS
-_WORST_CONDITION = 1e8  # moments then give every RSS to about 1e-9
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Tracks:
             checkpoint()
             held = labels == fold
             factors.append(
-                block.draws("fold", Batch(fold, 1, 1))
+                block.draws("fold", Batch.single(fold))
                 .reweighted(~held[None, :, None])
                 .factor(np.zeros(1, int))
             )
@@ -78,7 +78,7 @@ class Tracks:
     def add_leave_one_out(self, block: Block) -> None:
         """By e/(1 - h). No subset has more leverage than the full model, which shows where to refit."""
         sample = block.sample
-        refit = least_squares.leverage(block, np.ones(sample.p, bool))[0] > least_squares.HIGH_LEVERAGE
+        refit = least_squares.leverage(block, np.ones(sample.p, bool))[0] > tolerances.HIGH_LEVERAGE
         if refit.any():
             self.add_folds("loocv", block, np.where(refit, refit.cumsum() - 1, -1), refit.sum())
         if not refit.all():
@@ -141,9 +141,9 @@ def _as_moments(tableau: Orthogonalised) -> Moments | None:
         return None
     train, test = tableau.columns[0, ..., :r], tableau.columns[0, ..., r : r + tableau.n_test]
     G, T = ((rows @ rows.swapaxes(1, 2)).transpose(1, 2, 0) for rows in (train, test))
-    with compiling(False):
-        floor = 1e-14 * (tableau.norms[0] ** 2).max(0)
+    with running_on(RunsOn.NUMPY):
+        floor = tolerances.OFFSET_FLOOR * (tableau.norms[0] ** 2).max(0)
         condition = linear.search_forms(G, floor, np.arange(m), n_forced=0, invert=True)[3]
-    if not (condition < _WORST_CONDITION).all():
+    if not (condition < tolerances.ENUMERATION_CONDITION).all():
         return None
     return Moments(G[:, :, None], T[:, :, None] if tableau.n_test else None, tableau.rank[:, :1])

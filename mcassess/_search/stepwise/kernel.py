@@ -1,6 +1,8 @@
 """One step of a stepwise search, on either of the forms that `linear.search_forms` gives."""
 
-from ..._engine.kernel import Array, Module, barrier, kernel, loop
+from ..._basics.shapes import Array, Module
+from ..._engine.control_flow import barrier, loop
+from ..._engine.kernel import kernel
 
 
 @kernel(resident=True, outer_products=True)

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ..._linear.criteria import Criteria, with_ties
+from ..._linear.f_tests import FTests
 
 
 class Candidates(NamedTuple):
@@ -28,29 +29,6 @@ class Candidates(NamedTuple):
 
 
 Rule: TypeAlias = Callable[[Candidates], tuple[np.ndarray, np.ndarray]]
-
-
-def f_statistic(
-    small_rss: np.ndarray, large_rss: np.ndarray, df: np.ndarray, residual_df: np.ndarray
-) -> np.ndarray:
-    """0 where the larger model adds nothing, or leaves nothing to test against."""
-    with np.errstate(all="ignore"):
-        statistic = (small_rss - large_rss) / df / (large_rss / residual_df)
-    return np.where((df > 0) & (residual_df > 0) & (statistic > 0), statistic, 0)
-
-
-def f_pvalue(statistic: np.ndarray, df: np.ndarray, residual_df: np.ndarray) -> np.ndarray:
-    from scipy.special import fdtrc
-
-    return fdtrc(np.maximum(df, 1), np.maximum(residual_df, 1), statistic)
-
-
-def step_test(
-    n: np.ndarray, rss: np.ndarray, rank: np.ndarray, next_rss: np.ndarray, next_rank: np.ndarray
-) -> tuple:
-    """The F statistic of a step in either direction, and its degrees of freedom."""
-    df = abs(next_rank - rank), n - np.maximum(rank, next_rank)
-    return f_statistic(np.maximum(rss, next_rss), np.minimum(rss, next_rss), *df), *df
 
 
 @dataclass(frozen=True)
@@ -79,15 +57,15 @@ class ByTest:
     def __call__(self, trials: Candidates) -> tuple[np.ndarray, np.ndarray]:
         values = trials.next_rss
         if self.widest > 1:
-            statistic, df, residual_df = step_test(self.n, *trials[:4])
-            pvalue = f_pvalue(statistic, df, residual_df)
-            strength = np.where(pvalue > 1e-300, -np.log(pvalue), 1000 + statistic * df)
+            tests = FTests.of_steps(self.n, *trials[:4])
+            pvalue = tests.pvalue
+            strength = np.where(pvalue > 1e-300, -np.log(pvalue), 1000 + tests.statistic * tests.df)
             values = strength if trials.backward else -strength
         choice = trials.best(values)
         if self.level is None:
             return choice, np.ones(len(choice), bool)
         chosen = choice, np.arange(len(choice))
-        pvalue = f_pvalue(
-            *step_test(self.n, trials.rss, trials.rank, trials.next_rss[chosen], trials.next_rank[chosen])
-        )
+        pvalue = FTests.of_steps(
+            self.n, trials.rss, trials.rank, trials.next_rss[chosen], trials.next_rank[chosen]
+        ).pvalue
         return choice, pvalue > self.level if trials.backward else pvalue < self.level

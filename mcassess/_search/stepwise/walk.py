@@ -6,19 +6,18 @@ from typing import Protocol
 
 import numpy as np
 
+from ..._basics import tolerances
+from ..._basics.shapes import Array
 from ..._blocks.block import Block
-from ..._blocks.terms import Space
 from ..._engine.batches import chunks
-from ..._engine.kernel import Array
 from ..._engine.run import checkpoint
 from ..._linear import solve as linear
+from ..._linear.criteria import Criteria
 from ..._linear.factor import Factor
 from .. import bitsets
+from ..space import Space
 from . import kernel as stepwise
-from .rules import Candidates, Rule
-
-_WORST_CONDITION = 1e9
-_LEAST_PIVOT = 1e-8
+from .rules import ByCriterion, ByTest, Candidates, Rule
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,9 @@ class MomentWalker:
         )
         rss = self._sign * np.asarray(corner)
         if self._sign > 0:
-            safe = (np.asarray(least) > _LEAST_PIVOT) & (rss > _LEAST_PIVOT * np.asarray(self._scale)[-1])
+            safe = (np.asarray(least) > tolerances.STEPWISE_PIVOT) & (
+                rss > tolerances.STEPWISE_PIVOT * np.asarray(self._scale)[-1]
+            )
             self.unsafe |= (eligible & ~safe).any(0)
         return rss, rank + self._sign * space.terms.widths[space.free, None]
 
@@ -154,7 +155,9 @@ def walk(
     )
     waiting, choice, lanes = np.ones((count, N), bool), np.full(N, -1), np.arange(N)
     needs = (
-        space.terms.needs[np.ix_(space.free, space.free)].astype(np.float32) if space.terms.nested else None
+        space.terms.needs[np.ix_(space.free, space.free)].astype(np.float32)
+        if space.terms.hierarchical
+        else None
     )
     for step in range(steps):
         checkpoint()
@@ -179,10 +182,17 @@ def walk(
     return found
 
 
-def search(block: Block, space: Space, backward: bool, rule_for: Callable[[np.ndarray], Rule]) -> Walk:
-    """`rule_for` gives the rule for some of the block's problems."""
+def search(block: Block, space: Space, backward: bool, criterion: str | None, p_value: float | None) -> Walk:
+    """Until the criterion stops improving; or until an F-test stops at `p_value`; or all the way."""
+    criteria = None if criterion is None else Criteria.of(block, (criterion,))
+
+    def rule_for(problems: np.ndarray) -> Rule:
+        if criteria is not None:
+            return ByCriterion(criteria.take(problems), str(criterion))
+        return ByTest(block.totals[0][problems], space.slots.shape[1], p_value)
+
     forward, inverse, scale, condition = search_forms(block, block.moments, space, backward)
-    unsafe = ~(np.asarray(condition) < _WORST_CONDITION)
+    unsafe = ~(np.asarray(condition) < tolerances.STEPWISE_CONDITION)
     walker = MomentWalker(space, block.sample.intercept, inverse if backward else forward, scale, backward)
     found = walk(walker, space, backward, rule_for(np.arange(block.size)), block.live & ~unsafe)
     again = np.flatnonzero((unsafe | walker.unsafe) & block.live)

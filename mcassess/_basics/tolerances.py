@@ -1,0 +1,61 @@
+"""Where rounding error decides something, and why each limit is what it is.
+
+Moments (X'WX) are quick, but square the condition number. So each use of them has a limit, beyond
+which a problem is solved from its rows. A result that passes keeps nine digits or more.
+"""
+
+import numpy as np
+
+EPSILON = np.finfo(float).eps
+
+# --- What counts as equal, or as nothing ---
+
+# Models tie if their RSS is this close, relatively: the accuracy that every route promises.
+TIE = 1e-9
+# A column is aliased if what is left of it is this small beside the terms that were subtracted from it.
+# A residual is 0 by the same measure. NIST's Filip polynomial, at 1e-10, must keep its rank.
+ALIASED = 1e-13
+# A column takes part in a dependency if its share is above this: well clear of an aliased column's noise.
+NEGLIGIBLE_SHARE = 1e-11
+# Singular values below this share of the largest, for each column, are rounding: five times EPSILON.
+NEGLIGIBLE_SINGULAR_VALUE = 1e-15
+# Moments give no RSS below this share of the response's sum of squares.
+LEAST_MEASURABLE_RSS = 1e-20
+
+# --- When moments may be trusted ---
+
+# Pivots are judged against their diagonal plus this share of the column's squared offset. A column that
+# varies only in the last digits of its offset is then left to the rank rule.
+OFFSET_FLOOR = 1e-14
+# A solve loses as many digits as its least pivot is below its diagonal.
+SMALL_PIVOT = 1e-6
+# Nested models are compared by differences of RSS, which need two digits more.
+SMALL_PIVOT_OF_NESTED_MODELS = 100 * SMALL_PIVOT
+# Centring by subtraction loses as many digits as a variance is below its mean square.
+CANCELLATION = 1e-6
+# e/(1 - h) loses five digits at this leverage, so such a row is left out by refitting.
+HIGH_LEVERAGE = 1 - 1e-5
+# Eigenvalues of moments are right only to within rounding of the largest.
+RIDGE_CONDITION = 1e7
+
+# A search's condition number bounds the relative error of any RSS, in units of rounding.
+ENUMERATION_CONDITION = 1e8  # its scores are reported as they are
+STEPWISE_CONDITION = 1e9  # its RSS only orders the terms, and the chosen model is fitted again
+STEPWISE_PIVOT = 1e-8  # a forward search has no inverse to judge by, so each step's pivots are judged
+BOUND_TRUSTED_CONDITION = 1e6  # branch and bound reports the RSS as it is
+BOUND_USABLE_CONDITION = 1e11  # it still prunes, but refits each model that it puts forward
+BOUND_ROUNDING = 16 * EPSILON  # times the condition number: how far a bound must exceed a limit to prune
+SCREEN_SLACK = 1e-7  # a screen lets through what is this near its limit: ten times enumeration's error
+
+# --- Penalties ---
+
+# A lasso's column cannot enter if it lies this near the span of the active ones.
+LASSO_DEPENDENT = 1e-12
+# A penalty this near a knot, as the first of a grid is, belongs to the simpler side.
+LASSO_AT_KNOT = 1e-12
+# A solution may miss its optimality conditions by this share of the penalty, or of the moments' scale.
+# Otherwise the path has gone astray, and the problem is solved from its rows.
+LASSO_GAP_OF_PENALTY = 1e-7
+LASSO_GAP_OF_SCALE = 1e-11
+# Added to a diagonal, relatively, so that dependent columns can be solved for in judging a grid's end.
+REGULARISER = 1e-12

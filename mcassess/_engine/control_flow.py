@@ -1,0 +1,124 @@
+"""Loops, slices and hints for kernels, each with a body for NumPy and one for XLA."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._basics.shapes import Array, Module
+
+
+def loop(xp: Module, start: int, stop: Array, body: Callable, state: Any) -> Any:
+    """`state = body(i, state)` for each i, compiled once whatever the count."""
+    if xp is np or (isinstance(stop, int) and stop - start < 2):
+        for index in range(start, stop):
+            state = body(index, state)
+        return state
+
+    import jax
+
+    return jax.lax.fori_loop(start, stop, body, state)
+
+
+def loop_while(xp: Module, goes_on: Callable, body: Callable, state: Any) -> Any:
+    """`state = body(state)` for as long as `goes_on(state)`, without waiting for the host."""
+    if xp is np:
+        while goes_on(state):
+            state = body(state)
+        return state
+
+    import jax
+
+    return jax.lax.while_loop(goes_on, body, state)
+
+
+def with_entry(xp: Module, array: Array, index: Array, entry: Array) -> Array:
+    """The array with `entry` at that place of axis 0. The array as given must not be used again."""
+    if xp is np:
+        array[index] = entry
+        return array
+
+    import jax
+
+    return jax.lax.dynamic_update_index_in_dim(array, entry.astype(array.dtype), index, 0)
+
+
+def window(xp: Module, array: Array, start: Array, size: int, axis: int) -> Array:
+    """`size` entries along an axis, from a start that is known only at run time."""
+    if xp is np:
+        return array[(slice(None),) * axis + (slice(start, start + size),)]
+
+    import jax
+
+    return jax.lax.dynamic_slice_in_dim(array, start, size, axis)
+
+
+def in_tiles(xp: Module, function: Callable, arrays: tuple, count: Array, tile: int, axis: int = 0) -> Any:
+    """Apply `function` to the first `count` entries along an axis, a cache-sized tile at a time.
+
+    `axis` is 0 or -1, for the arrays and for the results. Results beyond `count` mean nothing.
+    """
+    length = arrays[0].shape[axis]
+    if xp is np or tile >= length:
+        return function(*arrays)
+
+    import jax
+
+    @jax.jit  # so that it is traced once, for its shapes and for the loop
+    def tile_at(start: Array) -> Any:
+        return function(*(window(xp, array, start, tile, axis % array.ndim) for array in arrays))
+
+    def add_tile(index: Array, results: Any) -> Any:
+        start = xp.minimum(index * tile, length - tile)
+
+        def placed(whole: Array, part: Array) -> Array:
+            return jax.lax.dynamic_update_slice_in_dim(whole, part, start, axis % part.ndim)
+
+        return jax.tree.map(placed, results, tile_at(start))
+
+    def room_for(part: Any) -> Array:
+        shape = list(part.shape)
+        shape[axis] = length
+        return xp.zeros(shape, part.dtype)
+
+    empty = jax.tree.map(room_for, jax.eval_shape(tile_at, xp.zeros((), int)))
+    n_tiles = (xp.asarray(count, int) + tile - 1) // tile
+    return jax.lax.fori_loop(0, n_tiles, add_tile, empty)
+
+
+def barrier(xp: Module, *arrays: Array) -> tuple:
+    """Ask XLA to compute these once, rather than again inside each of their uses."""
+    if xp is np:
+        return arrays
+
+    import jax
+
+    return jax.lax.optimization_barrier(arrays)
+
+
+def in_one_loop(xp: Module, arrays: Sequence[Array]) -> Sequence[Array]:
+    """Compute arrays of one shape in one loop, sharing their common terms.
+
+    XLA's CPU loops have one output each, except for a reduction of several operands. So this
+    reduces over the leading axis, which must have length 1.
+    """
+    if xp is np:
+        return [array[0] for array in arrays]
+
+    import jax
+
+    def add(left: tuple, right: tuple) -> tuple:
+        return tuple(a + b for a, b in zip(left, right, strict=True))
+
+    return barrier(xp, *jax.lax.reduce(tuple(arrays), (0.0,) * len(arrays), add, (0,)))
+
+
+def erf(xp: Module, x: Array) -> Array:
+    if xp is np:
+        from scipy import special
+
+        return special.erf(x)
+
+    import jax
+
+    return jax.lax.erf(x)
