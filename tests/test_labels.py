@@ -1,7 +1,12 @@
 """Labelled arguments, text columns, dropped rows and splitters."""
 
+import sys
+
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression
@@ -151,3 +156,42 @@ def test_a_splitter_sees_the_rows_and_groups_as_given(name):
 def test_a_splitter_that_does_not_suit_the_rows_is_refused(folds):
     with pytest.raises(ValueError, match=f"folds={type(folds).__name__}"):
         mca.assess(X, Y, folds=folds)
+
+
+def as_polars(frame):
+    return pl.from_pandas(frame).with_columns(pl.col("g").cast(pl.Enum(list(frame.g.cat.categories))))
+
+
+@pytest.mark.filterwarnings("ignore:Dropped")
+@pytest.mark.parametrize("convert", [as_polars, pa.Table.from_pandas])
+def test_other_libraries_tables_give_the_fit_of_pandas(convert):
+    frame = plain.with_factors().astype({"g": pd.CategoricalDtype(["w", "u", "v"]), "h": str})
+    frame.loc[3, "a"] = np.nan
+    frame.loc[5, "g"] = np.nan
+    table = convert(frame)
+    for arguments in (lambda data: (data, "y"), lambda data: ("y ~ a * g + h", data)):
+        found = mca.fit(*arguments(table))
+        expected = mca.fit(*arguments(frame))
+        pd.testing.assert_frame_equal(found.to_frame(), expected.to_frame())
+        assert "g[T.u]" in found.to_frame().index
+        assert_allclose(found.predict(table), expected.predict(frame))
+
+
+def test_the_baseline_of_a_polars_categorical_is_not_its_first_row():
+    columns = {"g": list("cab") * 3, "y": [1.0, 2, 4, 2, 3, 4, 0, 1, 7]}
+    table = pl.DataFrame(columns, schema_overrides={"g": pl.Categorical})
+    pd.testing.assert_frame_equal(mca.fit(table, "y").to_frame(), mca.fit(columns, "y").to_frame())
+
+
+def test_arrays_and_pandas_do_not_import_narwhals(monkeypatch):
+    for module in ("narwhals", "narwhals.stable.v2"):
+        monkeypatch.setitem(sys.modules, module, None)
+    for predictors in (
+        X,
+        X.a,
+        X.to_numpy(),
+        jnp.asarray(X.to_numpy()),
+        X.to_numpy().tolist(),
+        X.to_dict("list"),
+    ):
+        mca.fit(predictors, Y).predict(predictors)

@@ -56,7 +56,8 @@ class GivenRows:
     def codes(self, name: str, labels: Any) -> np.ndarray:
         """Number the labels of the rows in use, in order of appearance."""
         require_aligned(name, index_of(labels), self.index)
-        codes = pd.factorize(per_row(name, np.asarray(labels), self.count)[self.used])[0]
+        in_use = per_row(name, np.asarray(labels), self.count)[self.used]
+        codes, _ = pd.factorize(in_use)
         if (codes < 0).any():
             raise ValueError(
                 f"{name} is missing in row {self.used[codes < 0][0]}. Label that row or drop it."

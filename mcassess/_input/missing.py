@@ -32,6 +32,7 @@ class Missing:
         return int(np.count_nonzero(self.rows))
 
     def note(self, name: str, flags: np.ndarray) -> None:
+        """From (rows,) flags."""
         if flags.any():
             self.rows |= flags
             self.by_column[name] = int(np.count_nonzero(flags))
@@ -43,6 +44,7 @@ class Missing:
                 self.note(names[column], flags[:, column])
 
     def note_frame(self, frame: pd.DataFrame) -> None:
+        """A column without any value is refused, since it would take every row with it."""
         flags = frame.isna().to_numpy(bool)
         if flags.any() and flags.all(0).any():
             raise ValueError(f"Column {frame.columns[flags.all(0).argmax()]!r} has no values. Drop it.")

@@ -7,6 +7,8 @@ fitted without the owner of one of its parts, it gets that part's columns too, n
 Beside the owner they are aliased, and their coefficients are 0.
 """
 
+import functools
+from collections import defaultdict
 from collections.abc import Callable
 from typing import TypeAlias
 
@@ -17,6 +19,8 @@ from .._blocks.terms import Terms
 BASE = "[base]"
 
 Part: TypeAlias = frozenset[str]  # the variables that are multiplied, each factor by its contrasts
+CONSTANT_PART: Part = frozenset()
+
 # Gives (T, T) flags: every model that holds the row's term also holds the column's.
 Companions: TypeAlias = Callable[[Terms], np.ndarray]
 
@@ -28,16 +32,15 @@ def lacking_parts(
     lacking: list[list[Part]] = [[] for _ in spans]
     if companions is None:
         return lacking
-    together = None
-    holders: dict[Part, list[int]] = {}
+    together = functools.cache(lambda: companions(terms))  # (T, T) is large, and most models share no part
+    holders: defaultdict[Part, list[int]] = defaultdict(list)
     for term, span in enumerate(spans):
         for part in span:
-            if intercept and not part:
+            if intercept and part == CONSTANT_PART:
                 continue
-            if part in holders:
-                together = companions(terms) if together is None else together
-                if together[term, holders[part]].any():
+            if holders[part]:
+                if together()[term, holders[part]].any():
                     continue
                 lacking[term].append(part)
-            holders.setdefault(part, []).append(term)
+            holders[part].append(term)
     return lacking

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..._input.factors import FEWEST_ROWS_TO_JUDGE, too_many_levels
 from . import numerals
 from .numerals import Text
 from .refusal import PerhapsFactor
@@ -22,9 +23,7 @@ _DATES = (
 _IDENTIFIER = re.compile(
     r"(?i:(.*[ _.-])?(id|no|nr|number)|case|row|rownames?|index|obs|subject|patient|#)|.*[a-z]I[Dd]"
 )
-_FEWEST_ROWS_TO_JUDGE = 5
-_MOST_LEVELS = 100
-_MOST_SPARSE_LEVELS = 20  # where a level has under two rows on average
+_MOST_LEVELS = 100  # however many rows there are, since more would make a command slow
 
 
 def dates(text: Text) -> np.ndarray:
@@ -33,7 +32,7 @@ def dates(text: Text) -> np.ndarray:
 
 
 def _nearly_all_differ(distinct: int, known: int) -> bool:
-    return known >= _FEWEST_ROWS_TO_JUDGE and distinct > 0.9 * known
+    return known >= FEWEST_ROWS_TO_JUDGE and distinct > 0.9 * known
 
 
 def check_numbers(name: str, column: pd.Series, where: str) -> None:
@@ -55,7 +54,7 @@ def check_factor(column: pd.Series, where: str) -> None:
         )
     if _nearly_all_differ(len(levels), len(known)):
         raise PerhapsFactor(f"{where} looks like an identifier, with {size}. Group its values.")
-    if len(levels) > min(_MOST_LEVELS, max(_MOST_SPARSE_LEVELS, len(known) / 2)):
+    if len(levels) > _MOST_LEVELS or too_many_levels(len(levels), len(known)):
         raise PerhapsFactor(
             f"{where} would be a factor of {size}, such as {known.iloc[0]!r}. Group its values."
         )

@@ -38,11 +38,11 @@ def span_of(term: Term, factors: Collection[str]) -> list[Part]:
     return [numeric.union(subset) for subset in subsets_of([key for key in keys if key in factors])]
 
 
-def _computed(spec: Any, values: dict[str, Any], count: int, **options: Any) -> Any:
+def _computed(spec: Any, values: dict[str, Any], n_rows: int, **options: Any) -> Any:
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("error", DataMismatchWarning)
         try:
-            return spec.get_model_matrix(pd.DataFrame(index=range(count)), context=values, **options)
+            return spec.get_model_matrix(pd.DataFrame(index=range(n_rows)), context=values, **options)
         except DataMismatchWarning as warning:
             reason = str(warning).partition(". ")[0]
             raise ValueError(f"A factor has a level that its C() does not list. {reason}.") from None
@@ -57,32 +57,41 @@ def _by_term(matrix: Any) -> dict[Term, np.ndarray]:
 class Matrix:
     """The coding of some terms that are fitted together: a factor's contrasts are reduced as need be."""
 
-    spec: Any
+    spec: Any = None  # formulaic's ModelSpec, or None where there are no terms
 
     @classmethod
     def learn(
-        cls, terms: Sequence[Term], values: dict[str, Any], count: int
+        cls, terms: Sequence[Term], values: dict[str, Any], n_rows: int
     ) -> tuple[Self, dict[Term, np.ndarray]]:
         """Also gives each term's columns."""
-        matrix = _computed(formulaic.SimpleFormula(terms), values, count, na_action="ignore", output="numpy")
+        if not terms:
+            return cls(), {}
+        matrix = _computed(formulaic.SimpleFormula(terms), values, n_rows, na_action="ignore", output="numpy")
         return cls(matrix.model_spec), _by_term(matrix)
 
     @classmethod
     def of_parts(
-        cls, parts: Collection[Part], values: dict[str, Any], count: int
+        cls, parts: Collection[Part], values: dict[str, Any], n_rows: int
     ) -> tuple[Self, dict[Term, np.ndarray]]:
         """Beside all its lower-order terms, a term is coded as the one part that they lack."""
         terms = dict.fromkeys(term_of(keys) for part in parts for keys in subsets_of(sorted(part)))
-        return cls.learn(list(terms), values, count)
+        return cls.learn(list(terms), values, n_rows)
 
     def names(self, term: Term) -> list[str]:
         return [self.spec.column_names[column] for column in self.spec.term_indices[term]]
 
-    def levels(self, key: str) -> list | None:
-        return self.spec.encoder_state[key][1].get("categories") if key in self.spec.encoder_state else None
+    def levels(self) -> dict[str, pd.Index]:
+        """Of its factors, by key."""
+        if self.spec is None:
+            return {}
+        levels = {}
+        for key, (_, state) in self.spec.encoder_state.items():
+            if state.get("categories") is not None:
+                levels[key] = pd.Index(state["categories"])
+        return levels
 
-    def columns(self, terms: Collection[Term], values: dict[str, Any], count: int) -> dict[Term, np.ndarray]:
+    def columns(self, terms: Collection[Term], values: dict[str, Any], n_rows: int) -> dict[Term, np.ndarray]:
         """Only the variables of those terms need values."""
         if not terms:
             return {}
-        return _by_term(_computed(self.spec.subset(formulaic.SimpleFormula(terms)), values, count))
+        return _by_term(_computed(self.spec.subset(formulaic.SimpleFormula(terms)), values, n_rows))

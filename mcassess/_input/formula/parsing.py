@@ -1,8 +1,4 @@
-"""A formula's text as a response and terms.
-
-formulaic tells variables apart by their text, and so would take a column named 1 for the intercept.
-It is therefore given the formula with a key in the place of each variable.
-"""
+"""A formula's text as a response and terms."""
 
 import re
 from collections.abc import Collection
@@ -13,14 +9,16 @@ import formulaic
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.algos import tokenize
-from formulaic.parser.types import ASTNode, Term, Token
+from formulaic.parser.types import Term, Token
 
 from ..._basics import checks
 from .expressions import Expression
+from .keys import numbered_key, spelled_out
+from .operators import AS_ARITHMETIC, OperatorCheck
+from .rewriting import expression_of
 
-_KEY = re.compile(r"_variable_\d+_")
 _BARE_FACTORS = ("C(_column_0)", "factor(_column_0)")
-_AS_ARITHMETIC = "For arithmetic, write it within I(), as in I({})."
+_ACCESSOR = re.compile(r"\.(dt|cat)\.\w+$")  # as in date.dt.year, which formulaic takes for one name
 
 
 @dataclass(frozen=True)
@@ -49,20 +47,6 @@ class Formula:
     def declared(self) -> set[str]:
         """The columns that C() makes factors."""
         return {name for variable in self.variables.values() for name in variable.declared}
-
-
-def spelled_out(text: str, variables: dict[str, Expression]) -> str:
-    """With each key replaced by its variable's name."""
-    return _KEY.sub(lambda key: variables[key[0]].name if key[0] in variables else key[0], text)
-
-
-def term_name(term: Term, variables: dict[str, Expression]) -> str:
-    names = []
-    for factor in term.factors:
-        name = spelled_out(factor.expr, variables)
-        is_column = factor.expr in variables and variables[factor.expr].code is None
-        names.append(f"`{name}`" if is_column and ":" in name else name)
-    return ":".join(names)
 
 
 def parse(text: str, columns: Collection[str], reserved: Collection[str] = ()) -> Formula:
@@ -100,105 +84,57 @@ class _Parser:
 
     def __init__(self, columns: Collection[str], reserved: Collection[str]) -> None:
         self._columns = columns
-        self._outside_dot = set(reserved)
+        self._reserved = reserved
         self._keys: dict[Expression, str] = {}
-        self._context: dict[str, Any] = {}
         self.variables: dict[str, Expression] = {}
 
     def _key(self, variable: Expression) -> str:
-        key = self._keys.setdefault(variable, f"_variable_{len(self._keys)}_")
+        key = self._keys.setdefault(variable, numbered_key(len(self._keys)))
         self.variables[key] = variable
         return key
 
     def _word(self, token: Token) -> str:
-        if token.kind is Token.Kind.NAME:
-            if token.token not in self._columns and re.search(r"\.(dt|cat)\.\w+$", token.token):
-                return self._key(Expression.of_code(token.token, self._columns))
-            return self._key(Expression.of_column(checks.one_of("formula", token.token, self._columns)))
-        if token.kind is Token.Kind.PYTHON:
-            return self._key(Expression.of_code(token.token, self._columns))
-        return "%in%" if token.token == "in" else token.token
+        """A variable's key, or the text of anything else."""
+        text = token.token
+        is_name = token.kind is Token.Kind.NAME
+        is_accessor = is_name and text not in self._columns and _ACCESSOR.search(text)
+        if token.kind is Token.Kind.PYTHON or is_accessor:
+            return self._key(expression_of(text, self._columns))
+        if is_name:
+            return self._key(Expression.of_column(checks.one_of("formula", text, self._columns)))
+        return "%in%" if text == "in" else text
 
     def parse(self, text: str) -> Formula:
         words = [self._word(token) for token in _tokens(text)]
         keyed = " ".join(words)
         left, tilde, right = keyed.partition("~")
-        if not (tilde and left.strip()) or "~" in right or "|" in keyed:
+        if not tilde or not left.strip() or "~" in right or "|" in keyed:
             raise ValueError("it needs one response and one model. Write it as 'y ~ a + b'.")
         response = self._response(left)
-        self._outside_dot.update(response.columns)
-        dot = [name for name in self._columns if "." in words and name not in self._outside_dot]
-        self._context["__formulaic_variables_available__"] = [self._key(Expression.of_column(c)) for c in dot]
-        self._context["__formulaic_variables_used_lhs__"] = []
 
-        tree = DefaultFormulaParser().get_ast(keyed, context=self._context)
-        self._refuse_idle_parts(tree)
-        formula: Any = formulaic.Formula.from_spec(keyed, context=self._context)
-        terms = tuple(formula.rhs)
+        outside_dot = {*self._reserved, *response.columns}
+        dot = []
+        if "." in words:
+            dot = [self._key(Expression.of_column(name)) for name in self._columns if name not in outside_dot]
+        context = {"__formulaic_variables_available__": dot, "__formulaic_variables_used_lhs__": []}
+        tree = DefaultFormulaParser().get_ast(keyed, context=context)
+        OperatorCheck(self.variables, outside_dot, context).refuse_idle(tree)
+        parsed: Any = formulaic.Formula.from_spec(keyed, context=context)
+        terms = tuple(parsed.rhs)
+
         used = {factor.expr for term in terms for factor in term.factors}
         variables = {key: variable for key, variable in self.variables.items() if key in used}
         _refuse_response_among(variables.values(), response)
         unused = (variable for key, variable in self.variables.items() if key not in used)
         removed = frozenset(name for variable in unused for name in variable.columns)
-        return Formula(text, response, terms, variables, removed.difference(response.columns))
+        return Formula(text, response, terms, variables, removed=removed.difference(response.columns))
 
     def _response(self, left: str) -> Expression:
         key = left.strip("() ")
         if key not in self.variables:
             written = spelled_out(left.strip(), self.variables).replace("^", "**")
-            raise ValueError(f"its response is not one numeric column. {_AS_ARITHMETIC.format(written)}")
+            raise ValueError(f"its response is not one numeric column. {AS_ARITHMETIC.format(written)}")
         return self.variables[key]
-
-    def _terms(self, node: Any) -> list[Term]:
-        return list(node.to_terms(context=self._context) if isinstance(node, ASTNode) else node.to_terms())
-
-    def _written(self, terms: list[Term]) -> str:
-        return " + ".join(term_name(term, self.variables) for term in terms)
-
-    def _refuse_idle_parts(self, tree: Any) -> None:
-        """Operators that would do nothing, because they are not the arithmetic that they look like."""
-        waiting = [tree]
-        while waiting:
-            node = waiting.pop()
-            if not isinstance(node, ASTNode):
-                continue
-            waiting.extend(node.args)
-            symbol = node.operator.symbol
-            if symbol == "-":
-                self._check_removal(node)
-            elif symbol in ("**", "^", "*", ":", "/"):
-                self._check_product(node)
-
-    def _check_removal(self, node: ASTNode) -> None:
-        *left, right = node.args
-        present = set(self._terms(left[0])) if left else set()
-        removed = [term for term in self._terms(right) if term.degree]
-        if not removed or present.intersection(removed):
-            return
-        if all(term_name(term, self.variables) in self._outside_dot for term in removed):
-            return  # as in y ~ . - w, where w holds the weights
-        name = self._written(removed)
-        raise ValueError(
-            f"- {name} removes nothing, since that term does not come before it. "
-            + _AS_ARITHMETIC.format(f"a - {name}")
-        )
-
-    def _check_product(self, node: ASTNode) -> None:
-        symbol = node.operator.symbol
-        if any(isinstance(side, ASTNode) and side.operator.symbol == "." for side in node.args):
-            return
-        left, right = map(self._terms, node.args)
-        if len(left) != 1 or len(right) != 1:
-            return
-        has_number = not (left[0].degree and right[0].degree)
-        if left == right or (has_number and symbol != ":"):
-            first = self._written(left)
-            second = self._written(right)
-            operator = {"^": "**", ":": "*"}.get(symbol, symbol)
-            raise ValueError(
-                f"{first}{symbol}{second} is not arithmetic there, since {symbol} combines terms. "
-                + _AS_ARITHMETIC.format(f"{first}{operator}{second}")
-            )
 
 
 def _refuse_response_among(predictors: Collection[Expression], response: Expression) -> None:

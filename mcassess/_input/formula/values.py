@@ -67,3 +67,7 @@ def blanked(values: Any, rows: np.ndarray) -> Any:
 
 def is_declared_factor(values: Any) -> bool:
     return isinstance(values, FactorValues) and values.__formulaic_metadata__.kind.value == "categorical"
+
+
+def spans_intercept(values: Any) -> bool:
+    return isinstance(values, FactorValues) and values.__formulaic_metadata__.spans_intercept
