@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from typer.testing import CliRunner
 
 import mcassess as mca
-from mcassess._cli import cache
+from mcassess._cli import cache, spec
 from mcassess._cli.main import app
 
 from . import plain
@@ -273,3 +273,18 @@ def test_the_compilation_cache_is_private_or_unused(tmp_path, monkeypatch, state
         str(tmp_path / "mcassess") if state == "new" else None
     )
     assert state != "new" or (tmp_path / "mcassess").stat().st_mode & 0o777 == 0o700
+
+
+def test_a_spec_can_name_any_exported_procedure_that_needs_no_code(tmp_path, monkeypatch):
+    class GentleRidge(mca.Ridge):
+        pass
+
+    def read(kind):
+        (tmp_path / "spec.toml").write_text(f"[truth]\n[procedures]\none = {{ kind = '{kind}' }}")
+        return spec.read(tmp_path / "spec.toml")["procedures"]["one"]
+
+    with pytest.raises(ValueError, match="from: ols, best_subset, forward, backward, nested, ridge, lasso"):
+        read("custom")
+    monkeypatch.setattr(mca, "GentleRidge", GentleRidge, raising=False)
+    monkeypatch.setattr(mca, "__all__", [*mca.__all__, "GentleRidge"])
+    assert type(read("gentle_ridge")) is GentleRidge

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import stat
 import warnings
 from pathlib import Path
 from typing import Any
@@ -12,18 +13,28 @@ _UNREADABLE = r"Error reading persistent compilation cache entry for '(\w+)"
 
 
 def use_compilation_cache() -> None:
+    """Through the environment, which JAX reads if it is ever imported, and which workers inherit."""
+    folder = _private_folder()
+    if folder is None or "JAX_COMPILATION_CACHE_DIR" in os.environ:
+        return
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+    os.environ["JAX_COMPILATION_CACHE_MAX_SIZE"] = str(_CACHE_BYTES)
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+
+
+def _private_folder() -> Path | None:
     """Whoever can write to the cache can run code, so a folder that others can reach is not used."""
     try:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mcassess"
-        folder.mkdir(0o700, parents=True, exist_ok=True)
+        folder.mkdir(stat.S_IRWXU, parents=True, exist_ok=True)
         status = folder.lstat()
-    except (OSError, RuntimeError):
-        return
-    private = not hasattr(os, "getuid") or (status.st_uid == os.getuid() and not status.st_mode & 0o077)
-    if private and os.access(folder, os.W_OK) and "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
-        os.environ["JAX_COMPILATION_CACHE_MAX_SIZE"] = str(_CACHE_BYTES)
-        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    except (OSError, RuntimeError):  # the second is for a user without a home
+        return None
+    if os.name == "posix":
+        open_to_others = status.st_mode & (stat.S_IRWXG | stat.S_IRWXO)
+        if open_to_others or status.st_uid != os.getuid():
+            return None
+    return folder if os.access(folder, os.W_OK) else None
 
 
 def repair_damaged_entries() -> None:

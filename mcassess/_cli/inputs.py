@@ -10,27 +10,41 @@ import pandas as pd
 from . import session
 from .files import table
 from .files.columns import Use
-from .files.levels import as_written
+from .files.levels import as_flags_or_numbers
 from .files.table import Reading, Selection, Table
 
 
-@dataclass(frozen=True)
+class Roles(NamedTuple):
+    """The columns that the options of these names mean."""
+
+    target: str | None
+    groups: str | None
+    weights: str | None
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self if name is not None]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Data:
     """A file's columns in use, and their parts in the model."""
 
     table: Table
     reading: Reading
     frame: pd.DataFrame
-    target: str | None
     formula: str | None
-    options: dict[str, str]  # the columns for groups= and weights=
+    roles: Roles
     modelled: list[str]  # the response and the predictors
     levels: dict[str, list[str]]  # of the factors, as the file spells them
     computed: set[str]  # the columns that a formula's code reads
 
     @property
     def arguments(self) -> tuple[Any, Any]:
-        return (self.frame, self.target) if self.formula is None else (self.formula, self.frame)
+        """The first two of a call."""
+        if self.formula is None:
+            return self.frame, self.roles.target
+        return self.formula, self.frame
 
     @property
     def model_frame(self) -> pd.DataFrame:
@@ -48,25 +62,39 @@ class Data:
     def read_test(self, path: Path) -> pd.DataFrame:
         """The same columns of another file, under the same names and with the same levels."""
         found = table.read(path, replace(self.reading, sheet=None), like=self.table.marks)
-        wanted = list(self.modelled)
-        weights = self.options.get("weights")
-        if weights is not None and weights not in wanted and table.fitting(weights, found.names):
-            wanted.append(weights)
-        names: dict[str, str] = {}  # from the test file's to the training file's
-        for name in wanted:
-            own = found.name("--test", name)
-            if own in names:
-                raise ValueError(
-                    f"--test: {path} has only {own!r} for the columns {names[own]!r} and {name!r}. Give both."
-                )
-            names[own] = name
+        names = self._training_names(found)
         levels = {own: self.levels[name] for own, name in names.items() if name in self.levels}
         uses = {own: Use.FACTOR if own in levels else Use.NUMBERS for own in names}
         frame = _announced(found.select(uses, levels)).rename(columns=names)
         return _typed_for_code(frame, self.computed, self.levels)
 
+    def _training_names(self, test: Table) -> dict[str, str]:
+        """By a test file's own names, which may be in another case. It need not have the weights."""
+        wanted = list(self.modelled)
+        weights = self.roles.weights
+        if weights is not None and weights not in wanted and table.fitting(weights, test.names):
+            wanted.append(weights)
+        names: dict[str, str] = {}
+        for name in wanted:
+            own = test.name("--test", name)
+            if own in names:
+                raise ValueError(
+                    f"--test: {test.path} has only {own!r} for the columns {names[own]!r} and {name!r}. "
+                    "Give both."
+                )
+            names[own] = name
+        return names
 
-@dataclass(frozen=True)
+
+class _Model(NamedTuple):
+    """The columns that a model reads, and as what."""
+
+    uses: dict[str, Use]
+    removed: list[str]  # those that a formula only takes out
+    computed: set[str]  # those that a formula's code reads
+
+
+@dataclass(frozen=True, kw_only=True)
 class Source:
     """The data options that the commands share."""
 
@@ -82,64 +110,85 @@ class Source:
         if (self.target is None) == (self.formula is None):
             raise ValueError("Give either --target NAME or --formula TEXT.")
         found = table.read(path, self.reading)
-        given = {"target": self.target, "groups": self.groups, "weights": self.weights}
-        special = {key: found.name(f"--{key}", name) for key, name in given.items() if name is not None}
-        dropped = {found.name("--drop", name) for name in split_names(self.drop, found.names)}
-        for key, name in special.items():
-            if name in dropped:
-                raise ValueError(f"{name!r} is both dropped and given as --{key}. Take it from one of them.")
-
-        kept = [name for name in found.names if name not in dropped]
-        removed: list[str] = []
-        computed: set[str] = set()
+        roles = self._roles(found)
+        kept = self._kept(found, roles)
         if self.formula is None:
-            uses = {name: Use.PREDICTOR for name in kept if name not in special.values()}
-            uses[special["target"]] = Use.NUMBERS
+            model = _model_of_target(kept, roles)
         else:
-            uses, removed, computed = _read_by(self.formula, kept, reserved=list(special.values()))
-        modelled = [name for name in kept if name in uses]
-        if "groups" in special:
-            uses[special["groups"]] = Use.ANYTHING if special["groups"] in uses else Use.FACTOR
-        if "weights" in special:
-            uses[special["weights"]] = Use.NUMBERS
-        for name in split_names(self.factor, found.names):
-            name = found.name("--factor", name)
-            _require_predictor(name, uses)
-            uses[name] = Use.FACTOR
+            model = _model_of_formula(self.formula, kept, roles)
 
-        frame = _announced(found.select(uses))
-        for name in removed:  # which the formula must find, though it never reads them
+        frame = _announced(found.select(self._uses(found, model, roles)))
+        for name in model.removed:  # which the formula must find, though it never reads them
             if name not in frame:
                 frame[name] = 0.0
-        target = special.pop("target", None)
         levels = {name: list(frame[name].cat.categories) for name in frame.select_dtypes("category")}
-        frame = _typed_for_code(frame, computed, levels)
-        return Data(found, self.reading, frame, target, self.formula, special, modelled, levels, computed)
+        return Data(
+            table=found,
+            reading=self.reading,
+            frame=_typed_for_code(frame, model.computed, levels),
+            formula=self.formula,
+            roles=roles,
+            modelled=[name for name in kept if name in model.uses],
+            levels=levels,
+            computed=model.computed,
+        )
+
+    def _roles(self, found: Table) -> Roles:
+        def column(option: str, name: str | None) -> str | None:
+            return None if name is None else found.name(option, name)
+
+        return Roles(
+            target=column("--target", self.target),
+            groups=column("--groups", self.groups),
+            weights=column("--weights", self.weights),
+        )
+
+    def _kept(self, found: Table, roles: Roles) -> list[str]:
+        """The columns that --drop leaves."""
+        dropped = {found.name("--drop", name) for name in split_names(self.drop, found.names)}
+        for role, name in roles._asdict().items():
+            if name in dropped:
+                raise ValueError(f"{name!r} is both dropped and given as --{role}. Take it from one of them.")
+        return [name for name in found.names if name not in dropped]
+
+    def _uses(self, found: Table, model: _Model, roles: Roles) -> dict[str, Use]:
+        """The model's, with those of --groups, --weights and --factor."""
+        uses = dict(model.uses)
+        if roles.groups is not None:
+            uses[roles.groups] = Use.ANYTHING if roles.groups in uses else Use.FACTOR
+        if roles.weights is not None:
+            uses[roles.weights] = Use.NUMBERS
+        for given in split_names(self.factor, found.names):
+            name = found.name("--factor", given)
+            _require_predictor(name, uses)
+            uses[name] = Use.FACTOR
+        return uses
 
 
-class _Reads(NamedTuple):
-    """The columns that a formula uses, those that it only takes out, and those that it computes with."""
+def _model_of_target(names: Sequence[str], roles: Roles) -> _Model:
+    uses = {name: Use.PREDICTOR for name in names if name not in roles.columns}
+    assert roles.target is not None
+    uses[roles.target] = Use.NUMBERS
+    return _Model(uses, removed=[], computed=set())
 
-    uses: dict[str, Use]
-    removed: list[str]
-    computed: set[str]
 
+def _model_of_formula(text: str, names: Sequence[str], roles: Roles) -> _Model:
+    from .._input.formula.parsing import parse  # here, since formulaic is slow to import
 
-def _read_by(text: str, names: Sequence[str], reserved: Collection[str]) -> _Reads:
-    from .._input.formula.parsing import parse
-
-    formula = parse(text, names, reserved)
+    formula = parse(text, names, reserved=roles.columns)
     uses = dict.fromkeys(formula.columns, Use.PREDICTOR) | dict.fromkeys(formula.declared, Use.ANYTHING)
     if formula.response.code is None:
         uses[formula.response.name] = Use.NUMBERS
-    return _Reads(uses, [name for name in names if name in formula.removed], formula.computed)
+    removed = [name for name in names if name in formula.removed]
+    return _Model(uses, removed, formula.computed)
 
 
 def _typed_for_code(frame: pd.DataFrame, computed: set[str], levels: dict[str, list[str]]) -> pd.DataFrame:
     """A file's levels are text, but code such as flag & (k == 2) takes them for flags and numbers."""
+    typed = frame.copy(deep=False)
     for name in computed.intersection(levels):
-        frame[name] = as_written(frame[name], levels[name])
-    return frame
+        typed[name] = as_flags_or_numbers(frame[name], levels[name])
+    return typed
 
 
 def _require_predictor(name: str, uses: dict[str, Use]) -> None:
@@ -164,5 +213,8 @@ def split_names(given: list[str], known: Collection[str] = ()) -> list[str]:
     """A repeated option may also list names with commas, unless the whole is a name."""
     names = []
     for item in given:
-        names += [item] if table.fitting(item, known) else [name.strip() for name in item.split(",")]
+        if table.fitting(item, known):
+            names.append(item)
+        else:
+            names.extend(name.strip() for name in item.split(","))
     return names

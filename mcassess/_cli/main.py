@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import mcassess as mca
 
-from . import cache, session, spec
+from . import cache, output, session, spec
 from .files.table import Reading
 from .inputs import Source, split_names
 
@@ -88,12 +88,21 @@ def assess(
 ) -> None:
     """Estimate the prediction error of least squares, or of a search."""
     with session.reporting():
-        session.require_plot_file(plot)
+        output.require_plot_file(plot)
         procedure = None
         if select is not None:
             procedure = mca.BestSubset(int(select) if select.isdecimal() else select, folds=folds)
         reading = Reading(sheet, decimal, tuple(missing or ()), has_header=not no_header)
-        data = Source(target, formula, drop or [], factor or [], groups, weights, reading).read(file)
+        source = Source(
+            target=target,
+            formula=formula,
+            drop=drop or [],
+            factor=factor or [],
+            groups=groups,
+            weights=weights,
+            reading=reading,
+        )
+        data = source.read(file)
         options: dict[str, Any] = {
             "methods": split_names(methods) if methods else None,
             "n_resamples": n_resamples,
@@ -102,10 +111,11 @@ def assess(
             "loss": loss,
             "sigma2": sigma2,
             "seed": seed,
-            **data.options,
+            "groups": data.roles.groups,
+            "weights": data.roles.weights,
         }
         result = mca.assess(*data.arguments, procedure, **options)
-        session.show(result, as_json, plot, data.model_frame)
+        output.show(result, as_json, plot, data.model_frame)
 
 
 @app.command()
@@ -144,9 +154,18 @@ def subsets(
 ) -> None:
     """List the best subsets of each size."""
     with session.reporting():
-        session.require_plot_file(plot)
+        output.require_plot_file(plot)
         reading = Reading(sheet, decimal, tuple(missing or ()), has_header=not no_header)
-        data = Source(target, formula, drop or [], factor or [], groups, weights, reading).read(file)
+        source = Source(
+            target=target,
+            formula=formula,
+            drop=drop or [],
+            factor=factor or [],
+            groups=groups,
+            weights=weights,
+            reading=reading,
+        )
+        data = source.read(file)
         options: dict[str, Any] = {
             "include": data.included(include or []),
             "max_size": max_size,
@@ -156,7 +175,8 @@ def subsets(
             "folds": folds,
             "sigma2": sigma2,
             "seed": seed,
-            **data.options,
+            "groups": data.roles.groups,
+            "weights": data.roles.weights,
         }
         if by == "rss":
             result = mca.best_subsets(*data.arguments, time_limit=time_limit, **options)
@@ -164,7 +184,7 @@ def subsets(
             result = mca.all_subsets(*data.arguments, by=by, **options)
         else:
             raise ValueError(f"--time-limit is for a search by rss, not --by {by}. Give --max-size instead.")
-        session.show(result, as_json, plot, data.model_frame)
+        output.show(result, as_json, plot, data.model_frame)
 
 
 @app.command()
@@ -180,15 +200,15 @@ def simulate(
 ) -> None:
     """Run a simulation study."""
     with session.reporting(resumable=True):
-        session.require_plot_file(plot)
+        output.require_plot_file(plot)
         arguments = spec.read(file)
         with session.cluster(workers, scheduler):
             result = mca.study(**arguments, out=out)
-        session.show(result, as_json, plot)
+        output.show(result, as_json, plot)
         session.tell(f"The tables are in {out / 'summary.csv'} and {out / 'estimators.csv'}.")
 
 
-def _version(wanted: bool) -> None:
+def _print_version(wanted: bool) -> None:
     if wanted:
         print(mca.__version__)
         raise typer.Exit
@@ -196,7 +216,7 @@ def _version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[bool, Option("--version", callback=_version, help="Print the version.")] = False,
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     pass
 

@@ -1,16 +1,11 @@
-"""What surrounds every command: a cluster, and how results and errors appear."""
+"""What a command's work runs within: the reporting of its warnings and errors, and any cluster."""
 
 import contextlib
-import json
 import logging
-import math
 import sys
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 import mcassess as mca
 
@@ -20,6 +15,11 @@ from . import cache
 _COMPILE_ABOVE = 1.5  # seconds; a command runs once, so compiling must repay itself at once
 _CONNECT_SECONDS = 10
 
+# Exit statuses
+_FAILURE = 1
+_MISTAKE = 2
+_INTERRUPTED = 130
+
 
 def tell(message: str) -> None:
     print(printable(message), file=sys.stderr)
@@ -28,7 +28,7 @@ def tell(message: str) -> None:
 @contextlib.contextmanager
 def reporting(resumable: bool = False) -> Iterator[None]:
     """One message for a mistake, and no traceback."""
-    resume = " What is finished is saved: run the same command to resume." * resumable
+    resume = " What is finished is saved: run the same command to resume." if resumable else ""
     with warnings.catch_warnings(), mca.options(compile_above=_COMPILE_ABOVE):
         warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
         cache.repair_damaged_entries()
@@ -36,19 +36,21 @@ def reporting(resumable: bool = False) -> Iterator[None]:
             yield
         except ValueError as error:
             tell(f"error: {error}")
-            sys.exit(2)
-        except BrokenPipeError:
+            sys.exit(_MISTAKE)
+        except BrokenPipeError:  # as in `mcassess ... | head`, which typer ends quietly
             raise
         except OSError as error:
             tell(f"error: {error}.{resume}")
-            sys.exit(2 if isinstance(error, PermissionError | FileNotFoundError | NotADirectoryError) else 1)
+            is_bad_path = isinstance(error, PermissionError | FileNotFoundError | NotADirectoryError)
+            sys.exit(_MISTAKE if is_bad_path else _FAILURE)
         except KeyboardInterrupt:
             tell(f"Interrupted.{resume}")
-            sys.exit(130)
+            sys.exit(_INTERRUPTED)
 
 
 @contextlib.contextmanager
 def cluster(workers: int | None, scheduler: str | None) -> Iterator[None]:
+    """Send the work to so many local processes, or to that Dask scheduler, if either is given."""
     if workers is None and scheduler is None:
         yield
         return
@@ -88,47 +90,3 @@ def local_cluster(workers: int) -> Any:
         silence_logs=logging.ERROR,
         env={"PJRT_NPROC": "1"},
     )
-
-
-def require_plot_file(path: Path | None) -> None:
-    if path is None:
-        return
-    from matplotlib.backend_bases import FigureCanvasBase
-
-    if path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes() or not path.parent.is_dir():
-        raise ValueError(
-            f"--plot {path} cannot be written. Give a .png, .pdf or .svg file in a folder that exists."
-        )
-
-
-def show(result: Any, as_json: bool, plot: Path | None, predictors: pd.DataFrame | None = None) -> None:
-    """With --json, standard output holds the records alone."""
-    notes = []
-    if predictors is not None:
-        factors = [
-            f"{name} ({column.nunique()} levels)"
-            for name, column in predictors.items()
-            if column.dtype.kind not in "fiub"
-        ]
-        notes = [f"Taken as factors: {', '.join(factors) or 'none'}."] + ["No rows were dropped."] * (
-            not result.n_dropped
-        )
-    if as_json:
-        frame = result.to_frame()
-        records = (frame if isinstance(frame.index, pd.RangeIndex) else frame.reset_index()).to_dict(
-            "records"
-        )
-        print(json.dumps([{key: _json_value(value) for key, value in record.items()} for record in records]))
-        tell(" ".join([*notes, f"Seed {result.seed}."]))
-    else:
-        print(result, *map(printable, notes), sep="\n")
-    if plot is not None:
-        import matplotlib
-
-        matplotlib.use("Agg")
-        axes = result.plot()
-        getattr(axes, "flat", [axes])[0].figure.savefig(plot, dpi=150)
-
-
-def _json_value(value: Any) -> Any:
-    return None if isinstance(value, float) and not math.isfinite(value) else value

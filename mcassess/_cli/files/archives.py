@@ -22,6 +22,7 @@ _DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
 class Unpacked:
     """The content of a table's file, and the suffix that tells its format."""
 
+    path: Path  # as the user gave it, for messages
     content: bytes
     suffix: str
 
@@ -30,9 +31,10 @@ def unpack(path: Path, table_suffixes: Collection[str]) -> Unpacked:
     """In a zip file, a member with one of those suffixes is preferred to others, such as a README."""
     suffix = path.suffix.lower()
     if suffix in _DECOMPRESSORS:
-        return Unpacked(_DECOMPRESSORS[suffix](path.read_bytes()), _suffix(path.stem))
+        decompress = _DECOMPRESSORS[suffix]
+        return Unpacked(path, decompress(path.read_bytes()), _suffix(path.stem))
     if suffix != ".zip":
-        return Unpacked(path.read_bytes(), suffix)
+        return Unpacked(path, path.read_bytes(), suffix)
     with zipfile.ZipFile(path) as archive:
         names = [name for name in archive.namelist() if not _is_clutter(name)]
         names = [name for name in names if _suffix(name) in table_suffixes] or names
@@ -40,7 +42,7 @@ def unpack(path: Path, table_suffixes: Collection[str]) -> Unpacked:
             raise Refusal(
                 f"{path} must hold one table, but holds {checks.brief(names)}. Unzip it, and give one file."
             )
-        return Unpacked(archive.read(names[0]), _suffix(names[0]))
+        return Unpacked(path, archive.read(names[0]), _suffix(names[0]))
 
 
 def _suffix(name: str) -> str:

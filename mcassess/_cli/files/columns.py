@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from . import levels, numerals, numeric, suspects
-from .formats import TEXT
+from .contents import TEXT
 from .marks import Marks
 from .missing import Codes, described
 from .refusal import PerhapsFactor, Refusal
@@ -40,6 +41,32 @@ class Column:
     @property
     def is_factor(self) -> bool:
         return isinstance(self.values.dtype, pd.CategoricalDtype)
+
+
+class _Distinct(NamedTuple):
+    """A column's distinct values as text, in their own order, and each cell's place among them.
+
+    The last is always "", so that the place -1, which marks a cell without a value, picks it.
+    """
+
+    spellings: list[str]
+    places: np.ndarray
+
+    @classmethod
+    def of(cls, cells: pd.Series) -> Self:
+        places, values = pd.factorize(cells, sort=True)
+        if values.dtype.kind == "f":
+            values = values.to_numpy()  # an Index would give its singles as doubles
+        spellings = [unicodedata.normalize("NFC", numerals.spelled(value)) for value in values]
+        return cls([*spellings, ""], places)
+
+    def counts(self, among: np.ndarray | None = None) -> Counter[str]:
+        """The number of cells of each spelling, or of each that is flagged."""
+        places = self.places if among is None else self.places[among[self.places]]
+        counts: Counter[str] = Counter()
+        for place, count in zip(*np.unique(places, return_counts=True), strict=True):
+            counts[self.spellings[place]] += int(count)
+        return counts
 
 
 @dataclass(frozen=True)
@@ -89,14 +116,17 @@ class Stored:
         return self.cells.dtype == TEXT
 
     def _typed(self, use: Use, known_levels: Sequence[str] | None) -> Column:
-        column = None
-        if use is not Use.FACTOR and self._is_text:
-            column = self._parsed(use)
-        elif use is not Use.FACTOR and self.cells.dtype.kind in "fiub":
-            column = self._stored_numbers(use)
-        return column or self._factor(known_levels)
+        if use is Use.FACTOR:
+            return self._factor(known_levels)
+        numbers = None
+        if self._is_text:
+            numbers = self._parsed(use)
+        elif self.cells.dtype.kind in "fiub":
+            numbers = self._stored_numbers(use)
+        return numbers or self._factor(known_levels)
 
     def _parsed(self, use: Use) -> Column | None:
+        """None if the text is to be a factor."""
         try:
             found = numeric.read(pa.array(self.cells), self.cells.index, self.where, self.marks, self.codes)
         except PerhapsFactor:
@@ -114,9 +144,9 @@ class Stored:
         if not self.labels:
             return self._numbers(values)
 
-        places, spellings = _spellings(self.cells)
-        absent = self._declared(spellings)
-        present = list(compress(spellings, ~absent))
+        distinct = _Distinct.of(self.cells)
+        absent = self._declared(distinct.spellings)
+        present = list(compress(distinct.spellings, ~absent))
         labelled = [code for code in present if code in self.labels]
         if labelled == present and use is not Use.NUMBERS:
             return None
@@ -127,15 +157,14 @@ class Stored:
                 f"It is read as numbers, though some have labels: {shown}. "
                 "Declare with --missing any that stand for a missing value."
             )
-        return self._numbers(np.where(absent[places], np.nan, values), notes)
+        return self._numbers(np.where(absent[distinct.places], np.nan, values), notes)
 
     def _numbers(self, values: np.ndarray, notes: Sequence[str] = ()) -> Column:
         absent = np.isnan(values) | self.codes.among_values(values)
         missing: Counter[str] = Counter()
         if absent.any():
             values = np.where(absent, np.nan, values)
-            places, spellings = _spellings(self.cells[absent])
-            missing = _counted(places, spellings)
+            missing = _Distinct.of(self.cells[absent]).counts()
         return Column(pd.Series(values, self.cells.index, float, copy=False), missing, notes)
 
     def _declared(self, spellings: Sequence[str]) -> np.ndarray:
@@ -144,33 +173,19 @@ class Stored:
         return self.codes.declared(pa.array(spellings)) | self.codes.declared(pa.array(labels))
 
     def _factor(self, known_levels: Sequence[str] | None) -> Column:
-        places, spellings = _spellings(self.cells)
-        absent = self.codes.among_levels(pa.array(spellings)) if self._is_text else self._declared(spellings)
+        distinct = _Distinct.of(self.cells)
+        if self._is_text:
+            absent = self.codes.among_levels(pa.array(distinct.spellings))
+        else:
+            absent = self._declared(distinct.spellings)
         labels = levels.distinct_labels(self.labels)
-        names = [labels.get(code, code) for code in compress(spellings, ~absent)]
+        names = [labels.get(code, code) for code in compress(distinct.spellings, ~absent)]
         names = levels.tidied(names) if known_levels is None else levels.matched(names, known_levels)
         order = levels.ordered(names, self.marks.likely) if self._is_text else list(dict.fromkeys(names))
 
-        level_of = np.full(len(spellings), -1)
+        level_of = np.full(len(distinct.spellings), -1)
         level_of[~absent] = pd.Index(order).get_indexer(names)
-        values = pd.Series(pd.Categorical.from_codes(level_of[places], order), self.cells.index)
-        missing = _counted(places[absent[places]], spellings)
-        kept = pa.array(order if self._is_text else [], pa.string())
-        return Column(values, missing, self.codes.advice(missing, kept))
-
-
-def _spellings(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Each cell's place among the distinct values, and those as text, in their own order.
-
-    The last is always "", so that the place -1, which marks a cell without a value, picks it.
-    """
-    places, distinct = pd.factorize(cells, sort=True)
-    values = distinct.to_numpy() if distinct.dtype.kind == "f" else distinct  # to keep single precision
-    return places, [unicodedata.normalize("NFC", numerals.spelled(value)) for value in values] + [""]
-
-
-def _counted(places: np.ndarray, spellings: Sequence[str]) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for place, count in zip(*np.unique(places, return_counts=True), strict=True):
-        counts[spellings[place]] += int(count)
-    return counts
+        values = pd.Series(pd.Categorical.from_codes(level_of[distinct.places], order), self.cells.index)
+        missing = distinct.counts(among=absent)
+        text_levels = pa.array(order if self._is_text else [], pa.string())
+        return Column(values, missing, self.codes.advice(missing, text_levels))

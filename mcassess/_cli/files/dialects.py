@@ -14,6 +14,7 @@ WHITESPACE = " "  # as a separator, any run of spaces and tabs
 _SEPARATORS = "\t;|,"
 _NUMBER = r"[+-]?[\d.,]*\d\.?(?:[eE][+-]?\d+)?"
 _TWO_FIELDS = re.compile(rf"""(?:^| ){_NUMBER} +(?:{_NUMBER}(?: |$)|["'])|["'] +{_NUMBER}(?: |$)""")
+_IN_SINGLE_QUOTES = re.compile(r"(?<!\S)'[^'\n]*'(?!\S)")
 
 Rows = list[list[str]]
 
@@ -39,9 +40,9 @@ def of(lines: list[str]) -> Dialect:
     rows = splits[separator]
 
     text = "".join(lines)
-    quote = "'" if '"' not in text and re.search(r"(?<!\S)'[^'\n]*'(?!\S)", text) else '"'
+    quote = "'" if '"' not in text and _IN_SINGLE_QUOTES.search(text) else '"'
     escape = "\\" if f"\\{quote}" in text else None
-    word = re.compile(rf"{quote}(?:\\.|{quote}{quote}|[^{quote}\\])*{quote}|[^ \t\n]+")
+    word = _word_pattern(quote)
     if separator == "\t" or _usual_width(rows) < 2 or _only_within_words(separator, word, lines):
         words = [word.findall(line) for line in lines]
         if _words_are_fields(words, rows):
@@ -49,11 +50,18 @@ def of(lines: list[str]) -> Dialect:
     return Dialect(separator, _usual_width(rows), max(map(len, rows)))
 
 
+def _word_pattern(quote: str) -> re.Pattern[str]:
+    """Quoted text, in which a quote is escaped or doubled; or else anything up to white space."""
+    quoted = rf"{quote}(?:\\.|{quote}{quote}|[^{quote}\\])*{quote}"
+    return re.compile(rf"{quoted}|[^ \t\n]+")
+
+
 def _usual_width(rows: Rows) -> int:
     return Counter(map(len, rows)).most_common(1)[0][0]
 
 
 def _misfits(rows: Rows) -> int:
+    """The number of rows that are not of the usual width."""
     usual = _usual_width(rows)
     return sum(len(row) != usual for row in rows)
 
@@ -64,7 +72,8 @@ def _evenness(rows: Rows) -> float:
         return 0
     joined = ["".join(row) for row in rows]
     clean = np.mean(["\t" not in text and ";" not in text for text in joined])
-    return float(1 - _misfits(rows) / len(rows) + clean) / 2
+    even = 1 - _misfits(rows) / len(rows)
+    return float(even + clean) / 2
 
 
 def _only_within_words(separator: str, word: re.Pattern[str], lines: list[str]) -> bool:
@@ -89,7 +98,8 @@ def _words_are_fields(words: Rows, rows: Rows) -> bool:
     if _usual_width(rows) < 2:
         return True
     start = _title_length(rows)
-    words = words[start:] if len(words) == len(rows) else words
+    if len(words) == len(rows):  # or a quoted cell has joined lines, and the places differ
+        words = words[start:]
     rows = rows[start:]
     without_trailing = [row[:-1] if row and not row[-1].strip() else row for row in rows]
     misfits = min(_misfits(rows), _misfits(without_trailing))

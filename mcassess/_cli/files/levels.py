@@ -46,12 +46,12 @@ def ordered(levels: Sequence[str], mark: str) -> list[str]:
     return [distinct[place] for place in values.argsort(kind="stable")]
 
 
-def as_written(factor: pd.Series, known: Sequence[str]) -> pd.Series:
+def as_flags_or_numbers(factor: pd.Series, known: Sequence[str]) -> pd.Series:
     """As flags or as a factor of numbers, where that is what all the `known` levels spell."""
     if all(level.lower() in _FLAGS for level in known):
         return factor.astype(object).map(_flag, na_action="ignore")
     if all(_PLAIN_NUMBER.fullmatch(level) for level in known):
-        return factor.cat.rename_categories(_number)
+        return factor.cat.rename_categories(_numbers(list(factor.cat.categories)))
     return factor
 
 
@@ -59,10 +59,11 @@ def _flag(level: str) -> bool | str:
     return _FLAGS.get(level.lower(), level)
 
 
-def _number(level: str) -> float | str:
-    if not _PLAIN_NUMBER.fullmatch(level):
-        return level
-    return float(level) if "." in level else int(level)
+def _numbers(levels: list[str]) -> dict[str, float]:
+    """For the levels that are plain numbers. Whole ones are integers, so that long codes stay exact."""
+    plain = [level for level in levels if _PLAIN_NUMBER.fullmatch(level)]
+    values = numerals.values(pa.array(plain, pa.string()), ".").tolist()
+    return {level: value if "." in level else int(level) for level, value in zip(plain, values, strict=True)}
 
 
 def distinct_labels(labels: Mapping[str, str]) -> dict[str, str]:

@@ -29,9 +29,10 @@ class Marks:
         heads = [pa.table([column[:count]], ["text"]) for column in columns]
         sample = pa.concat_tables(heads)["text"].combine_chunks()  # a pattern is compiled for each chunk
         wordy = ~numerals.matches(sample, r"\d")
-        fits = {}
+        fits = {}  # for each mark, which columns it suits
         for mark in MARKS:
-            fits[mark] = (wordy | numerals.valid(sample, mark)).reshape(len(columns), -1).all(axis=1)
+            cell_fits = wordy | numerals.valid(sample, mark)
+            fits[mark] = cell_fits.reshape(len(columns), -1).all(axis=1)
         shown = frozenset(mark for mark in MARKS if (fits[mark] & ~fits[OTHER_MARK[mark]]).any())
         return replace(self, shown=shown or self.shown)
 

@@ -18,6 +18,7 @@ _MOST_CODES_SHOWN = 5
 
 
 def _among(text: Text, words: Sequence[str]) -> np.ndarray:
+    """Which cells are one of the words, in either case."""
     wanted = pc.ascii_lower(pa.array(words, pa.string()))
     return pc.is_in(pc.ascii_lower(text), wanted).to_numpy(zero_copy_only=False)
 
@@ -31,6 +32,7 @@ class Codes:
 
     @cached_property
     def numbers(self) -> np.ndarray:
+        """The values of the codes that are numbers."""
         found = numerals.lenient_values(pa.array(self.given, pa.string()), self.mark)
         return found[~np.isnan(found)]
 
@@ -51,6 +53,7 @@ class Codes:
         return found
 
     def among_levels(self, text: Text) -> np.ndarray:
+        """Which cells of a factor are missing."""
         return self.declared(text) if self.given else _among(text, ("", *_USUAL))
 
     def advice(self, missing: Mapping[str, int], levels: Text) -> list[str]:

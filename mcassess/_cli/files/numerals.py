@@ -30,11 +30,14 @@ def matches(text: Text, pattern: str) -> np.ndarray:
 
 @functools.cache
 def _grammar(mark: str) -> str:
+    """The pattern of a whole cell that is a number, with any sign, unit and separators of thousands."""
     separators = (OTHER_MARK[mark], _SPACES, _APOSTROPHES)
     wholes = [r"\d+", *(rf"[1-9]\d{{0,2}}(?:[{separator}]\d{{3}})+" for separator in separators)]
     if mark == ".":
         wholes.append(r"[1-9]\d?(?:,\d\d)+,\d{3}")  # lakhs and crores
-    digits = rf"(?:(?:{'|'.join(wholes)})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE]{_SIGN}?\d+)?"
+    whole = "|".join(wholes)
+    exponent = rf"[eE]{_SIGN}?\d+"
+    digits = rf"(?:(?:{whole})(?:[{mark}]\d*)?|[{mark}]\d+)(?:{exponent})?"
     signed = rf"(?:{_SIGN}?{digits}|\({digits}\))"
     forms = (
         rf"{signed}(?:{_GAP}{_UNIT})?",
@@ -63,7 +66,10 @@ def resembling(text: Text) -> np.ndarray:
 
 
 def plain(text: Text, mark: str) -> np.ndarray | None:
-    """The correctly rounded values, with NaN for nulls; None unless every cell is a bare number."""
+    """The correctly rounded values, with NaN for nulls; None unless every cell is a bare number.
+
+    This is the only conversion of a file's text to floats. Every other spelling is made bare first.
+    """
     if mark == ",":
         if pc.any(pc.match_substring(text, ".")).as_py():
             return None

@@ -1,6 +1,7 @@
 """Read a column of text as numbers, where all of its cells agree on how they are written."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,12 @@ class _Spellings:
     rows: pd.Index
     where: str
 
+    @classmethod
+    def of(cls, cells: Text, rows: pd.Index, where: str) -> Self:
+        distinct = pc.unique(cells).drop_null()
+        places = pc.index_in(cells, distinct).fill_null(-1).to_numpy(zero_copy_only=False)
+        return cls(distinct, places, rows, where)
+
     def located(self, among: np.ndarray) -> str:
         """The first of those cells, and its place in the file."""
         first = int(among.argmax())
@@ -46,7 +53,7 @@ class _Spellings:
 def read(text: Text, rows: pd.Index, where: str, marks: Marks, codes: Codes) -> Numbers | None:
     """None if the column holds words rather than numbers."""
     bare = _bare(text, marks)
-    if bare is None:
+    if bare is None:  # only then is it worth looking for missing values
         text = pc.if_else(codes.words_among_numbers(text), None, text)
         bare = _bare(text, marks)
     if bare is not None:
@@ -54,13 +61,12 @@ def read(text: Text, rows: pd.Index, where: str, marks: Marks, codes: Codes) -> 
 
     if len(codes.numbers):  # -200 among percentages has no unit, and need not agree with them
         text = pc.if_else(codes.declared(text), None, text)
-    distinct = pc.unique(text).drop_null()
-    places = pc.index_in(text, distinct).fill_null(-1).to_numpy(zero_copy_only=False)
-    spellings = _Spellings(distinct, places, rows, where)
-    if not len(distinct) or not _meant_as_numbers(spellings):
+    spellings = _Spellings.of(text, rows, where)
+    if not len(spellings.text) or not _meant_as_numbers(spellings):
         return None
     found = _agreed(spellings, marks)
-    return Numbers(np.append(found.values, np.nan)[places], found.notes)
+    by_row = np.where(spellings.places < 0, np.nan, found.values[spellings.places])
+    return Numbers(by_row, found.notes)
 
 
 def _bare(text: Text, marks: Marks) -> np.ndarray | None:
@@ -89,15 +95,8 @@ def _agreed(spellings: _Spellings, marks: Marks) -> Numbers:
 
     if marks.given:
         return Numbers(values)
-    two_ways = ~np.isnan(others) & (values != others)
-    if two_ways.any() and not np.isnan(others).any() and marks.certain is None:
-        first = two_ways.argmax()
-        point, comma = (numerals.spelled(readings[mark][first]) for mark in MARKS)
-        raise PerhapsFactor(
-            f"{spellings.located(two_ways)} is {point} if the decimal mark is a point and {comma} if it is "
-            "a comma, and the file does not settle which.",
-            "Say which with --decimal . or --decimal , (a point or a comma).",
-        )
+    if marks.certain is None:
+        _require_one_reading(spellings, with_point=readings["."], with_comma=readings[","])
     surprising = np.abs(values) > np.abs(others)  # a mark was taken to separate thousands
     if marks.mixed and mark != marks.customary:
         surprising |= np.isnan(others)
@@ -108,7 +107,23 @@ def _agreed(spellings: _Spellings, marks: Marks) -> Numbers:
     return Numbers(values, (note,))
 
 
+def _require_one_reading(spellings: _Spellings, with_point: np.ndarray, with_comma: np.ndarray) -> None:
+    """Refuse a column that suits both marks, unless they give the same values."""
+    if np.isnan(with_point).any() or np.isnan(with_comma).any():
+        return
+    differ = with_point != with_comma
+    if differ.any():
+        first = differ.argmax()
+        raise PerhapsFactor(
+            f"{spellings.located(differ)} is {numerals.spelled(with_point[first])} if the decimal mark is a "
+            f"point and {numerals.spelled(with_comma[first])} if it is a comma, and the file does not "
+            "settle which.",
+            "Say which with --decimal . or --decimal , (a point or a comma).",
+        )
+
+
 def _stray(spellings: _Spellings, unread: np.ndarray, others: np.ndarray, mark: str) -> PerhapsFactor:
+    """The refusal of the first `unread` spelling. `others` are the values under the other mark."""
     if np.isnan(others[unread.argmax()]):
         return PerhapsFactor(
             f"{spellings.located(unread)} is not a number. Correct it.",
@@ -123,8 +138,8 @@ def _stray(spellings: _Spellings, unread: np.ndarray, others: np.ndarray, mark: 
 def _require_one_unit(spellings: _Spellings) -> None:
     units = numerals.units(spellings.text)
     kinds, names = pd.factorize(units)
-    usual = np.bincount(kinds, spellings.counts()).argmax()
     if len(names) > 1:
+        usual = np.bincount(kinds, spellings.counts()).argmax()
         example = spellings.text[int((kinds == usual).argmax())].as_py()
         raise PerhapsFactor(
             f"{spellings.located(kinds != usual)} is not in the same unit as {example!r}. "

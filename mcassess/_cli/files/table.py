@@ -62,7 +62,8 @@ class Table:
                 f"{option}: {name!r} fits the columns {', '.join(map(repr, fits))} of {self.path}, "
                 "which differ only by case. Spell it as one of them."
             )
-        if not fits and option.startswith("--") and re.fullmatch(r"V\d+", name) and "V1" not in self.columns:
+        expects_no_header = re.fullmatch(r"V\d+", name) and "V1" not in self.columns
+        if not fits and expects_no_header and option.startswith("--"):  # a spec has no such option
             raise ValueError(
                 f"{option}: {name!r} is not among the names in {self.path}, {checks.brief(self.names)}. "
                 "If those are data, give --no-header."
@@ -71,18 +72,17 @@ class Table:
 
     def select(self, uses: Mapping[str, Use], levels: Mapping[str, Sequence[str]] | None = None) -> Selection:
         """Those columns, in the file's order. A test file's factors take the training file's `levels`."""
+        levels = levels or {}
         columns = {}
         for name, stored in self.columns.items():
             if name not in uses:
                 continue
             try:
-                columns[name] = stored.read(uses[name], (levels or {}).get(name))
+                columns[name] = stored.read(uses[name], levels.get(name))
             except Refusal as refusal:
-                if uses[name] is not Use.PREDICTOR:
-                    raise
-                raise Refusal(
-                    refusal.problem, f"{refusal.options} {_ways_out(name, refusal)}".strip()
-                ) from None
+                if uses[name] is Use.PREDICTOR:
+                    raise _with_ways_out(refusal, name) from None
+                raise
         frame = pd.DataFrame({name: column.values for name, column in columns.items()}, copy=False)
         return Selection(frame, self._notes(columns))
 
@@ -91,25 +91,30 @@ class Table:
         noted = [name for name, column in columns.items() if column.missing or column.notes]
         if len(noted) > _MOST_NOTES:
             noted.sort(key=lambda name: (not columns[name].notes, -sum(columns[name].missing.values())))
-        lines = []
-        for name in noted[:_MOST_NOTES]:
-            column = columns[name]
-            said = [described(column.missing)] if column.missing else []
-            lines.append(" ".join([f"{self.columns[name].where}:", *said, *column.notes]))
+        lines = [f"{self.columns[name].where}: {_account(columns[name])}" for name in noted[:_MOST_NOTES]]
         if rest := noted[_MOST_NOTES:]:
             missing: Counter[str] = Counter()
             for name in rest:
                 missing.update(columns[name].missing)
-            said = [described(missing)] if missing else ["Likewise."]
-            lines.append(" ".join([f"{self.path}, {len(rest)} more of the columns:", *said]))
+            summary = described(missing) if missing else "Likewise."
+            lines.append(f"{self.path}, {len(rest)} more of the columns: {summary}")
         return lines
 
 
-def _ways_out(name: str, refusal: Refusal) -> str:
+def _account(column: Column) -> str:
+    sentences = list(column.notes)
+    if column.missing:
+        sentences.insert(0, described(column.missing))
+    return " ".join(sentences)
+
+
+def _with_ways_out(refusal: Refusal, name: str) -> Refusal:
+    """Unlike the target, a predictor can be done without."""
     quoted = shlex.quote(name)
+    ways = f"Or leave the column out with --drop {quoted}"
     if isinstance(refusal, PerhapsFactor):
-        return f"Or leave the column out with --drop {quoted}, or make it a factor with --factor {quoted}."
-    return f"Or leave the column out with --drop {quoted}."
+        ways += f", or make it a factor with --factor {quoted}"
+    return Refusal(refusal.problem, f"{refusal.options} {ways}.".strip())
 
 
 def fitting(name: str, names: Collection[str]) -> list[str]:
@@ -131,6 +136,12 @@ def read(path: Path, reading: Reading | None = None, like: Marks | None = None) 
         name = unicodedata.normalize("NFC", written)
         if name in columns:
             raise Refusal(f"{path} has more than one column named {name!r}. Rename one.")
-        labels = contents.labels.get(written, {})
-        columns[name] = Stored(name, cells, labels, f"{path}, column {name!r}", contents.marks, codes)
+        columns[name] = Stored(
+            name=name,
+            cells=cells,
+            labels=contents.labels.get(written, {}),
+            where=f"{path}, column {name!r}",
+            marks=contents.marks,
+            codes=codes,
+        )
     return Table(path, columns, contents.marks)
