@@ -15,13 +15,13 @@ from ._api.simulate import simulate
 from ._api.stability import stability
 from ._api.study import study
 from ._engine.options import options
-from ._procedures.best_subset import BestSubset
-from ._procedures.custom import Custom
-from ._procedures.lasso import Lasso
-from ._procedures.nested import Nested
-from ._procedures.ols import OLS
-from ._procedures.ridge import Ridge
-from ._procedures.stepwise import Backward, Forward
+from ._procedures.custom.procedure import Custom
+from ._procedures.ols.procedure import OLS
+from ._procedures.penalised.lasso import Lasso
+from ._procedures.penalised.ridge import Ridge
+from ._procedures.subsets.best_subset import BestSubset
+from ._procedures.subsets.nested import Nested
+from ._procedures.subsets.stepwise import Backward, Forward
 from ._results.assessment import Assessment, Estimate
 from ._results.fit import Fit, FitPath, FTest
 from ._results.simulation import Simulation

@@ -66,7 +66,9 @@ class SubsetRegressor(SelectorMixin, RegressorMixin, BaseEstimator):
         if self.search in ("forward", "backward"):
             options["level"] = self.level
         procedure = _SEARCHES[checks.one_of("search", self.search, _SEARCHES)](self.select, **options)
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1)) if procedure.random else 0
+        seed = 0
+        if self.select in ("cv", "cv1se"):
+            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         found = mca.fit(X, y, procedure, intercept=self.fit_intercept, sigma2=self.sigma2, seed=seed)
         self.intercept_, self.coef_ = float(found.coef.iloc[0]), found.coef.to_numpy()[1:].copy()
         self.support_ = found.coef.index[1:].isin(found.selected)

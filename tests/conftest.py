@@ -20,7 +20,9 @@ import pytest
 
 import mcassess as mca
 
-from . import routes
+from . import routes, shapes
+
+shapes.check_every_kernel()
 
 hypothesis.settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 hypothesis.settings.register_profile("ci", derandomize=True, deadline=None, max_examples=300, database=None)

@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 
 import mcassess as mca
 from mcassess._engine.target import Target
-from mcassess._procedures import ols_kernels as fused
+from mcassess._procedures.ols import fused_bootstrap
 
 from . import plain
 
@@ -98,18 +98,18 @@ def a_custom_model():
 
 @check
 def a_block_is_sent_while_another_is_unfinished():
-    kernel, meeting = fused.bootstrap_least_squares, threading.Barrier(4, timeout=60)
+    kernel, meeting = fused_bootstrap.bootstrap_least_squares, threading.Barrier(4, timeout=60)
 
     def after_meeting(*arrays, **constants):
         meeting.wait()
         return kernel(*arrays, **constants)
 
-    fused.bootstrap_least_squares = after_meeting
+    fused_bootstrap.bootstrap_least_squares = after_meeting
     try:
         with on_device(block_size=20):
             found = mca.oob(X, Y, n_resamples=160, seed=0)
     finally:
-        fused.bootstrap_least_squares = kernel
+        fused_bootstrap.bootstrap_least_squares = kernel
     assert_agree(found.draws, mca.oob(X, Y, n_resamples=160, seed=0).draws)
 
 

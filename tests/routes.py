@@ -13,19 +13,18 @@ import numpy as np
 
 import mcassess as mca
 from mcassess._basics import tolerances
-from mcassess._engine import kernel as backend
-from mcassess._linear import moments
-from mcassess._methods import bootstrap
-from mcassess._procedures import lasso as lasso_procedure
-from mcassess._procedures import lasso_kernels as lasso
-from mcassess._procedures import ridge
+from mcassess._engine import kernel
+from mcassess._linear import moments, solve
+from mcassess._methods import resampling
+from mcassess._procedures.ols.fused_replicates import FixedModels
+from mcassess._procedures.penalised import lasso, lasso_path, spectrum
 from mcassess._schemes import held_out
 from mcassess._search import exact
 from mcassess._search.bound import on_factors as factor_bound
 from mcassess._search.bound import tree as bound
 from mcassess._search.enumeration import driver as enumeration
 from mcassess._search.stepwise import walk as stepwise
-from mcassess._simulation import experiment, fixed_models, sources
+from mcassess._simulation.data_sets import DataSets
 
 
 class Route(NamedTuple):
@@ -43,7 +42,15 @@ def _always(value):
 _BY_BOUNDS = [(exact, "_is_small", _always(False)), (exact, "_enumerates", _always(False))]
 _ON_FACTORS = [*_BY_BOUNDS, (tolerances, "BOUND_USABLE_CONDITION", 0), (exact, "_most_parts", _always(0))]
 _ENUMERATED = [(exact, "_is_small", _always(False)), (exact, "_enumerates", _always(True))]
-_NOT_FUSED = [(fixed_models.FixedModels, "of", _always(None))]
+_WIDE_ROWS = "has_more_columns_than_rows"
+
+
+def _chosen_by(chooser, name, compiled=None):
+    """The route of that name in a module whose `_route` gives a function."""
+    return Route([(chooser, "_route", lambda *_: getattr(chooser, name))], (chooser, name), compiled)
+
+
+_NOT_FUSED = [(FixedModels, "of", _always(None))]
 
 SEARCHES = {
     "enumeration": Route(_ENUMERATED, (enumeration.Enumeration, "run")),
@@ -59,21 +66,28 @@ ROUTES = SEARCHES | {
     "compiled leaves": Route([], "all_leaves", compiled=True),
     "steps on moments": Route([], (stepwise.MomentWalker, "advance")),
     "steps on factors": Route([(tolerances, "STEPWISE_CONDITION", 0)], (stepwise.Factor, "tableau")),
-    "general bootstrap": Route([], (bootstrap, "_general")),
+    "general bootstrap": Route([], (resampling, "_general")),
     "fused bootstrap": Route([], "bootstrap_least_squares", compiled=True),
-    "general replicates": Route(_NOT_FUSED, (experiment.DataSets, "block"), compiled=None),
-    "fused replicates": Route([], (fixed_models.FixedModels, "measure"), compiled=None),
-    "sorted folds": Route([(held_out, "_WORTH_SORTING", 0)], (held_out._SortedRows, "predictions"), None),
-    "huge rows": Route([(sources, "_HUGE_VALUES", 1)], (sources.Gaussian, "_huge_rows"), None),
-    "lasso by sweeps": Route([], (lasso, "knots")),
-    "lasso by outer products": Route([(moments, "WIDE", 0)], (lasso, "knots_of_wide")),
+    "general replicates": Route(_NOT_FUSED, (DataSets, "block"), compiled=None),
+    "fused replicates": Route([], (FixedModels, "__call__"), compiled=None),
+    "sorted folds": Route([(held_out, "_WORTH_SORTING", 0)], (held_out._FromSortedRows, "predictions"), None),
+    "moments all at once": _chosen_by(moments, "_all_at_once"),
+    "moments by BLAS": _chosen_by(moments, "_all_at_once_by_blas"),
+    "moments one by one": _chosen_by(moments, "_one_by_one"),
+    "solve by sweeps": _chosen_by(solve, "_by_sweeps", False),
+    "solve entry by entry": _chosen_by(solve, "_entry_by_entry", False),
+    "solve by Cholesky": _chosen_by(solve, "_by_cholesky", False),
+    "lasso by sweeps": Route([], (lasso_path, "_by_sweeps")),
+    "lasso by compiled sweeps": Route([], "_sweep_on", compiled=True),
+    "lasso by a few sweeps at a time": Route([(lasso_path, "_SPARE_KNOTS", -6)], (lasso_path, "_sweep_on")),
+    "lasso by outer products": Route([(lasso_path, "_WIDE", 0)], (lasso_path, "_by_outer_products")),
     "lasso from rows": Route(
-        [(lasso, "optimal", lambda M, slopes, alphas: np.zeros(alphas.shape, bool))],
-        (lasso_procedure, "_by_least_distance"),
+        [(lasso_path, "is_optimal", lambda M, slopes, alphas: np.zeros(alphas.shape, bool))],
+        (lasso, "_by_least_distance"),
     ),
-    "ridge from moments": Route([(ridge.Ridge, "_is_wide", False)], (ridge, "_from_moments")),
-    "ridge from rows": Route([(ridge.Ridge, "_is_wide", True)], (ridge, "_from_rows")),
-    "ridge by singular values": Route([(ridge, "_WORST_CONDITION", 0)], (ridge, "_singular")),
+    "ridge from moments": Route([(spectrum, _WIDE_ROWS, _always(False))], (spectrum, "_from_moments")),
+    "ridge from rows": Route([(spectrum, _WIDE_ROWS, _always(True))], (spectrum, "_from_rows")),
+    "ridge by singular values": Route([(tolerances, "RIDGE_CONDITION", 0)], (spectrum, "_singular")),
 }
 
 
@@ -81,13 +95,13 @@ ROUTES = SEARCHES | {
 def compiled_kernels():
     """Counts the calls of each."""
     calls = Counter()
-    run_compiled = backend._run_compiled
+    run_compiled = kernel._run_compiled
 
-    def counted(kernel, *arguments):
-        calls[kernel.function.__name__] += 1
-        return run_compiled(kernel, *arguments)
+    def counted(called, *arguments):
+        calls[called.function.__name__] += 1
+        return run_compiled(called, *arguments)
 
-    with mock.patch.object(backend, "_run_compiled", counted):
+    with mock.patch.object(kernel, "_run_compiled", counted):
         yield calls
 
 

@@ -199,11 +199,11 @@ def test_default_methods():
 
 
 def test_nested_cv_follows_the_published_algorithm(monkeypatch):
-    from mcassess._schemes.arguments import Folds
+    from mcassess._schemes.folds import RandomFolds
 
     X, y = plain.data(30, 2)
-    drawn, labels = [], Folds.labels
-    monkeypatch.setattr(Folds, "labels", lambda *args: drawn.append(labels(*args)) or drawn[-1])
+    drawn, labels = [], RandomFolds.labels
+    monkeypatch.setattr(RandomFolds, "labels", lambda *args: drawn.append(labels(*args)) or drawn[-1])
     found = mca.assess(X, y, methods="nested_cv", folds=5, repeats=6, level=0.9, seed=0)["nested_cv"]
 
     def errors(fold, *others):

@@ -13,6 +13,7 @@ from scipy import stats
 import mcassess as mca
 from mcassess._engine import executables, keys, progress, random
 from mcassess._engine.constant import Constant
+from mcassess._schemes.bootstrap import bootstrap_counts
 
 from . import plain, routes
 
@@ -85,7 +86,7 @@ def test_the_draws_of_sibling_keys_and_purposes_are_uncorrelated():
 
 @pytest.mark.parametrize("n", [7, 100, 70_000])
 def test_resamples_are_uniform(n):
-    counts = random.bootstrap_counts(
+    counts = bootstrap_counts(
         random.fold(np.ones((1, 1), np.uint64), np.arange(10**6 // n, dtype=np.uint64)), None, n_units=n
     )[0]
     assert (counts.sum(0) == n).all()

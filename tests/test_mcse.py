@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import mcassess as mca
-from mcassess._simulation import sources
+from mcassess._simulation.sources.own import OwnRows
 
 from . import plain
 
@@ -27,8 +27,8 @@ def test_estimators_count_the_error_of_a_sampled_population():
 
 def test_that_error_equals_a_jackknife_over_the_populations_parts(monkeypatch):
     drawn = []
-    draw = sources.Drawn.draw
-    monkeypatch.setattr(sources.Drawn, "draw", lambda *arguments: drawn.append(draw(*arguments)) or drawn[-1])
+    draw = OwnRows.draw
+    monkeypatch.setattr(OwnRows, "draw", lambda *arguments: drawn.append(draw(*arguments)) or drawn[-1])
     with mca.options(threads=1):
         found = mca.simulate(CURVED, methods="cp", n_replicates=400, n_population=1600, keep=True, seed=0)
     x = np.stack([np.ravel(rows.raw) for rows, _ in drawn[1:21]])

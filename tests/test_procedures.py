@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn import linear_model
 
 import mcassess as mca
-from mcassess._procedures import lasso
+from mcassess._procedures.penalised import lasso, lasso_path
 
 from . import plain
 
@@ -193,7 +193,8 @@ def test_failed_fits_are_counted_and_left_out():
 
 
 def test_a_lasso_that_does_not_converge_is_reported(monkeypatch):
-    monkeypatch.setattr(lasso, "_most_knots", lambda p: 4)
+    monkeypatch.setattr(lasso, "most_knots", lambda p: 4)
+    monkeypatch.setattr(lasso_path, "most_knots", lambda p: 4)
     with pytest.warns(UserWarning, match="converge"):
         assert mca.stability(*plain.data(), mca.Lasso(0.1), n_resamples=30, seed=0).n_failed > 0
 

@@ -15,8 +15,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import mcassess as mca
-from mcassess._engine import executables, workarounds
-from mcassess._engine import kernel as backend
+from mcassess import extend
+from mcassess._engine import executables, kernel, workarounds
 
 from . import plain
 from .test_procedures import CUSTOM
@@ -60,14 +60,14 @@ def test_a_process_forked_after_compiling_gives_the_same_results():
 
 def test_compiled_kernels_are_bounded_and_really_freed(monkeypatch):
     made = []
-    jit = backend._jit
+    jit = kernel._jit
 
     def watched(*arguments):
         compiled = jit(*arguments)
         made.append(weakref.ref(compiled))
         return compiled
 
-    monkeypatch.setattr(backend, "_jit", watched)
+    monkeypatch.setattr(kernel, "_jit", watched)
     monkeypatch.setattr(executables, "EXECUTABLES", executables.Executables())
     monkeypatch.setattr(executables, "_MOST_WEIGHT", 4)
     with mca.options(compile_above=0, threads=1):
@@ -106,8 +106,8 @@ def test_a_device_without_float64_is_not_chosen(monkeypatch):
 
 def test_a_truths_pilot_runs_on_the_chosen_device(monkeypatch):
     used = set()
-    run_compiled = backend._run_compiled
-    monkeypatch.setattr(backend, "_run_compiled", lambda *given: used.add(given[1]) or run_compiled(*given))
+    run_compiled = kernel._run_compiled
+    monkeypatch.setattr(kernel, "_run_compiled", lambda *given: used.add(given[1]) or run_compiled(*given))
     with mca.options(device=jax.devices()[1]):
         mca.Truth.random(5, lambda key, n: jax.random.normal(key, (n, 1)), lambda X: X[:, 0])
     assert used == {jax.devices()[1]}
@@ -127,10 +127,14 @@ def test_the_users_jax_settings_move_no_result():
 def test_threads_fit_side_by_side():
     meeting = threading.Barrier(2, timeout=20)
 
-    class Waiting(mca.OLS):
+    class Waiting(extend.Procedure):
+        def bind(self, sample, given):
+            return WaitingFitter(sample)
+
+    class WaitingFitter(extend.Fitter):
         def solve(self, block):
             meeting.wait()
-            return super().solve(block)
+            return extend.least_squares(block)
 
     with mca.options(threads=2, block_size=5, compile_above=np.inf):
         found = mca.simulate(mca.Truth.gaussian(20, [1]), Waiting(), n_replicates=10)

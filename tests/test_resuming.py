@@ -10,6 +10,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import mcassess as mca
+from mcassess import extend
 from mcassess._simulation.experiment import Experiment
 
 from . import plain
@@ -89,10 +90,16 @@ def test_a_rewritten_function_that_gives_the_same_figures_resumes_and_is_checked
 
 
 def test_a_procedure_that_is_a_users_class_is_checked_by_its_figures(tmp_path):
-    class Own(mca.OLS):
+    class Own(extend.Procedure):
+        def bind(self, sample, given):
+            return OwnFitter(sample)
+
+    class OwnFitter(extend.Fitter):
+        traits = extend.Traits(linear=True)
+
         def solve(self, block):
-            fits = super().solve(block)
-            return type(fits)(fits.coef * share, fits.k)
+            fits = extend.least_squares(block)
+            return extend.LinearFits(fits.coef * share, fits.k, fits.family)
 
     share = 0.5
     truth = mca.Truth.gaussian(20, [1, 0])

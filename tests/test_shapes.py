@@ -15,8 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import mcassess as mca
 from mcassess._engine import blas
 from mcassess._engine.job import job
-from mcassess._linear import moments
-from mcassess._linear import solve as linear
+from mcassess._linear import solve, sweep
 from mcassess._methods import nested_cv
 from mcassess._search import exact
 from mcassess._search.enumeration import last_terms as completions
@@ -79,16 +78,15 @@ def test_sorting_rows_by_fold_changes_nothing(backend, name, monkeypatch):
         assert_allclose(figures(FOLD_JOBS[name]()), expected, rtol=1e-9)
 
 
-def test_huge_replicates_are_the_same_draws(backend, monkeypatch):
+@pytest.mark.parametrize("route", [name for name in routes.ROUTES if name.startswith("moments")])
+def test_each_way_to_form_moments_gives_the_same_replicates(backend, route):
     def simulate():
-        truth = mca.Truth.gaussian(3001, np.ones(3), rho=0.5, intercept=2)
+        truth = mca.Truth.gaussian(5001, np.ones(3), rho=0.5, intercept=2)
         return mca.simulate(truth, methods=["cp", "loocv", "oob"], n_resamples=3, n_replicates=3, seed=0)
 
     with mca.options(compile_above=np.inf):
         expected = figures(simulate())
-    monkeypatch.setattr(moments, "TALL", 1)
-    monkeypatch.setattr("mcassess._engine.batches._HOST_VALUES", 4000)
-    with routes.taking("huge rows"), mca.options(block_size=1):
+    with routes.taking(route), mca.options(block_size=2):
         assert_allclose(figures(simulate()), expected, rtol=1e-8)
 
 
@@ -204,8 +202,8 @@ def test_indefinite_moments_are_never_called_safe(backend, problems):
     M[2, 2] += 2**-52
     M = M[..., None].repeat(problems, 2)
     with job(0):
-        assert not linear.solve_in_basis(M, np.eye(4), np.zeros(4))[1].any()
-        condition = linear.search_forms(M, np.zeros(5), np.arange(5), n_forced=1, invert=True)[3]
+        assert not solve.solve(M, np.eye(4), np.zeros(4), np.zeros(1)).safe.any()
+        condition = sweep.search_forms(M, np.zeros(5), np.arange(5), n_forced=1, invert=True)[3]
     assert not (np.asarray(condition) < 1e14).any()
 
 

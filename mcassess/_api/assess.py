@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from .._blocks.block import Sample
+from .._blocks.sample import Sample
 from .._engine.fork import survives_fork
 from .._engine.job import job
 from .._engine.keys import choose_seed, root_key
-from .._engine.target import RunsOn
 from .._methods import catalogue
 from .._procedures.base import Procedure
 from .._results.assessment import Assessment, Estimate
-from .._schemes.arguments import Resamples
-from . import common
+from .._results.estimates import estimates_of
+from .._schemes.base import Resampling
+from .common import Prepared
 
 
 @survives_fork
@@ -25,13 +25,15 @@ def assess(
     *,
     data: Any = None,
     methods: Any = None,
+    metrics: Any = None,
     n_resamples: int = 1000,
     folds: Any = 10,
     repeats: int = 1,
     resamples: Any = None,
     groups: Any = None,
     sigma2: float | None = None,
-    loss: Any = "squared",
+    loss: Any = None,
+    family: Any = "gaussian",
     level: float = 0.95,
     intercept: bool = True,
     weights: Any = None,
@@ -44,22 +46,37 @@ def assess(
         methods: Any of train, cp, gcv, covariance, loocv, kfold, nested_cv, oob, loo_boot,
             boot_optimism, boot632 and boot632plus. By default those that suit the procedure and
             data, less nested_cv and less a loocv that needs more than `n_resamples` refits.
+        metrics: Instead of `loss`, any of mse, rmse, mae and r2, or your own `mcassess.extend.Metric`.
+            All come from one pass of refits. A method gives those that it is defined for.
         n_resamples: For the bootstrap methods, the parametric bootstrap and nested_cv's outer folds.
-        folds: A count, a label for each row, a scikit-learn splitter, or a list of (train, test) rows.
+        folds: A count, a label for each row, a scikit-learn splitter, a list of (train, test) rows, or
+            your own `mcassess.extend.Splitting`.
         repeats: Rounds of random folds.
-        resamples: (B, n) 0-based row numbers to use instead of random resamples.
+        resamples: (B, n) 0-based row numbers to use instead of random resamples, or your own
+            `mcassess.extend.Resampling`.
         groups: Labels, or a column name: the unit of every resample and fold.
         sigma2: The noise variance. By default the full model's estimate.
-        loss: "squared", "absolute", or a JAX function of (y, prediction).
+        loss: "squared", "absolute", or a JAX function of (y, prediction). By default the family's
+            deviance, which for "gaussian" is squared error.
+        family: "gaussian", or your own `mcassess.extend.Family` for a procedure that fits it.
         level: Of nested_cv's interval.
         seed: By default one is drawn, and recorded in the result.
     """
     seed = choose_seed(seed)
-    design, procedure = common.design_and_procedure(
-        X, y, procedure, data=data, intercept=intercept, weights=weights, groups=groups, sigma2=sigma2
+    prepared = Prepared.of(
+        X,
+        y,
+        procedure,
+        data=data,
+        intercept=intercept,
+        weights=weights,
+        groups=groups,
+        sigma2=sigma2,
+        family=family,
     )
-    plan = common.planned(
-        design,
+    design, fitter, name = prepared
+    options = prepared.method_options(
+        metrics,
         n_resamples=n_resamples,
         resamples=resamples,
         folds=folds,
@@ -67,37 +84,38 @@ def assess(
         loss=loss,
         level=level,
     )
-    names = catalogue.wanted(methods, procedure, plan)
+    names = catalogue.wanted(methods, fitter, options)
     if not names:
         raise ValueError(f"methods={methods!r} names none. Give at least one, or None for the usual ones.")
-    refits = catalogue.refits(names, procedure, plan)
-    needs_jax = procedure.needs_jax or callable(plan.loss)
-    with job(
-        procedure.compilable_seconds(refits), RunsOn.JAX if needs_jax else RunsOn.KERNELS, design.sample.p
-    ):
-        common.require_feasible(procedure, refits)
-        trial = common.start_trial(design, procedure, plan, names, methods is not None, seed)
-        outcomes = {name: catalogue.outcome(trial, name) for name in trial.methods}
-        estimates = common.estimates(trial, outcomes, design, seed)
+    refits = catalogue.refits(names, fitter, options)
+
+    with job(fitter.cost.compilable_seconds(refits), options.runs_on(fitter.cost), design.sample.p):
+        prepared.require_feasible(refits, len(options.metrics))
+        evaluation = prepared.evaluation(names, options, seed, named=methods is not None)
+        (findings,) = catalogue.evaluate(evaluation)
+
     return Assessment(
-        estimates=estimates,
-        procedure=repr(procedure),
+        procedure=name,
         response=design.response,
-        loss=str(plan.loss),
+        loss=options.scoring.label,
         n=design.sample.n,
-        n_resamples=plan.resamples.count,
+        n_resamples=options.resamples.number,
         seed=seed,
         n_dropped=design.n_dropped,
         missing=design.missing,
-        n_rank_deficient=trial.lost_rank.get("bootstrap", 0),
-        n_rank_deficient_folds=sum(trial.lost_rank.values()) - trial.lost_rank.get("bootstrap", 0),
-        n_failed=trial.n_failed,
-        _resample=functools.partial(_resample, plan.resamples, design.sample, design.given.used, seed),
+        n_rank_deficient=findings.mishaps.lost_rank_in_resamples,
+        n_rank_deficient_folds=findings.mishaps.lost_rank_in_folds,
+        n_failed=findings.mishaps.failed,
+        _estimates=estimates_of(findings, evaluation, design, seed, by_metric=metrics is not None),
+        _higher_is_better=[metric.name for metric in options.metrics if metric.higher_is_better],
+        _resample=functools.partial(
+            _resample, options.resamples.scheme, design.sample, design.given.used, seed
+        ),
     )
 
 
-def _resample(resamples: Resamples, sample: Sample, rows: np.ndarray, seed: int, index: int) -> np.ndarray:
-    return rows[resamples.rows(sample, root_key(seed), index)]
+def _resample(scheme: Resampling, sample: Sample, used: np.ndarray, seed: int, index: int) -> np.ndarray:
+    return used[scheme.rows(sample, root_key(seed), index)]
 
 
 def cp(X: Any, y: Any = None, procedure: Procedure | None = None, **options: Any) -> Estimate:

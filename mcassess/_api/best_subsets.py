@@ -12,7 +12,8 @@ from .._engine.run import available_threads, run
 from .._engine.target import RunsOn, running_on
 from .._input.design import Design
 from .._input.stack import Stack
-from .._linear.criteria import Criteria, remember_full_model
+from .._linear.criteria import Criteria
+from .._linear.squares import FullModel
 from .._results.subsets import Subsets
 from .._search import bitsets, exact
 from .._search.objective import Deadline, Goal
@@ -147,6 +148,5 @@ def best_subsets(
 def _criteria(block: Block, found: Entries, goal: Goal) -> Criteria:
     """The search has usually fitted the full model already, which s2 comes from."""
     full = found.take(found.cell % goal.cells == len(goal.space.terms))
-    if len(full.cell) == block.size:
-        remember_full_model(block, full.rss, full.rank)
-    return Criteria.of(block, required=False)
+    known = FullModel(full.rss, full.rank) if len(full.cell) == block.size else None
+    return Criteria.of(block, required=False, full=known)

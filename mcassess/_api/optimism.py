@@ -3,9 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from .._basics import checks
+from .._basics.means import mean_and_error
+from .._engine.constant import Constant
 from .._engine.fork import survives_fork
 from .._engine.job import job
 from .._engine.keys import choose_seed
@@ -13,11 +13,20 @@ from .._engine.target import RunsOn
 from .._input.design import Design
 from .._input.given import require_aligned
 from .._methods import catalogue
+from .._methods.evaluation import Evaluation
+from .._methods.new_responses import (
+    SECONDS_A_RESPONSE,
+    DrawnResponses,
+    GivenResponses,
+    NewResponses,
+    optimism_on,
+)
+from .._methods.outcome import Findings
 from .._procedures.base import Procedure
 from .._results.assessment import Estimate
-from .._simulation import new_responses as on_new_responses
-from .._simulation.truth import Present, Truth
-from . import common
+from .._results.estimates import estimates_of
+from .._simulation.truth import Truth
+from .common import Prepared
 
 
 @survives_fork
@@ -46,43 +55,62 @@ def optimism(
         new_responses: Or on these, of shape (B, n).
     """
     seed = choose_seed(seed)
-    design, procedure = common.design_and_procedure(
+    prepared = Prepared.of(
         X, y, procedure, data=data, intercept=intercept, weights=weights, groups=groups, sigma2=sigma2
     )
-    plan = common.planned(design, **options)
-    source = _source(design, truth, new_responses)
-    names = ("covariance",) if source is None else ()
-    refits, draws = catalogue.refits(names, procedure, plan), 0 if source is None else plan.resamples.count
-    needs_jax = procedure.needs_jax or callable(plan.loss) or (truth is not None and callable(truth._noise))
-    drawing = on_new_responses.SECONDS_A_RESPONSE * draws * design.sample.n
-    with job(
-        procedure.compilable_seconds(refits) + drawing,
-        RunsOn.JAX if needs_jax else RunsOn.KERNELS,
-        design.sample.p,
-    ):
-        common.require_feasible(procedure, refits + draws)
-        trial = common.start_trial(design, procedure, plan, names, True, seed)
-        if source is None:
-            outcome = catalogue.METHODS["covariance"].compute(trial)
-            differences = None if outcome.draws is None else outcome.draws - trial.train[..., None]
-            outcome = replace(outcome, value=outcome.value - trial.train, draws=differences)
-        else:
-            outcome = on_new_responses.optimism(trial, source, design.given.used)
-        return common.estimates(
-            trial, {"optimism": replace(outcome, parts={"train": trial.train})}, design, seed
-        )["optimism"]
+    design, fitter, _ = prepared
+    method_options = prepared.method_options(**options)
+    responses = _responses(design, truth, new_responses, method_options.resamples.number)
+    names = ("covariance",) if responses is None else ()
+    refits = catalogue.refits(names, fitter, method_options)
+    draws = 0 if responses is None else method_options.resamples.number
+    seconds = fitter.cost.compilable_seconds(refits) + SECONDS_A_RESPONSE * draws * design.sample.n
+    needs = [method_options.runs_on(fitter.cost)]
+    if isinstance(responses, DrawnResponses):
+        needs.append(responses.family.runs_on)
+
+    with job(seconds, RunsOn.together(needs), design.sample.p):
+        prepared.require_feasible(refits + draws)
+        evaluation = prepared.evaluation(names, method_options, seed)
+        findings = _expected(evaluation) if responses is None else optimism_on(responses, evaluation)
+        train = evaluation.models[0].train(evaluation.metrics)
+    outcome = replace(findings.outcomes["optimism"], parts={"train": train})
+    (estimate,) = estimates_of(Findings({"optimism": outcome}, findings.mishaps), evaluation, design, seed)
+    return estimate
 
 
-def _source(design: Design, truth: Any, new_responses: Any) -> Present | np.ndarray | None:
+def _expected(evaluation: Evaluation) -> Findings:
+    """The covariance penalty alone."""
+    (findings,) = catalogue.evaluate(evaluation)
+    error = findings.outcomes["covariance"]
+    train = evaluation.models[0].train(evaluation.metrics)
+    if error.draws is None:
+        return Findings({"optimism": replace(error, value=error.value - train)}, findings.mishaps)
+    # Without the training error, nothing in it rests on the one fit to all the rows.
+    draws = error.draws - train[..., None]
+    value, mcse = mean_and_error(draws)
+    return Findings({"optimism": replace(error, value=value, mcse=mcse, draws=draws)}, findings.mishaps)
+
+
+def _responses(design: Design, truth: Any, new_responses: Any, count: int) -> NewResponses | None:
     if truth is None:
-        return None if new_responses is None else design.new_responses("new_responses", new_responses)
+        return (
+            None
+            if new_responses is None
+            else GivenResponses(design.new_responses("new_responses", new_responses))
+        )
     if new_responses is not None:
         raise ValueError("truth and new_responses are both given. Give one of them.")
     if not isinstance(truth, Truth):
         raise ValueError(f"truth={checks.brief(truth)} is not allowed: give an mca.Truth.")
-    if len(truth.fixed_mean()) != design.given.count:
+    mean = truth.fixed_mean()
+    if len(mean) != design.given.count:
         raise ValueError(
             f"truth has {truth.n} rows, but the data have {design.given.count}. Build it on the same X."
         )
-    require_aligned("truth", truth._index, design.given.index)
-    return truth._present()
+    present = truth._present()
+    require_aligned("truth", present.index, design.given.index)
+    used = design.given.used
+    return DrawnResponses(
+        count, present.family, Constant(mean[None, used, None]), Constant(present.sigma[used, None])
+    )

@@ -11,8 +11,11 @@ from .._engine.target import RunsOn, running_on
 from .._input.arrays import as_frame
 from .._input.design import Design
 from .._input.prepare import prepare
-from .._linear.criteria import CRITERIA, NEED_S2, Criteria, no_s2
-from .._schemes.arguments import Folds
+from .._linear.criteria import CRITERIA, NEED_S2, Criteria
+from .._linear.factorise import own_factor
+from .._linear.squares import no_s2
+from .._schemes.arguments import chosen_folds
+from .._schemes.base import Splitting
 from .._search.enumeration.scorers import MEASURED, Tracks
 from .._search.space import Space
 
@@ -44,13 +47,14 @@ class Scoring:
         usual = [name for name in CRITERIA if self._usual and (has_s2 or name not in NEED_S2)]
         return tuple(name for name in dict.fromkeys([*usual, *self._wanted]) if name != "rss")
 
-    def folds(self, design: Design, folds: Any) -> Folds:
-        split = Folds.of(folds, design.sample, design.given)
+    def folds(self, design: Design, folds: Any) -> Splitting:
+        split = chosen_folds(folds, design.sample, design.given)
         if "kfold" in self.measured:
             split.require_enough(design.sample)
+            split.require_partition()
         return split
 
-    def tracks(self, design: Design, block: Block, space: Space, split: Folds) -> Tracks:
+    def tracks(self, design: Design, block: Block, space: Space, split: Splitting) -> Tracks:
         with running_on(RunsOn.NUMPY):
             return _tracks(design, block, space, self.measured, self._test, split)
 
@@ -63,20 +67,20 @@ def _holds_rows(test: Any) -> bool:
 
 
 def _tracks(
-    design: Design, block: Block, space: Space, measured: list[str], test: Any, split: Folds
+    design: Design, block: Block, space: Space, measured: list[str], test: Any, split: Splitting
 ) -> Tracks:
-    tracks, sample = Tracks.of_factor(block.own_factor, space), design.sample
+    tracks, sample = Tracks.of_factor(own_factor(block), space), design.sample
     if "test_mse" in measured:
         if _holds_rows(test) or as_frame(test) is not None:
             tracks.add_test(block, *design.test_set(test, space.allowed))
         else:
             Y = design.new_responses("test", test)
             tracks.add_test(
-                block, design.X, Y.mean(0), sample.weights, Y.var(0) @ sample.weights / sample.total
+                block, design.X, Y.mean(0), sample.weights, Y.var(0) @ sample.weights / sample.total_weight
             )
     if "kfold" in measured:  # the folds that `assess` draws from the same seed
         tracks.add_folds(
-            "kfold", block, split.labels(block.draws("repeat", Batch.single()))[0, :, 0], split.count
+            "kfold", block, split.labelled(block.copies("repeat", Batch.single()))[0, :, 0], split.count
         )
     if "loocv" in measured and sample.units is not None:
         tracks.add_folds("loocv", block, sample.units, sample.n_units)

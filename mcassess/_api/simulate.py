@@ -4,18 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._basics import checks
-from .._engine.batches import Batches
 from .._engine.fork import survives_fork
 from .._engine.job import job
 from .._engine.keys import choose_seed, root_key
 from .._engine.limits import COMPILED_SPEEDUP, require_memory, require_time
-from .._engine.run import run
-from .._engine.target import RunsOn
 from .._procedures.base import Procedure
+from .._results.estimates import warn_of_failures
 from .._results.simulation import Simulation
-from .._simulation.experiment import Experiment, Summary, absorb
+from .._simulation.experiment import Experiment
+from .._simulation.setup import Setup
 from .._simulation.truth import Truth
-from . import common
 
 
 @survives_fork
@@ -44,8 +42,9 @@ def simulate(
         options: For the methods, as in `assess`: n_resamples, folds, repeats, resamples, groups,
             sigma2, loss and level.
     """
-    seed, count = choose_seed(seed), checks.whole_number("n_replicates", n_replicates)
-    experiment = Experiment.of(
+    seed = choose_seed(seed)
+    count = checks.whole_number("n_replicates", n_replicates)
+    setup = Setup.of(
         truth,
         root_key(seed),
         procedures,
@@ -56,42 +55,27 @@ def simulate(
         keep=keep,
         **options,
     )
-    summaries: dict[str, Summary] = {}
-    with job(
-        count * experiment.seconds,
-        RunsOn.JAX if experiment.needs_jax else RunsOn.KERNELS,
-        experiment.data.sample.p,
-    ):
-        what = f"{count:,} replicates"
+    what = f"{count:,} replicates"
+    seconds = count * setup.seconds
+
+    with job(seconds, setup.runs_on, setup.data.sample.p):
         require_time(
-            count * experiment.seconds / COMPILED_SPEEDUP,
-            what,
-            "Lower n_replicates, or run a study, which can be resumed.",
+            seconds / COMPILED_SPEEDUP, what, "Lower n_replicates, or run a study, which can be resumed."
         )
-        layouts = experiment.check()
+        experiment = Experiment.of(setup)
         if keep:
-            each = sum(layout.kept_values for layout in layouts.values())
-            require_memory(
-                8 * count * each,
-                f"Keeping {what}",
-                "Give keep=False, or run a study with out=, which writes them to disk.",
-            )
-        size = experiment.block_size()
-        run(
-            experiment,
-            Batches(count, size),
-            lambda _, part: absorb(summaries, part),
-            label="Simulating",
-            values=size * experiment.values,
-            remote=True,
-        )
+            each = sum(layout.kept_values for layout in experiment.layouts.values())
+            remedy = "Give keep=False, or run a study with out=, which writes them to disk."
+            require_memory(8 * count * each, f"Keeping {what}", remedy)
+        summaries = experiment.summaries(count, label="Simulating")
+
     simulation = Simulation(
         truth=repr(truth),
         n_replicates=count,
         seed=seed,
-        _layouts=layouts,
+        _layouts=experiment.layouts,
         _summaries=summaries,
-        _dataset=experiment.data,
+        _dataset=setup.data,
     )
-    common.warn_of_failures(simulation.n_failed)
+    warn_of_failures(simulation.n_failed)
     return simulation

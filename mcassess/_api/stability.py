@@ -1,23 +1,26 @@
 """`stability`."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._basics import checks
-from .._engine.batches import Batch
+from .._blocks.sample import Sample
 from .._engine.fork import survives_fork
 from .._engine.job import job
 from .._engine.keys import choose_seed
+from .._methods.stability import refits_in_resamples
 from .._procedures.base import Procedure
-from .._procedures.ols import OLS
-from .._procedures.stepwise import Backward
+from .._procedures.ols.procedure import OLS
+from .._procedures.subsets.stepwise import Backward
+from .._results.estimates import warn_of_failures
+from .._results.inference import FitReporter
 from .._results.stability import Stability
+from .._schemes.subsample import Subsample
 from .._search import bitsets
-from . import common
-from .fit import fit_design
+from .common import Prepared
+from .fit import fit_prepared
 
 
 @survives_fork
@@ -44,55 +47,49 @@ def stability(
     """
     seed = choose_seed(seed)
     procedure = Backward("aic") if procedure is None else procedure
-    design, procedure = common.design_and_procedure(
+    prepared = Prepared.of(
         X, y, procedure, data=data, intercept=intercept, weights=weights, groups=groups, sigma2=sigma2
     )
-    terms = design.sample.terms
-    if not procedure.linear or procedure.steps is not None:
-        raise ValueError(
-            f"procedure={procedure!r} does not give one set of coefficients. Give one that does."
-        )
-    plan = common.planned(design, n_resamples=n_resamples, resamples=resamples)
+    design, fitter, name = prepared
+    sample = design.sample
+    if not fitter.traits.linear or fitter.traits.steps is not None:
+        raise ValueError(f"procedure={name} does not give one set of coefficients. Give one that does.")
     if fraction is not None:
-        kept = round(checks.number("fraction", fraction, 0, 1) * design.sample.n_units)
-        if resamples is not None or kept < 2:
-            problem = (
-                "cannot be combined with resamples"
-                if kept >= 2
-                else f"keeps only {kept} of the rows or groups"
-            )
-            raise ValueError(f"fraction={fraction!r} {problem}. Change or omit it.")
-        plan = replace(plan, resamples=replace(plan.resamples, kept=kept))
-    count = plan.resamples.count
-    with job(procedure.compilable_seconds(count), columns=design.sample.p):
-        common.require_feasible(procedure, count, design.sample.p + 2)
-        trial = common.start_trial(design, procedure, plan, (), True, seed)
-        selected = fit_design(design, procedure, seed, trial.block)
-        always = bitsets.pack(terms.mask("terms", selected.selected))
-        coefs, codes = np.empty((count, design.sample.p + 1)), np.tile(always, (count, 1))
+        resamples = _subsample(fraction, resamples, sample)
+    options = prepared.method_options(n_resamples=n_resamples, resamples=resamples)
+    count = options.resamples.number
 
-        def work(draws: Batch) -> tuple[np.ndarray, np.ndarray | None, int]:
-            block = plan.resamples.of_block(trial.block, draws)
-            fits = procedure.solve(block)
-            chosen = None if fits.selected is None else bitsets.pack(fits.selected[0, : draws.count])
-            return block.coef_as_given(fits.coef[0].T[: draws.count]), chosen, trial.losing_rank(block, fits)
+    with job(fitter.cost.compilable_seconds(count), fitter.cost.runs_on, sample.p):
+        prepared.require_feasible(count, sample.p + 2)
+        evaluation = prepared.evaluation((), options, seed)
+        fitter.check_refits(evaluation.block)
+        refits = refits_in_resamples(evaluation)
+        fits = evaluation.models[0].fits.on_host()
 
-        def collect(draws: Batch, found: tuple[np.ndarray, np.ndarray | None, int]) -> None:
-            coefs[draws.span], codes[draws.span] = found[0], always if found[1] is None else found[1]
-            trial.count("bootstrap", 0, found[2])
-
-        trial.each_draw(count, work, collect, "Resampling")
-    failed = np.isnan(coefs).any(1)
-    common.warn_of_failures(int(failed.sum()))
+    selected = FitReporter(design, evaluation.block, fitter, name, seed).one(fits)
+    codes = refits.codes
+    if codes is None:
+        codes = np.tile(bitsets.pack(sample.terms.mask("terms", selected.selected)), (count, 1))
+    failed = np.isnan(refits.coefs).any(1)
+    warn_of_failures(int(failed.sum()))
     return Stability(
-        coefs=pd.DataFrame(coefs, columns=selected.coef.index),
-        full=fit_design(design, common.prepared(OLS(), design), seed, trial.block),
+        coefs=pd.DataFrame(refits.coefs, columns=selected.coef.index),
+        full=fit_prepared(Prepared.of_design(design, OLS()), seed, evaluation.block),
         selected=selected,
         seed=seed,
         n_dropped=design.n_dropped,
         missing=design.missing,
         n_failed=int(failed.sum()),
-        n_rank_deficient=trial.lost_rank["bootstrap"],
-        _terms=terms,
+        n_rank_deficient=refits.lost_rank,
+        _terms=sample.terms,
         _codes=codes[~failed],
     )
+
+
+def _subsample(fraction: Any, resamples: Any, sample: Sample) -> Subsample:
+    kept = round(checks.number("fraction", fraction, 0, 1) * sample.n_units)
+    if kept < 2:
+        raise ValueError(f"fraction={fraction!r} keeps only {kept} of the rows or groups. Change or omit it.")
+    if resamples is not None:
+        raise ValueError(f"fraction={fraction!r} cannot be combined with resamples. Change or omit it.")
+    return Subsample(kept)

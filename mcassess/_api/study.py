@@ -16,16 +16,18 @@ from .._engine.job import job
 from .._engine.keys import choose_seed
 from .._engine.options import OPTIONS
 from .._engine.target import RunsOn, job_targets
-from .._methods.evaluation import MethodOptions
+from .._methods.options import MethodOptions
 from .._results.cell_tables import CellTables, joined, kept_frames
+from .._results.estimates import warn_of_failures
 from .._results.study import Study
-from .._simulation.experiment import Experiment, Layout, named_procedures
+from .._simulation.experiment import Experiment
+from .._simulation.setup import Setup, named_procedures
+from .._simulation.summary import Layout
 from .._simulation.truth import Truth
 from .._studies import provenance, runner
 from .._studies.folder import KEPT, Folder, saved_seed
 from .._studies.grid import Cell, cells, described
 from .._studies.runner import CellRun
-from .common import warn_of_failures
 from .load import load
 from .targets import checked_targets, require_reachable
 
@@ -72,14 +74,16 @@ def study(
     seed = choose_seed(saved_seed(path) if seed is None and path is not None else seed)
 
     def experiment_of(cell: Cell) -> tuple[Experiment, dict[str, Layout]]:
-        experiment = Experiment.of(truth(**cell.arguments), cell.key(seed), procedures, keep=keep, **options)
-        return experiment, experiment.check()
+        experiment = Experiment.of(
+            Setup.of(truth(**cell.arguments), cell.key(seed), procedures, keep=keep, **options)
+        )
+        return experiment, experiment.layouts
 
     def quietly_again(cell: Cell) -> tuple[Experiment, dict[str, Layout]]:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # the survey gave them
             return experiment_of(cell)
 
-    costs, needs_jax = _survey(every, experiment_of, targets)
+    costs, runs_on = _survey(every, experiment_of, targets)
     identity = {"seed": seed, "procedures": described(procedures), **described(_changed(options))}
     record = {
         "identity": identity,
@@ -93,7 +97,7 @@ def study(
     gathered = CellTables(targets)
     with (
         contextlib.nullcontext() if path is None else Folder.locked(path) as folder,
-        job(most * sum(costs), RunsOn.JAX if needs_jax else RunsOn.KERNELS),
+        job(most * sum(costs), runs_on),
     ):
         record |= _environment()
         if folder is not None:
@@ -143,24 +147,24 @@ def study(
 
 def _survey(
     every: list[Cell], experiment_of: Callable, targets: dict[str, float]
-) -> tuple[list[float], bool]:
-    """Find every mistake before any work. Gives each cell's cost, and whether any needs JAX."""
+) -> tuple[list[float], RunsOn]:
+    """Find every mistake before any work. Gives each cell's cost, and what they ask of the back end."""
     costs = []
-    needs_jax = False
+    needs = []
     for cell in every:
         try:
             experiment, layouts = experiment_of(cell)
             require_reachable(targets, experiment, layouts)
         except ValueError as error:
             raise ValueError(f"In the cell ({cell}): {error}" if cell.values else str(error)) from error
-        costs.append(experiment.seconds)
-        needs_jax |= experiment.needs_jax
-    return costs, needs_jax
+        costs.append(experiment.setup.seconds)
+        needs.append(experiment.setup.runs_on)
+    return costs, RunsOn.together(needs)
 
 
 def _changed(options: dict[str, Any]) -> dict[str, Any]:
     """Writing out a default does not make another study."""
-    known = {**inspect.signature(Experiment.of).parameters, **inspect.signature(MethodOptions.of).parameters}
+    known = {**inspect.signature(Setup.of).parameters, **inspect.signature(MethodOptions.of).parameters}
     return {
         name: value for name, value in options.items() if described(value) != described(known[name].default)
     }

@@ -5,12 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._basics import checks
-from .._engine.batches import Batches
 from .._engine.job import job
-from .._engine.run import run
-from .._engine.target import RunsOn
 from .._results import population, tables
-from .._simulation.experiment import Experiment, Layout, Summary, absorb
+from .._simulation.experiment import Experiment
+from .._simulation.summary import Layout, Summary
 
 _PILOT_REPLICATES = 100  # in each of two runs
 
@@ -46,9 +44,5 @@ def require_reachable(targets: dict[str, float], experiment: Experiment, layouts
 
 
 def _pilot(experiment: Experiment, start: int) -> dict[str, Summary]:
-    summaries: dict[str, Summary] = {}
-    with job(0, RunsOn.JAX if experiment.needs_jax else RunsOn.KERNELS):
-        size = experiment.block_size()
-        blocks = Batches(start + _PILOT_REPLICATES, size, start)
-        run(experiment, blocks, lambda _, part: absorb(summaries, part), values=size * experiment.values)
-    return summaries
+    with job(runs_on=experiment.setup.runs_on):
+        return experiment.summaries(start + _PILOT_REPLICATES, start)

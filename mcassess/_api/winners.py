@@ -1,22 +1,26 @@
 """How a `Subsets` result turns a winner into a `Fit`, when it is asked to."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from .._input.design import Design
 from .._input.stack import Stack
-from .._procedures.best_subset import BestSubset
+from .._procedures.ols.procedure import FixedTerms
+from .._procedures.subsets.best_subset import BestSubset
 from .._results.fit import Fit
+from .._results.inference import FitReporter
 from .._search.space import Space
-from .common import prepared
-from .fit import fit_design, fit_subset
+from .common import Prepared
+from .fit import fit_prepared
 
 
 @dataclass(frozen=True)
 class Winners:
+    """The data that were searched, and the limits of the search."""
+
     designs: Design | Callable[[int], Design]
     space: Space
 
@@ -29,11 +33,16 @@ class Winners:
         return self.designs if isinstance(self.designs, Design) else self.designs(dataset)
 
     def refit(self, terms: np.ndarray, dataset: int) -> Fit:
-        return fit_subset(self._design(dataset), terms)
+        """It is reported as a selected model, without standard errors."""
+        design = self._design(dataset)
+        block = design.block()
+        fitter = FixedTerms(design.sample, terms)
+        fits = replace(fitter.solve(block), selected=terms[None, None])
+        return FitReporter(design, block, fitter, "Best subset").one(fits)
 
     def search(self, criterion: str, dataset: int) -> Fit:
         """For when the best of each size need not hold the winner, as with terms of unequal width."""
-        space, design = self.space, self._design(dataset)
+        space = self.space
         barred = np.flatnonzero(~space.allowed)
         procedure = BestSubset(
             criterion,
@@ -41,4 +50,4 @@ class Winners:
             exclude=barred.tolist(),
             max_size=space.max_size,
         )
-        return fit_design(design, prepared(procedure, design))
+        return fit_prepared(Prepared.of_design(self._design(dataset), procedure))

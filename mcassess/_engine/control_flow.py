@@ -122,3 +122,10 @@ def erf(xp: Module, x: Array) -> Array:
     import jax
 
     return jax.lax.erf(x)
+
+
+def histogram(xp: Module, values: Array, length: int) -> Array:
+    """How often each whole number below `length` occurs. There must be no others."""
+    if xp is np:
+        return np.bincount(values, minlength=length)
+    return xp.zeros(length, np.int32).at[values].add(1, mode="promise_in_bounds")

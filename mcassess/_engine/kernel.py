@@ -7,6 +7,7 @@ compiled call, and its settings are changed only for the length of a call.
 
 import contextlib
 import functools
+import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -33,7 +34,7 @@ class KernelCode:
 
 
 @dataclass(frozen=True)
-class Traits:
+class KernelKind:
     """What kind of kernel it is. Each kind gets compiler options to suit."""
 
     resident: bool = False  # its results stay on the device; others return NumPy's arrays
@@ -48,7 +49,7 @@ class Kernel:
     """Called with arrays, it runs on the present target. Other kernels call its `function` with `xp`."""
 
     function: Callable
-    traits: Traits
+    kind: KernelKind
 
     def __call__(self, *arrays: Any, **constants: Any) -> Any:
         target = self._target(constants)
@@ -58,17 +59,21 @@ class Kernel:
 
         import jax
 
-        alone = self.traits.users_code and target.device.platform == "cpu"
+        alone = self.kind.users_code and target.device.platform == "cpu"
         with runtime.jax_settings(target.device), workarounds.ONE_AT_A_TIME if alone else _TOGETHER:
-            placed = tuple(_placed(array, target.device) for array in arrays)
+            placed = jax.tree.map(functools.partial(_placed, target.device), arrays)
             result = _run_compiled(self, target.device, placed, constants)
             if alone:
                 jax.block_until_ready(result)
-            return result if self.traits.resident else jax.device_get(result)
+            return result if self.kind.resident else jax.device_get(result)
+
+    def __reduce__(self) -> tuple:
+        """By name, so that a worker finds what it has compiled before."""
+        return pkgutil.resolve_name, (f"{self.function.__module__}:{self.function.__name__}",)
 
     def _target(self, constants: dict[str, Any]) -> Target:
         target = present_target()
-        if self.traits.users_code:
+        if self.kind.users_code:
             return target.suited_to(RunsOn.JAX)
         for constant in constants.values():
             if isinstance(constant, KernelCode):
@@ -79,22 +84,20 @@ class Kernel:
 _TOGETHER = contextlib.nullcontext()
 
 
-def kernel(**traits: bool) -> Callable[[Callable], Kernel]:
-    """A decorator, which takes the fields of `Traits`."""
-    return lambda function: Kernel(function, Traits(**traits))
+def kernel(**kind: bool) -> Callable[[Callable], Kernel]:
+    """A decorator, which takes the fields of `KernelKind`."""
+    return lambda function: Kernel(function, KernelKind(**kind))
 
 
 def _on_host(argument: Any) -> Any:
-    if isinstance(argument, tuple):
+    if isinstance(argument, tuple):  # a named one
         return type(argument)(*map(_on_host, argument))
     return np.asarray(argument) if hasattr(argument, "shape") else argument
 
 
-def _placed(argument: Any, device: Any) -> Any:
+def _placed(device: Any, argument: Any) -> Any:
     import jax
 
-    if isinstance(argument, tuple):
-        return type(argument)(*(_placed(part, device) for part in argument))
     if isinstance(argument, Constant):
         return argument.on(device)
     if isinstance(argument, jax.Array) and argument.device != device:
@@ -109,8 +112,8 @@ def _run_compiled(called: Kernel, device: Any, arrays: tuple, constants: dict[st
     shapes = tuple((getattr(leaf, "shape", ()), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
     key: tuple = called, device, structure, shapes, tuple(constants.items())
     make = functools.partial(_jit, called, device.platform, constants)
-    traits = called.traits
-    is_large = traits.shared_loops or traits.outer_products or traits.users_code
+    kind = called.kind
+    is_large = kind.shared_loops or kind.outer_products or kind.users_code
     weight = executables.LARGE if is_large else executables.SMALL
     try:
         return executables.EXECUTABLES.get(key, make, weight)(*arrays)
@@ -126,22 +129,22 @@ def _jit(called: Kernel, platform: str, constants: dict[str, Any]) -> Callable:
         return called.function(jax.numpy, *arrays, **constants)
 
     bound.__name__ = called.function.__name__
-    is_tuned = platform == "cpu" and not called.traits.users_code
-    return jax.jit(bound, compiler_options=_cpu_options(called.traits) if is_tuned else None)
+    is_tuned = platform == "cpu" and not called.kind.users_code
+    return jax.jit(bound, compiler_options=_cpu_options(called.kind) if is_tuned else None)
 
 
-def _cpu_options(traits: Traits) -> dict[str, Any]:
+def _cpu_options(kind: KernelKind) -> dict[str, Any]:
     # Each host thread runs a block of its own, so XLA's threads would only contend with them.
     disabled = ["cpu-parallel-task-assigner"]
-    if traits.shared_loops:
+    if kind.shared_loops:
         disabled.append("algsimp")  # which would split the shared loop up again
     options = {
         "xla_cpu_multi_thread_eigen": False,
         "xla_cpu_prefer_vector_width": 512,
         "xla_disable_hlo_passes": ",".join(disabled),
     }
-    if traits.outer_products:
+    if kind.outer_products:
         options |= workarounds.options_for_outer_products()
-    if traits.small_sums:
+    if kind.small_sums:
         options |= workarounds.options_for_small_sums()
     return options

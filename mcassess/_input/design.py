@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from .._basics import checks
-from .._blocks.block import Block, Rows, Sample
+from .._blocks.block import Block
+from .._blocks.sample import Sample
 from .._blocks.terms import Terms
 from . import sizes
 from .arrays import as_frame, checked_weights, floats, per_row, refuse_infinity
@@ -51,8 +52,7 @@ class Design:
     only_variable: tuple[str, np.ndarray] | None  # where a formula reads one numeric predictor
 
     def block(self, keys: np.ndarray | None = None) -> Block:
-        rows = Rows.about_means(self.X[None], self.y[None], self.sample)
-        return Block.of_data(self.sample, rows, self.y[None], keys)
+        return Block.of_data(self.sample, self.X[None], self.y[None], keys)
 
     def copied(self) -> Self:
         """Sharing nothing with the user's data, which they may go on to change."""

@@ -1,16 +1,19 @@
 """One checked `Design` from whatever form the data came in."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from .._basics import checks
-from .._blocks.block import Sample
+from .._basics.lazy import cached_property
+from .._blocks.sample import Sample
 from .._blocks.terms import Terms
+from .._families.catalogue import checked_family
+from .._families.gaussian import GAUSSIAN
 from . import sizes
-from .arrays import as_frame, checked_weights, floats, matrix, per_row, predictor_frame, refuse_infinity
+from .arrays import checked_weights, floats, matrix, per_row, predictor_frame, refuse_infinity
 from .columns import ColumnCoder
 from .design import Coder, Design
 from .given import GivenRows, index_of, require_aligned
@@ -30,7 +33,8 @@ class _Request(NamedTuple):
     companions: Companions | None
 
 
-class _Coded(NamedTuple):
+@dataclass(frozen=True)
+class _Coded:
     """The rows in use, and how they were coded."""
 
     coder: Coder
@@ -41,7 +45,7 @@ class _Coded(NamedTuple):
     intercept: bool
     only_variable: tuple[str, np.ndarray] | None = None
 
-    @property
+    @cached_property
     def y(self) -> np.ndarray:
         return self.y_as_given if len(self.rows) == len(self.y_as_given) else self.y_as_given[self.rows]
 
@@ -55,6 +59,7 @@ def prepare(
     weights: Any = None,
     groups: Any = None,
     sigma2: float | None = None,
+    family: Any = GAUSSIAN,
     companions: Companions | None = None,
     may_hold_response: bool = False,
 ) -> Design:
@@ -65,11 +70,17 @@ def prepare(
     """
     intercept = checks.flag("intercept", intercept)
     sigma2 = None if sigma2 is None else checks.number("sigma2", sigma2)
+    family = checked_family(family)
     formula = X if isinstance(X, str) else None
     if formula is None and data is not None:
         raise ValueError(f"data is for a formula, but X={checks.brief(X)}. Give a formula, or X and y.")
     given_X = X if formula is None else _formula_data(formula, y, data)
     frame = predictor_frame(given_X)
+    if formula is not None and (frame is None or isinstance(given_X, pd.Series)):
+        raise ValueError(
+            f"The formula {formula!r} needs a data frame as the second argument or as data=, "
+            f"not {type(given_X).__name__}."
+        )
     table = matrix("X", X) if frame is None else frame
     if not len(table):
         raise ValueError("X has no rows. Give at least one.")
@@ -95,6 +106,7 @@ def prepare(
     refuse_infinity("X", coded.X, terms.columns, coded.rows)
     refuse_infinity("y", coded.y[:, None], [coded.response], coded.rows)
     sizes.require_ordinary("y", coded.y)
+    family.check(coded.y)
     _check_for_response(coded, refuse=frame is not None or not may_hold_response)
     missing.warn()
 
@@ -103,7 +115,9 @@ def prepare(
     return Design(
         X=coded.X if column_units is None else coded.X / column_units,
         y=coded.y,
-        sample=Sample(terms, coded.intercept, weights[coded.rows], _units(given), sigma2, column_units),
+        sample=Sample(
+            terms, coded.intercept, weights[coded.rows], _units(given), sigma2, column_units, family
+        ),
         coder=coded.coder,
         given=given,
         n_dropped=missing.n_dropped,
@@ -120,13 +134,7 @@ def _formula_data(formula: str, y: Any, data: Any) -> Any:
             f"The formula {formula!r} has both data= and the second argument {checks.brief(y)}. "
             "Give the frame once, and a procedure as procedure=."
         )
-    given = y if data is None else data
-    if as_frame(given) is None:
-        raise ValueError(
-            f"The formula {formula!r} needs a data frame as the second argument or as data=, "
-            f"not {type(given).__name__}."
-        )
-    return given
+    return y if data is None else data
 
 
 def _column(frame: pd.DataFrame | None, name: str, value: Any) -> Any:
@@ -212,7 +220,9 @@ def _by_formula(text: str, frame: pd.DataFrame, reserved: list[str], request: _R
         (name,) = names
         if frame[name].dtype.kind in "fiu":
             only_variable = name, floats(name, frame[name])[coded.rows]
-    return _Coded(coder, *coded, formula.response.name, coder.intercept, only_variable)
+    return _Coded(
+        coder, coded.X, coded.y_as_given, coded.rows, formula.response.name, coder.intercept, only_variable
+    )
 
 
 def _check_for_response(coded: _Coded, refuse: bool) -> None:

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from .._basics import checks
-from .._blocks.block import Block, Rows, Sample
+from .._blocks.block import Block
+from .._blocks.sample import Sample
 from .._blocks.terms import Terms
-from .._engine.batches import chunks
 from . import sizes
 from .arrays import checked_weights, floats
 from .design import Design
@@ -34,7 +34,8 @@ class Stack:
 
     @classmethod
     def of(cls, X: Any, y: Any, intercept: bool, weights: Any, sigma2: float | None) -> Self:
-        X, y = floats("X", X), floats("y", y)
+        X = floats("X", X)
+        y = floats("y", y)
         if y.shape != X.shape[:2] or not y.size:
             raise ValueError(
                 f"X has shape {X.shape} and y {y.shape}. For a stack, give (R, n, p) and (R, n), with rows."
@@ -44,7 +45,9 @@ class Stack:
         complete = None
         missing = Missing(int((weights > 0).sum()) * len(y))
         if not (weights > 0).all():
-            X, y, weights = X[:, weights > 0], y[:, weights > 0], weights[weights > 0]
+            X = X[:, weights > 0]
+            y = y[:, weights > 0]
+            weights = weights[weights > 0]
         if not np.isfinite(np.einsum("rnp->", X) + y.sum()):
             infinite = np.isinf(X).any(2) | np.isinf(y)
             if infinite.any():
@@ -74,20 +77,17 @@ class Stack:
         return 0 if self.complete is None else int((~self.complete).sum())
 
     def block(self, span: slice) -> Block:
-        """With its moments, from NumPy, so that no compiled kernel depends on the number of rows."""
-        sample = self.sample
-        X, y, counts = self.X[span], self.y[span], None
+        X = self.X[span]
+        y = self.y[span]
+        counts = None
         if self.complete is not None:  # a dropped row counts 0 times, and stands in as a complete one
             counts = self.complete[span, :, None]
-            first = np.arange(len(y)), counts[..., 0].argmax(1)
-            X, y = np.where(counts, X, X[first][:, None]), np.where(counts[..., 0], y, y[first][:, None])
+            first_complete = np.arange(len(y)), counts[..., 0].argmax(1)
+            X = np.where(counts, X, X[first_complete][:, None])
+            y = np.where(counts[..., 0], y, y[first_complete][:, None])
         if (units := sizes.column_units(X)) is not None:  # which no RSS depends on
             X = X / units[:, None]
-        block = replace(Block.of_data(sample, Rows.about_means(X, y, sample), y), counts=counts)
-        block.moments = np.concatenate(
-            [_moments(block, part) for part in chunks(len(y), 4 * X[0].size)]
-        ).T.copy()
-        return block
+        return replace(Block.of_data(self.sample, X, y), counts=counts)
 
     def design(self, index: int) -> Design:
         rows = slice(None) if self.complete is None else self.complete[index]
@@ -100,14 +100,3 @@ class Stack:
             sigma2=sample.sigma2,
             may_hold_response=True,
         )
-
-
-def _moments(block: Block, sets: slice) -> np.ndarray:
-    """(sets, q + 1, q + 1), without storing the whole block's centred rows."""
-    X, weights = np.asarray(block.rows.raw)[sets], block.sample.weights
-    rows = np.empty((len(X), X.shape[2] + 2, X.shape[1]))
-    rows[:, 0], rows[:, -1] = 1, np.asarray(block.y)[sets, :, 0]
-    np.subtract(X.swapaxes(1, 2), block.rows.origin[sets, :-1, None], out=rows[:, 1:-1])
-    if block.counts is not None or (weights != 1).any():
-        rows *= np.sqrt(weights if block.counts is None else weights * block.counts[sets, None, :, 0])
-    return rows @ rows.swapaxes(1, 2)

@@ -9,11 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._basics import tolerances
 from .._blocks.block import Block
-from .._engine.target import RunsOn, running_on
-from . import least_squares
-from .factor import negligible_rss
+from .._blocks.sample import Sample
+from .squares import FullModel, full_rank, noise_variance, required_noise_variance, response_squares
 
 CRITERIA = ("r2", "adj_r2", "aic", "aicc", "bic", "gcv", "cp", "mallows_cp")
 NEED_S2 = ("cp", "mallows_cp")
@@ -25,24 +23,6 @@ _WITH_KNOWN_VARIANCE = {"aic": "cp", "bic": _KNOWN_BIC}
 def direction(score: str) -> int:
     """Multiply by this to make lower better."""
     return -1 if score in ("r2", "adj_r2") else 1
-
-
-def with_ties(best: Any) -> np.ndarray:
-    """The greatest value that ties with this one."""
-    return best + tolerances.TIE * abs(np.where(np.isfinite(best), best, 0))
-
-
-def first_best(values: np.ndarray) -> np.ndarray:
-    """Along axis 0, the first of the values that tie for least. NaN never wins."""
-    values = np.where(np.isnan(values), np.inf, values)
-    return (values <= with_ties(values.min(0))).argmax(0)
-
-
-def no_s2(what: str, n: float) -> ValueError:
-    return ValueError(
-        f"{what} needs the noise variance, but the model with all candidates fits all {n:.0f} rows "
-        "and leaves no residual degrees of freedom. Give sigma2, or use cross-validation."
-    )
 
 
 def with_known_variance(name: str) -> str:
@@ -59,71 +39,6 @@ def require_known_variance(name: str, n: float) -> None:
         )
 
 
-def _response_moments(block: Block) -> np.ndarray:
-    """Of the constant, first, and the response, last. A wide block's other moments may never be needed."""
-    if block.sample.p <= block.sample.n:
-        return np.asarray(block.moments)
-    with running_on(RunsOn.NUMPY):
-        return block.moments_in(np.eye(block.sample.p + 1, 1))
-
-
-def response_squares(block: Block) -> tuple[np.ndarray, np.ndarray]:
-    """Each problem's total sum of squares, and the RSS that counts as 0."""
-
-    def compute() -> tuple[np.ndarray, np.ndarray]:
-        if block.size == 1:
-            factor = block.own_factor
-            tss, negligible = factor.squares[:, -1], factor.negligible
-        else:
-            M = _response_moments(block)
-            tss = np.maximum(M[-1, -1] - block.sample.intercept * M[0, -1] ** 2 / M[0, 0], 0)
-            level = block.rows.level.repeat(block.size // len(block.rows.level))
-            negligible = negligible_rss(M[-1, -1], M[-1, -1] + M[0, 0] * level**2)
-        return np.where(tss > negligible, tss, 0), negligible
-
-    return block.remember("squares", compute)
-
-
-def residual_squares(block: Block, coef: np.ndarray) -> np.ndarray:
-    rss = block.loss_sum(least_squares.predict(block, coef))
-    return np.where(rss <= response_squares(block)[1], 0, rss)
-
-
-def full_rank(block: Block) -> np.ndarray:
-    return block.remember("full rank", lambda: _full_model(block)[1][0])
-
-
-def _full_model(block: Block) -> tuple[np.ndarray, np.ndarray]:
-    return least_squares.fit_columns(block, np.ones(block.sample.p, bool))
-
-
-def _full_rss(block: Block) -> np.ndarray:
-    if block.is_plain:
-        return np.array([block.own_factor.triangle(np.arange(block.sample.p)).rss])
-    return block.loss_sum(least_squares.predict(block, _full_model(block)[0]))[0]
-
-
-def remember_full_model(block: Block, rss: np.ndarray, rank: np.ndarray) -> None:
-    block.remember("full rss", lambda: rss)
-    block.remember("full rank", lambda: rank)
-
-
-def noise_variance(block: Block) -> np.ndarray:
-    """s2, which is NaN without residual degrees of freedom."""
-    if block.sample.sigma2 is not None:
-        return np.full(block.size, block.sample.sigma2)
-    df = block.totals[0] - full_rank(block)
-    return block.remember("full rss", lambda: _full_rss(block)) / np.where(df > 0, df, np.nan)
-
-
-def required_noise_variance(block: Block, what: str) -> np.ndarray:
-    s2 = noise_variance(block)
-    unknown = np.isnan(s2) & block.live
-    if unknown.any():
-        raise no_s2(what, block.totals[0][unknown][0])
-    return s2
-
-
 @dataclass(frozen=True)
 class Criteria:
     """What the criteria need to know of N problems, which lie in the last axis."""
@@ -137,19 +52,32 @@ class Criteria:
     most_rank: np.ndarray  # that a search may choose
 
     @classmethod
-    def of(cls, block: Block, names: tuple[str, ...] = CRITERIA, required: bool = True) -> Self:
-        """Enough for those criteria. If not `required`, one that cannot be computed is NaN."""
-        n, total, log_weights = block.totals
-        s2, most = np.full(block.size, np.nan), np.full(block.size, np.inf)
-        for name in (name for name in (*NEED_S2, _KNOWN_BIC) if name in names):
-            s2 = required_noise_variance(block, name) if required else noise_variance(block)
-        tss = response_squares(block)[0] if {"r2", "adj_r2"} & set(names) else np.full(block.size, np.nan)
-        if (n <= block.sample.p + block.sample.intercept).any():
-            # Columns far beyond the first n could hardly all lie in a smaller space than the rows'.
-            wide = block.sample.p >= 2 * n.max()
-            most = np.where(wide or full_rank(block) >= n, n - 2, np.inf)
+    def of(
+        cls,
+        block: Block,
+        names: tuple[str, ...] = CRITERIA,
+        required: bool = True,
+        full: FullModel | None = None,
+    ) -> Self:
+        """Enough for those criteria. If not `required`, one that cannot be computed is NaN.
+
+        A caller that has fitted the `full` model already may give it.
+        """
+        s2 = tss = np.full(block.size, np.nan)
+        needing_s2 = [name for name in (*NEED_S2, _KNOWN_BIC) if name in names]
+        if needing_s2:
+            s2 = required_noise_variance(block, needing_s2[0]) if required else noise_variance(block, full)
+        if {"r2", "adj_r2"} & set(names):
+            tss = response_squares(block).total
         null_rank = np.full(block.size, int(block.sample.intercept))
-        return cls(n, total, log_weights, tss, s2, null_rank, most)
+        return cls(*block.totals, tss, s2, null_rank, _most_rank(block, full))
+
+    @classmethod
+    def of_whole_samples(cls, sample: Sample, s2: np.ndarray) -> Self:
+        """Enough for Cp and GCV, where every problem has each row once."""
+        shared = sample.n, sample.total_weight, sample.total_log_weight, np.nan, sample.intercept, np.inf
+        n, total, log_weights, tss, null_rank, most_rank = (np.full(len(s2), value) for value in shared)
+        return cls(n, total, log_weights, tss, s2, null_rank, most_rank)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -217,3 +145,14 @@ class Criteria:
             offset, slope = self._ranking_line(name, k)
             rss = (badness - offset) / slope
         return np.where((k > self.most_rank) | np.isnan(rss) | np.isposinf(offset), -np.inf, rss)
+
+
+def _most_rank(block: Block, full: FullModel | None) -> np.ndarray:
+    """Where the columns can fit every row, a search must leave two residual degrees of freedom."""
+    n = block.totals.rows
+    if (n > block.sample.p + block.sample.intercept).all():
+        return np.full(block.size, np.inf)
+    if block.sample.p >= 2 * n.max():  # so many could hardly all lie in a smaller space than the rows'
+        return n - 2
+    rank = full_rank(block) if full is None else full.rank
+    return np.where(rank >= n, n - 2, np.inf)

@@ -6,19 +6,19 @@ from typing import NamedTuple, Self, cast
 
 import numpy as np
 
+from .._basics import tolerances
 from .._basics.lazy import cached_property
-from .._basics.tolerances import ALIASED
-from .._engine.batches import chunks
-from .._engine.run import checkpoint, run
+from .._blocks.memory import Remembering, remembered
+from .._engine.batches import chunks, spans
+from .._engine.run import checkpoint, gather
 from .gram_schmidt import Orthogonalised
 
 _CHUNK_VALUES = 1 << 17
-_EPSILON = np.finfo(float).eps
 
 
 def negligible_rss(centred: np.ndarray, uncentred: np.ndarray) -> np.ndarray:
     """From the response's sums of squares: an RSS below this is rounding, and counts as 0."""
-    return (1e-13 * np.sqrt(centred) + 2 * _EPSILON * np.sqrt(uncentred)) ** 2
+    return (tolerances.ALIASED * np.sqrt(centred) + 2 * tolerances.EPSILON * np.sqrt(uncentred)) ** 2
 
 
 def upper_triangle(rows: np.ndarray) -> np.ndarray:
@@ -31,9 +31,7 @@ def by_chunks_of_rows(rows_at: Callable[[slice], np.ndarray], n: int, width: int
     size = max(8 * width, _CHUNK_VALUES // width)
     if n <= size:
         return upper_triangle(rows_at(slice(0, n)))
-    parts: list[np.ndarray] = []
-    spans = [slice(start, min(n, start + size)) for start in range(0, n, size)]
-    run(lambda span: upper_triangle(rows_at(span)), spans, lambda _, part: parts.append(part))
+    parts = gather(lambda span: upper_triangle(rows_at(span)), list(spans(n, size)))
     return upper_triangle(np.concatenate(parts, 1))
 
 
@@ -47,13 +45,15 @@ class Triangle(NamedTuple):
 
 
 class Solutions(NamedTuple):
-    coef: np.ndarray  # (L, q)
+    """L models, each built up a column at a time."""
+
+    coef: np.ndarray  # (L, q), for y less its origin
     rss: np.ndarray  # (L, c + 1), of the first 0, 1, ..., c columns listed
     rank: np.ndarray  # the same
 
 
 @dataclass(frozen=True)
-class Factor:
+class Factor(Remembering):
     """N problems with the intercept, if any, already eliminated. The response is the last column."""
 
     R: np.ndarray  # (N, r, m)
@@ -67,8 +67,11 @@ class Factor:
         cls, X: np.ndarray, y: np.ndarray, weights: np.ndarray, origin: np.ndarray, intercept: bool
     ) -> Self:
         """From (N or 1, n, p) columns as given, (N, n) responses from their origin, and weights."""
-        N, n, m, first = *y.shape, X.shape[2] + 1, int(intercept)
-        total, means = weights.sum(1), np.zeros((N, m))
+        N, n = y.shape
+        m = X.shape[2] + 1
+        first = int(intercept)
+        total = weights.sum(1)
+        means = np.zeros((N, m))
         if intercept:
             sums = np.column_stack([(weights[:, None] @ X)[:, 0], (weights * y).sum(1)])
             means = sums / np.where(total > 0, total, 1)[:, None]
@@ -108,40 +111,58 @@ class Factor:
     def tableau(
         self, most: int, train: np.ndarray | None = None, test: np.ndarray | None = None
     ) -> Orthogonalised:
-        """For models of up to `most` columns; `train` rows may stand in for the factor's."""
+        """Ready for models of up to `most` columns; `train` rows may stand in for the factor's."""
         train = self.R if train is None else train
         N, r, m = train.shape
         register = np.zeros((N, min(most, r) + 2, m))
         register[:, 0] = -np.sqrt(self.total)[:, None] * self.means
         rows = [train, register] if test is None else [train, test, register]
-        columns = np.ascontiguousarray(np.concatenate(rows, 1).swapaxes(1, 2))[:, None]
-        rank, n_test = np.full((N, 1), int(self.intercept)), 0 if test is None else test.shape[1]
         return Orthogonalised(
-            columns, self.norms[:, None], rank, self.negligible[:, None], r, r + self.intercept, n_test
+            columns=np.ascontiguousarray(np.concatenate(rows, 1).swapaxes(1, 2))[:, None],
+            norms=self.norms[:, None],
+            rank=np.full((N, 1), int(self.intercept)),
+            negligible=self.negligible[:, None],
+            n_train=r,
+            full_rank=r + self.intercept,
+            n_test=0 if test is None else test.shape[1],
         )
 
     def solve(self, problems: np.ndarray, columns: np.ndarray) -> Solutions:
         """Fit each of L problems on its (L, c) list of columns, padded with -1, in that order."""
         L, c = columns.shape
-        root, norms, first = self.tableau(c), self.norms, int(self.intercept)
-        found = Solutions(np.zeros((L, self.R.shape[2] + 1)), np.empty((L, c + 1)), np.empty((L, c + 1), int))
+        root = self.tableau(c)
+        coef = np.empty((L, self.R.shape[2]))
+        rss = np.empty((L, c + 1))
+        rank = np.empty((L, c + 1), int)
         for part in chunks(L, 4 * (c + 1) * root.values_per_column):
             checkpoint()
-            tableau = root.gather(problems[part], columns[part])
-            for j in range(c + 1):
-                found.rss[part, j], found.rank[part, j] = tableau.score(), tableau.rank[:, 0]
-                if j == c or (tableau.rank - first == root.n_train).all():  # no room for another column
-                    found.rss[part, j:], found.rank[part, j:] = found.rss[part, j, None], tableau.rank
-                    break
-                tableau = tableau.include()
-            model, place = np.nonzero(np.diff(found.rank[part]))
-            column, scaled = columns[part][model, place], tableau.register()[:, 0]
-            found.coef[part][model, 1 + column] = (
-                -scaled[model, found.rank[part][model, place]] / norms[problems[part][model], column]
-            )
-        coef, centre = found.coef[:, :-1], self.centre[problems]
-        coef[:, 0] = first * (centre[:, -1] - (coef[:, 1:] * centre[:, :-1]).sum(1))
-        return found._replace(coef=coef)
+            coef[part], rss[part], rank[part] = self._solve_together(root, problems[part], columns[part])
+        return Solutions(coef, rss, rank)
+
+    def _solve_together(self, root: Orthogonalised, problems: np.ndarray, columns: np.ndarray) -> Solutions:
+        L, c = columns.shape
+        rss = np.empty((L, c + 1))
+        rank = np.empty((L, c + 1), int)
+        models = root.gather(problems, columns)
+        for j in range(c + 1):
+            is_last = j == c or (models.rank == models.full_rank).all()  # no room for another column
+            steps = slice(j, None if is_last else j + 1)
+            rss[:, steps] = models.score()[:, None]
+            rank[:, steps] = models.rank
+            if is_last:
+                break
+            models = models.include()
+
+        # A column that raised the rank has its coefficient at the register's next place.
+        model, place = np.nonzero(np.diff(rank))
+        column = columns[model, place]
+        scaled = models.register()[model, 0, rank[model, place]]
+        coef = np.zeros((L, self.R.shape[2]))
+        coef[model, 1 + column] = -scaled / self.norms[problems[model], column]
+        if self.intercept:
+            centre = self.centre[problems]
+            coef[:, 0] = centre[:, -1] - (coef[:, 1:] * centre[:, :-1]).sum(1)
+        return Solutions(coef, rss, rank)
 
     def solve_masks(self, problems: np.ndarray, masks: np.ndarray) -> Solutions:
         """The same for (L, p) flags; `rss` and `rank` are (L,), of the whole model."""
@@ -152,12 +173,12 @@ class Factor:
     def independent(self) -> bool:
         """Whether the first problem has more rows than columns and none aliased, so that no subset has."""
         p = self.R.shape[2] - 1
-        found = self._unaliased_triangle(np.arange(p)) if self.R.shape[1] > p else None
-        return found is not None and len(found.columns) == p
+        return self.R.shape[1] > p and self._unaliased_triangle(np.arange(p)) is not None
 
     def subset_rss(self, masks: np.ndarray) -> np.ndarray:
         """For (L, p) flags of `independent` columns, by LAPACK."""
-        rss, sizes = np.empty(len(masks)), masks.sum(1)
+        rss = np.empty(len(masks))
+        sizes = masks.sum(1)
         for part in chunks(len(masks), (sizes.max(initial=0) + 1) * self.R.shape[1]):
             checkpoint()
             columns = listing(masks[part])  # whose padding stands for the response
@@ -167,28 +188,23 @@ class Factor:
         return np.where(rss > self.negligible[0], rss, 0)
 
     def triangle(self, columns: np.ndarray) -> Triangle:
-        """The first problem on those columns, by LAPACK unless one of them is aliased."""
-        key = columns.tobytes()
-        if self._unaliased_triangle(columns) is None:
-            independent = np.diff(self.solve(np.zeros(1, int), columns[None]).rank[0]) > 0
-            self._triangles[key] = self._triangle(columns[independent])
-        return cast(Triangle, self._triangles[key])
+        """The first problem on those columns, by LAPACK once Gram-Schmidt has dropped any aliased ones."""
+        return self._unaliased_triangle(columns) or self._triangle_less_aliased(columns)
 
-    @cached_property
-    def _triangles(self) -> dict[bytes, Triangle | None]:
-        return {}
-
+    @remembered
     def _unaliased_triangle(self, columns: np.ndarray) -> Triangle | None:
-        """None if a column is aliased, until `triangle` has found out which."""
-        key = columns.tobytes()
-        if key not in self._triangles:
-            found = self._triangle(columns) if len(columns) <= self.R.shape[1] else None
-            if found is not None:
-                norms, means = self.norms[0, columns], self.means[0, columns] * np.sqrt(self.total[0])
-                if not (norms @ abs(found.inverse) + abs(means @ found.inverse) < 1 / ALIASED).all():
-                    found = None
-            self._triangles.setdefault(key, found)
-        return self._triangles[key]
+        """None if any column may be aliased, by a bound on Gram-Schmidt's rule."""
+        model = self._triangle(columns) if len(columns) <= self.R.shape[1] else None
+        if model is None:
+            return None
+        offsets = self.means[0, columns] * np.sqrt(self.total[0])
+        subtracted = self.norms[0, columns] @ abs(model.inverse) + abs(offsets @ model.inverse)
+        return model if (subtracted < 1 / tolerances.ALIASED).all() else None
+
+    @remembered
+    def _triangle_less_aliased(self, columns: np.ndarray) -> Triangle:
+        raises_rank = np.diff(self.solve(np.zeros(1, int), columns[None]).rank[0]) > 0
+        return cast(Triangle, self._triangle(columns[raises_rank]))
 
     def _triangle(self, columns: np.ndarray) -> Triangle | None:
         k = len(columns)

@@ -45,16 +45,19 @@ class Orthogonalised:
 
     def include_at(self, column: np.ndarray) -> Self:
         """Add one column (N,) to each model, or none for -1, and keep the columns' places."""
-        nodes, wanted = np.arange(len(column)), (column >= 0)[:, None]
-        return self._project(self.columns[nodes, :, column] * wanted[..., None], self.norms[nodes, :, column])
+        nodes = np.arange(len(column))
+        pivot = self.columns[nodes, :, column]
+        pivot[column < 0] = 0
+        return self._project(pivot, self.norms[nodes, :, column])
 
     def _project(self, pivot: np.ndarray, norm: np.ndarray) -> Self:
-        r, register = self.n_train, pivot[..., self.n_train + self.n_test :]
+        r = self.n_train
+        register = pivot[..., r + self.n_test :]
         squared = np.einsum("nkr,nkr->nk", pivot[..., :r], pivot[..., :r])
         independent = np.sqrt(squared) > tolerances.ALIASED * (norm + abs(register).sum(-1))
         place = np.minimum(self.rank, register.shape[-1] - 1)
         np.put_along_axis(register, place[..., None], norm[..., None], -1)
-        inverse = independent / np.where(independent, squared, 1)
+        inverse = 1 / np.where(independent, squared, np.inf)
         slope = np.einsum("nkmr,nkr->nkm", self.columns[..., :r], pivot[..., :r]) * inverse[..., None]
         columns = slope[..., None] * pivot[:, :, None]
         np.subtract(self.columns, columns, out=columns)
@@ -69,7 +72,8 @@ class Orthogonalised:
 
     def _with_nodes(self, nodes: np.ndarray | slice, columns: np.ndarray, norms: np.ndarray) -> Self:
         slack = None if self.slack is None else self.slack[nodes]
-        rank, negligible = self.rank[nodes], self.negligible[nodes]
+        rank = self.rank[nodes]
+        negligible = self.negligible[nodes]
         return replace(self, columns=columns, norms=norms, rank=rank, negligible=negligible, slack=slack)
 
     def gather(self, nodes: np.ndarray, columns: np.ndarray) -> Self:
@@ -86,7 +90,9 @@ class Orthogonalised:
         return self.gather(np.tile(np.arange(count), len(columns)), columns.repeat(count, 0))
 
     def join(self, other: Self) -> Self:
-        names = ["columns", "norms", "rank", "negligible"] + ["slack"] * (self.slack is not None)
+        names = ["columns", "norms", "rank", "negligible"]
+        if self.slack is not None:
+            names.append("slack")
         joined: dict = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in names}
         return replace(self, **joined)
 
@@ -102,6 +108,6 @@ class Orthogonalised:
         elif self.slack is not None:
             errors = errors / self.slack
         else:
-            errors = errors * (self.rank < self.full_rank)[..., None]
+            errors = np.where((self.rank < self.full_rank)[..., None], errors, 0)
         squares = np.einsum("nkr,nkr->nk", errors, errors)
         return np.where(squares > self.negligible, squares, 0).sum(1)

@@ -1,111 +1,162 @@
-"""Weighted cross-products of many problems at once.
+"""A block's moments: each problem's [X y]' W [X y], from the origin, with the problems last.
 
-Throughout the kernels, G designs of n rows each carry C problems. X is (G, n, q), while y and
-counts are (G, n, C) or, where all problems share them, (G, n, 1). Whatever belongs to one problem
-has all N = G C problems in its last axis, so that elementwise code is vectorised across them.
+The constant comes first and the response last. `_route` chooses how they are formed.
 """
 
 import itertools
+from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._basics.shapes import Array, Module
-from .._engine.control_flow import barrier, loop, window
-from .._engine.kernel import kernel
+from .._basics import tolerances
+from .._basics.shapes import Array, MomentMatrices
+from .._blocks.block import Block
+from .._blocks.memory import remembered
+from .._blocks.sorted_rows import SortedRows
+from .._engine.batches import spans
+from .._engine.target import RunsOn, present_target, running_on
+from .cross_products import cross_products
 
-WIDE = 48  # beyond so many columns, a symmetric product for each problem is the fastest
-TALL = 50_000  # as it is from so many rows on, where no two problems share them
+_WIDE = 48  # beyond so many columns, a symmetric product for each problem is the fastest on a CPU
+_TALL = 50_000  # as it is from so many rows on, where no two problems share them
 _CHUNK_VALUES = 1 << 17
-_LEAST_CHUNK = 256
+_LEAST_CHUNK = 4096  # rows
 
 
-def _packed(xp: Module, Z: Array, y: Array, counts: Array | None, weights: Array) -> Array:
-    """The lower triangle of [Z y]' W [Z y] as (G, pairs, C), for Z of shape (G, k, n)."""
-    shared_y = y.shape[2] == 1 and counts is not None
-    if shared_y:
-        Z = xp.concatenate([Z, y.swapaxes(1, 2)], 1)
-    (Z,) = barrier(xp, Z)
-    G, k, n = Z.shape
-    i, j = np.tril_indices(k)
-    weighted = Z * weights
-    if counts is None:
-        packed = (weighted @ Z.swapaxes(1, 2))[:, i, j, None]
-    elif 4 * counts.shape[2] < k:
-        copies = (counts.swapaxes(1, 2)[:, :, None] * weighted[:, None]).reshape(G, -1, n)
-        packed = (copies @ Z.swapaxes(1, 2)).reshape(G, -1, k, k)[:, :, i, j].swapaxes(1, 2)
-    else:
-        packed = (weighted[:, i] * Z[:, j]) @ counts.astype(float)
-    if shared_y:
-        return packed
-    counted = y if counts is None else y * counts
-    packed = xp.broadcast_to(packed, (G, len(i), y.shape[2]))
-    return xp.concatenate([packed, weighted @ counted, (weights @ (counted * y))[:, None]], 1)
+def origin_of(block: Block) -> np.ndarray:
+    """(G or 1, p + 1), the response's last."""
+    return np.column_stack([block.rows.origin, block.y_origin])
 
 
-@kernel(resident=True)
-def cross_products(
-    xp: Module, X: Array, basis: Array | None, y: Array, counts: Array | None, weights: Array
-) -> Array:
-    """Moments (k + 1, k + 1, N) of [X basis, y], summed over chunks of rows to bound memory."""
-    G, n, k = X.shape if basis is None else (*X.shape[:2], basis.shape[1])
-    C = max(y.shape[2], 1 if counts is None else counts.shape[2])
-    pairs = (k + 1) * (k + 2) // 2
-    n_chunks = -(-n // max(_LEAST_CHUNK, _CHUNK_VALUES // min(pairs, (k + 1) * C)))
-    size = -(-n // n_chunks)
-
-    def add(chunk: Array, total: Array) -> Array:
-        # The last chunk overlaps the one before, and gives the rows that they share no weight.
-        start = xp.minimum(chunk * size, n - size)
-        w = window(xp, weights, start, size, 0) * (start + xp.arange(size) >= chunk * size)
-        Z, y_part, counts_part = (
-            None if a is None else window(xp, a, start, size, 1) for a in (X, y, counts)
-        )
-        assert Z is not None
-        Z = Z if basis is None else Z @ basis
-        return total + _packed(xp, Z.swapaxes(1, 2), y_part, counts_part, w)
-
-    packed = loop(xp, 0, n_chunks, add, xp.zeros((G, pairs, C)))
-    i, j = np.tril_indices(k + 1)
-    square = np.empty((k + 1, k + 1), int)
-    square[i, j] = square[j, i] = np.arange(pairs)
-    return barrier(xp, packed.swapaxes(0, 1).reshape(pairs, G * C))[0][square]
+@remembered
+def pivot_floor(block: Block) -> np.ndarray:
+    """(q + 1,) added to the diagonal against which pivots are judged; see `tolerances.OFFSET_FLOOR`."""
+    squared_offsets = np.append(0, (origin_of(block) ** 2).max(0))
+    return tolerances.OFFSET_FLOOR * squared_offsets * block.sample.total_weight
 
 
-def of_rows(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """One problem's weighted cross-products. The rows are overwritten."""
+@remembered
+def moments_of(block: Block) -> MomentMatrices:
+    """(q + 1, q + 1, N)."""
+    return moments_in(block, None)
+
+
+def moments_in(block: Block, basis: np.ndarray | None) -> MomentMatrices:
+    """Those of the columns times a (q, k) basis."""
+    columns = block.sample.p if basis is None else basis.shape[1]
+    return _route(block, columns)(block, basis)
+
+
+def is_wide(columns: int) -> bool:
+    """Whether on a CPU their moments, and so most of a refit's time, go to NumPy's BLAS."""
+    return columns > _WIDE
+
+
+def _route(block: Block, columns: int) -> Callable[[Block, np.ndarray | None], Array]:
+    if block.unions is not None:
+        return _from_labels
+    if block.designs > 1 and block.rows.given_centred is None:
+        return _all_at_once_by_blas  # a user's stack, whose number of rows is to compile nothing
+    if present_target().accelerator:
+        return _all_at_once
+    if block.shares_rows and block.size > 1:
+        return _all_at_once_by_blas if is_wide(columns) else _all_at_once
+    tall = block.per_design == 1 and block.sample.n >= _TALL
+    return _one_by_one if tall or is_wide(columns) else _all_at_once
+
+
+def _all_at_once(block: Block, basis: np.ndarray | None) -> Array:
+    weights = block.sample.row_weights
+    return cross_products(block.rows.centred, basis, block.y, block.y_origin, block.counts, weights)
+
+
+def _all_at_once_by_blas(block: Block, basis: np.ndarray | None) -> Array:
+    with running_on(RunsOn.NUMPY):
+        return _all_at_once(block, basis)
+
+
+class _HostArrays(NamedTuple):
+    """What BLAS needs of a block."""
+
+    X: np.ndarray
+    basis: np.ndarray | None
+    y: np.ndarray
+    y_origin: np.ndarray  # (G,)
+    counts: np.ndarray | None
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, block: Block, basis: np.ndarray | None) -> Self:
+        counts = None if block.counts is None else np.asarray(block.counts)
+        y_origin = np.broadcast_to(block.y_origin, block.designs)
+        X = np.asarray(block.rows.centred)
+        return cls(X, basis, np.asarray(block.y), y_origin, counts, block.sample.weights)
+
+    @property
+    def width(self) -> int:
+        return 1 + (self.X if self.basis is None else self.basis).shape[-1]
+
+    def columns(self, design: int, rows: slice | np.ndarray) -> np.ndarray:
+        """Those rows of a design, with a last column that is free for a response."""
+        X = self.X[design, rows] if isinstance(rows, slice) else self.X[design].take(rows, 0)
+        return np.column_stack([X if self.basis is None else X @ self.basis, X[:, 0]])
+
+    def response(self, design: int, rows: slice | np.ndarray, column: int) -> np.ndarray:
+        return self.y[design, rows, column % self.y.shape[2]] - self.y_origin[design]
+
+    def counted_weights(self, design: int, rows: slice | np.ndarray, column: int) -> np.ndarray:
+        if self.counts is None:
+            return self.weights[rows]
+        return self.weights[rows] * self.counts[design, rows, column % self.counts.shape[2]]
+
+
+def _symmetric_product(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The rows are overwritten."""
     if (weights != 1).any():
         rows *= np.sqrt(weights)[:, None]
     return np.dot(rows.T, rows)  # unlike @, it always lets other threads run
 
 
-def one_by_one(X: Array, basis: np.ndarray | None, y: Array, counts: Array, weights: Array) -> np.ndarray:
-    """`cross_products` by BLAS, with each problem's moments together in memory."""
-    X, y, weights = map(np.asarray, (X, y, weights))
-    counts = np.ones((*X.shape[:2], 1), bool) if counts is None else np.asarray(counts)
-    (G, n, _), C, m = X.shape, max(y.shape[2], counts.shape[2]), 1 + (X if basis is None else basis).shape[-1]
-    found, size = np.zeros((G, C, m, m)), max(16 * _LEAST_CHUNK, _CHUNK_VALUES // m)
-    for design, start in itertools.product(range(G), range(0, n, size)):
-        part = design, slice(start, start + size)
-        Z = np.column_stack([X[part] if basis is None else X[part] @ basis, y[part][:, 0]])
-        for problem in range(C):
-            if y.shape[2] > 1:
-                Z[:, -1] = y[part][:, problem]
-            count = counts[part][:, problem % counts.shape[2]]
-            drawn = np.flatnonzero(count)
-            rows = Z if C == 1 and len(drawn) == len(Z) else Z.take(drawn, 0)
-            found[design, problem] += of_rows(rows, (weights[part[1]] * count)[drawn])
+def _one_by_one(block: Block, basis: np.ndarray | None) -> np.ndarray:
+    """With each problem's moments together in memory."""
+    arrays = _HostArrays.of(block, basis)
+    m = arrays.width
+    found = np.zeros((*block.keys.shape, m, m))
+    parts = spans(block.sample.n, max(_LEAST_CHUNK, _CHUNK_VALUES // m))
+    for design, part in itertools.product(range(block.designs), parts):
+        Z = arrays.columns(design, part)
+        for column in range(block.per_design):
+            if column < arrays.y.shape[2]:
+                Z[:, -1] = arrays.response(design, part, column)
+            weights = arrays.counted_weights(design, part, column)
+            drawn = np.flatnonzero(weights)
+            may_overwrite = block.per_design == 1 and len(drawn) == len(Z)
+            rows = Z if may_overwrite else Z.take(drawn, 0)
+            found[design, column] += _symmetric_product(rows, weights[drawn])
     return found.reshape(-1, m, m).transpose(1, 2, 0)
 
 
-@kernel()
-def counted_sums(xp: Module, values: Array, counts: Array) -> Array:
-    """(V, n) values of the rows, summed with each problem's counts: (V, N)."""
-    return (values @ counts.astype(float)).swapaxes(0, 1).reshape(len(values), -1)
+def _from_labels(block: Block, basis: np.ndarray | None) -> np.ndarray:
+    """Sums of the labels that are kept. Subtracting the others would lose digits to a wild row."""
+    assert block.unions is not None and block.parent is not None
+    rows, kept = block.unions
+    with rows.lock:
+        by_label = _by_label(rows, block.parent, basis)
+    N, n_labels, m, _ = by_label.shape
+    sums = kept.astype(float) @ by_label.reshape(N, n_labels, -1)
+    return sums.reshape(-1, m, m).transpose(1, 2, 0)
 
 
-@kernel(resident=True)
-def copies(xp: Module, array: Array, factor: Array | None, *, problems: int, times: int) -> Array:
-    """Repeat each problem's column of a (G, n, C or 1) array, and multiply by `factor`."""
-    G, n, _ = array.shape
-    repeated = xp.broadcast_to(array[..., None], (G, n, problems, times)).reshape(G, n, -1)
-    return repeated if factor is None else repeated * factor
+@remembered
+def _by_label(sorted_rows: SortedRows, block: Block, basis: np.ndarray | None) -> np.ndarray:
+    """(N, labels, m, m)."""
+    arrays = _HostArrays.of(block, basis)
+    m = arrays.width
+    found = np.zeros((*block.keys.shape, sorted_rows.n_labels, m, m))
+    found[~sorted_rows.live] = np.eye(m)
+    for design, column, label, rows in sorted_rows.pieces(m):
+        Z = arrays.columns(design, rows)
+        Z[:, -1] = arrays.response(design, rows, column)
+        found[design, column, label] += _symmetric_product(Z, arrays.counted_weights(design, rows, column))
+    return found.reshape(block.size, -1, m, m)

@@ -1,201 +1,142 @@
-"""The bootstrap estimates, from one pass over one set of resamples."""
+"""The bootstrap estimates: out-of-bag, optimism-corrected, leave-one-out, .632 and .632+."""
 
-import functools
-import weakref
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from .._basics.lazy import cached_property
-from .._engine.batches import GROUPS, Batch, Batches, batch_size, chunks
-from .._engine.run import checkpoint, run
-from .._engine.target import RunsOn, present_target, running_on
-from .._linear import least_squares
-from .._linear import solve as linear
-from .._metrics import scoring as losses
-from .._procedures import ols_kernels as fused
-from .._simulation.tally import jackknife_error
-from .cross_validation import require_two_rows
-from .evaluation import Method, Outcome, Trial, by_problem, failures
-from .mean import Mean
+from .._basics.means import jackknife_error
+from .._engine.batches import GROUPS, chunks
+from .._engine.run import checkpoint
+from .._metrics.base import Metric, RowLoss
+from .._metrics.scoring import paired_loss
+from .base import Method, any_metric, needs_two_rows, row_losses_only
+from .cross_validation import rows_last
+from .evaluation import Evaluation
+from .model import Model
+from .outcome import Findings, Outcome
+from .resampling import PassRequest, PassTotals, RowSums, resample
 
-_BY_ROW = {"loo_boot", "boot632", "boot632plus"}
+_BY_ROW = ("loo_boot", "boot632", "boot632plus")
 
 
-class Pass:
-    def __init__(self, trial: Trial) -> None:
-        self._trial: Trial = weakref.proxy(trial)  # which remembers this pass
-        count = trial.plan.resamples.count
-        self._groups = 0 if _BY_ROW.isdisjoint(trial.methods) else GROUPS if trial.detailed else 1
-        self.oob = Mean(trial, count)
-        self.optimism = Mean(trial, count * ("boot_optimism" in trial.methods))
-        shape = self._groups, *trial.train.shape, trial.block.sample.n
-        self._row_loss, self._row_count = np.zeros(shape), np.zeros(shape, np.int32)
-        self._group_seen = np.arange(self._groups) < count
-        trial.count("bootstrap", 0)
-        procedure = trial.procedure
-        tile = present_target().tile_size(procedure.values)
-        alone = trial.block.size == 1 and trial.plan.resamples.given is None and not self._groups
-        narrow = procedure.fixed_columns is not None and procedure.most_columns < linear.SWEEP_LIMIT
-        if alone and present_target().compiled and tile and narrow and not callable(trial.plan.loss):
-            size = batch_size(procedure.values, procedure.seconds)
-            work = functools.partial(_fused, trial, tile)
-            run(work, Batches(count, size), self._collect, label="Bootstrap", remote=True)
-        else:
-            trial.each_draw(
-                count, functools.partial(_general, trial, self._groups), self._collect, "Bootstrap"
-            )
+def _bootstrap(evaluation: Evaluation) -> list[Findings]:
+    names = evaluation.methods
+    groups = 0
+    if any(name in names for name in _BY_ROW):
+        groups = GROUPS if evaluation.detailed else 1
+    totals = resample(evaluation, PassRequest("boot_optimism" in names, groups))
+    return [
+        Findings(_outcomes(evaluation, model, total), total.mishaps)
+        for model, total in zip(evaluation.models, totals, strict=True)
+    ]
 
-    def _collect(self, draws: Batch, found: dict) -> None:
-        trial = self._trial
-        trial.count("bootstrap", found["failed"], found["lost_rank"])
-        self.oob.add(draws, found["oob"])
-        if "optimism" in found:
-            self.optimism.add(draws, trial.train.repeat(draws.padded, 1) + found["optimism"])
-        if self._groups:
-            for whole, name in ((self._row_loss, "row_loss"), (self._row_count, "row_count")):
-                part = found[name].transpose(4, 0, 1, 3, 2).reshape(-1, *whole.shape[1:])
-                first = draws.start % self._groups
-                fitting = min(len(part), self._groups - first)
-                whole[first : first + fitting] += part[:fitting]
-                whole[: len(part) - fitting] += part[fitting:]
 
-    @cached_property
-    def _errors_by_row(self) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """The leave-one-out bootstrap error; for a user's data, also less each group, and its parts."""
-        weights, loss, count = (
-            self._trial.block.sample.weights,
-            self._row_loss.sum(0),
-            self._row_count.sum(0),
+def _outcomes(evaluation: Evaluation, model: Model, totals: PassTotals) -> dict[str, Outcome]:
+    names = evaluation.methods
+    outcomes = {"oob": totals.oob.outcome(evaluation.metrics)}
+    if "boot_optimism" in names:
+        outcomes["boot_optimism"] = model.built_on_this_fit(totals.corrected.outcome(evaluation.metrics))
+    if not any(name in names for name in _BY_ROW):
+        return outcomes
+
+    left_out = _LeftOutError.of(evaluation, totals.by_row, outcomes["oob"])
+    train = model.train(left_out.metrics)
+    outcomes["loo_boot"] = left_out.outcome(lambda error: error)
+    if "boot632" in names:
+        outcome = left_out.outcome(lambda error: _blend(train, error), train=train)
+        outcomes["boot632"] = model.built_on_this_fit(outcome)
+    if "boot632plus" in names:
+        ceiling = np.stack([_no_information(model, metric) for metric in left_out.metrics])
+        outcome = left_out.outcome(
+            lambda error: _blend_plus(train, error, ceiling), train=train, no_information=ceiling
         )
+        outcomes["boot632plus"] = model.built_on_this_fit(outcome)
+    return outcomes
+
+
+def _blend(train: np.ndarray, error: np.ndarray) -> np.ndarray:
+    return 0.368 * train + 0.632 * error
+
+
+def _blend_plus(train: np.ndarray, error: np.ndarray, ceiling: np.ndarray) -> np.ndarray:
+    """Efron and Tibshirani's: the more the fit overfits, the more weight the left-out error gets."""
+    excess = np.maximum(np.minimum(error, ceiling) - train, 0)
+    overfit = excess / np.where(excess > 0, ceiling - train, 1)
+    return _blend(train, error) + excess * 0.368 * 0.632 * overfit / (1 - 0.368 * overfit)
+
+
+@dataclass(frozen=True)
+class _LeftOutError:
+    """The mean over rows of each one's mean loss in the resamples that leave it out."""
+
+    metrics: tuple[RowLoss, ...]
+    value: np.ndarray  # (M, S, N)
+    # In a detailed evaluation:
+    without_group: np.ndarray | None = None  # (groups, M, S, N), for those that have any resample
+    row_loss: np.ndarray | None = None
+    reliable: np.ndarray | bool = True
+
+    @classmethod
+    def of(cls, evaluation: Evaluation, sums: RowSums, oob: Outcome) -> Self:
+        weights = evaluation.block.sample.weights
 
         def error(loss: np.ndarray, count: np.ndarray) -> np.ndarray:
             with np.errstate(invalid="ignore"):
                 return np.where(count > 0, loss / count, 0) @ weights / ((count > 0) @ weights)
 
-        whole = error(loss, count)
-        if not self._trial.detailed:
-            return whole[None], {}
-        left_out = (error(loss - a, count - b) for a, b in zip(self._row_loss, self._row_count, strict=True))
-        parts = {"loo_boot": whole, "row_loss": loss / np.where(count > 0, count, np.nan)}
-        return np.stack([whole, *left_out]), parts
+        metrics = tuple(metric for metric in evaluation.metrics if isinstance(metric, RowLoss))
+        loss = sums.loss.sum(0)
+        count = sums.count.sum(0)
+        if not evaluation.detailed:
+            return cls(metrics, error(loss, count))
+        groups = range(min(GROUPS, evaluation.options.resamples.number))
+        is_loss = [isinstance(metric, RowLoss) for metric in evaluation.metrics]
+        return cls(
+            metrics,
+            error(loss, count),
+            without_group=np.stack(
+                [error(loss - sums.loss[group], count - sums.count[group]) for group in groups]
+            ),
+            row_loss=loss / np.where(count > 0, count, np.nan),
+            reliable=np.broadcast_to(oob.reliable, oob.value.shape)[is_loss],
+        )
 
-    def by_row(self, estimate: Callable[[np.ndarray], np.ndarray], **parts: np.ndarray) -> Outcome:
-        """An `estimate` that is a function of the leave-one-out bootstrap error."""
-        errors, shared = self._errors_by_row
-        values = estimate(errors)
-        if not self._trial.detailed:
-            return Outcome(values[0])
-        mcse = jackknife_error(values[1:], self._group_seen[:, None, None])
-        return Outcome(values[0], mcse, reliable=self.oob.reliable(), parts=parts | shared)
-
-
-def _general(trial: Trial, groups: int, draws: Batch) -> dict:
-    block = trial.plan.resamples.of_block(trial.block, draws)
-    fits = trial.procedure.solve(block)
-    found = losses.resample_losses(
-        *(
-            block.y,
-            fits.predict(block),
-            block.counts,
-            block.sample.row_weights,
-            block.rows.level,
-            draws.live,
-        ),
-        loss=trial.plan.loss,
-        optimism="boot_optimism" in trial.methods,
-        groups=groups,
-    )
-    failed = failures(block, found.pop("out"))
-    return found | {"failed": failed, "lost_rank": trial.losing_rank(block, fits)}
+    def outcome(self, estimate: Callable[[np.ndarray], np.ndarray], **parts: np.ndarray) -> Outcome:
+        """For an `estimate` that is a function of this error."""
+        if self.without_group is None or self.row_loss is None:
+            return Outcome(self.metrics, estimate(self.value))
+        left_out = estimate(self.without_group)
+        mcse = jackknife_error(left_out, np.ones(left_out.shape, bool))
+        parts |= {"loo_boot": self.value, "row_loss": self.row_loss}
+        return Outcome(self.metrics, estimate(self.value), mcse, reliable=self.reliable, parts=parts)
 
 
-def _fused(trial: Trial, tile: int, draws: Batch) -> dict:
-    """Least squares on one data set. The few resamples that may have lost rank go the general way."""
-    block, sample = trial.block, trial.block.sample
-    assert trial.procedure.fixed_columns is not None
-    found = fused.bootstrap_least_squares(
-        trial.plan.resamples.keys(block, draws),
-        draws.count,
-        *(
-            sample.units,
-            block.rows.centred,
-            least_squares.basis(block, trial.procedure.fixed_columns).transform,
-        ),
-        *(block.y, sample.row_weights, block.rows.level),
-        n_units=sample.n_units,
-        loss=trial.plan.loss,
-        optimism="boot_optimism" in trial.methods,
-        tile=tile,
-    )
-    unsafe, counts = np.flatnonzero(~found.pop("safe") & draws.live), {"failed": 0, "lost_rank": 0}
-    found = {
-        name: values.copy() if len(unsafe) else values for name, values in found.items() if name != "out"
-    }
-    for part in chunks(len(unsafe), trial.procedure.values):
-        with running_on(RunsOn.NUMPY):
-            exact = _general(trial, 0, Batch.of(draws.start + unsafe[part]))
-        counts = {name: count + exact[name] for name, count in counts.items()}
-        for name, values in found.items():
-            values[:, unsafe[part]] = exact[name]
-    return found | counts
+def _no_information(model: Model, metric: RowLoss) -> np.ndarray:
+    """(S, N): the mean loss over all pairs of a response and a fitted value, in memory linear in n."""
+    block = model.block
+    shares = block.sample.weights / block.sample.total_weight
+    y, fitted = (rows_last(array, block.size)[..., 0, :] for array in (block.y, model.fitted))
+    by_formula = metric.over_all_pairs(y, fitted, shares)
+    if by_formula is not None:
+        return by_formula
+    total = np.zeros(fitted.shape[:2])
+    responses = np.asarray(block.y)
+    for rows in chunks(len(shares), fitted.size // 16):
+        checkpoint()
+        total += paired_loss(responses[:, rows], shares[rows], model.fitted, shares, metric=metric)
+    return total
 
 
-def _no_information(trial: Trial) -> np.ndarray:
-    """The mean loss over all pairs of a response and a fitted value, in memory linear in n."""
-    block, loss = trial.block, trial.plan.loss
-    weights = block.sample.weights / block.sample.total
-    if callable(loss):
-        total, y = np.zeros(trial.train.shape), np.asarray(block.y)
-        for rows in chunks(len(weights), trial.train.size * len(weights) // 16):
-            checkpoint()
-            total += losses.paired_loss(
-                y[:, rows], trial.predicted, weights[rows], weights, block.rows.level, loss=loss
-            )
-        return total
-    y, fitted = np.broadcast_arrays(
-        *(by_problem(a, block.size)[..., 0, :] for a in (block.y, trial.predicted))
-    )
-    if loss == "squared":
-        centre = (fitted @ weights)[..., None]
-        return ((y - centre) ** 2 + (fitted - centre) ** 2) @ weights
-    # E|Y - F| integrates the chance that a point lies between the two.
-    points = np.concatenate([y, fitted], -1)
-    order = points.argsort(-1)
-    below_y, below_fitted = (
-        np.concatenate([a, b])[order].cumsum(-1) for a, b in ((weights, 0 * weights), (0 * weights, weights))
-    )
-    between = below_y + below_fitted - 2 * below_y * below_fitted
-    return (between[..., :-1] * np.diff(np.take_along_axis(points, order, -1))).sum(-1)
+def _method(suits: Callable[[Metric], bool]) -> Method:
+    return Method(_bootstrap, lambda fitter, options: options.resamples.number, needs_two_rows, suits=suits)
 
 
-def _shared(trial: Trial) -> Pass:
-    return trial.remember("bootstrap", lambda: Pass(trial))
-
-
-def _boot632(trial: Trial) -> Outcome:
-    return _shared(trial).by_row(lambda error: 0.368 * trial.train + 0.632 * error, train=trial.train)
-
-
-def _boot632plus(trial: Trial) -> Outcome:
-    train, ceiling = trial.train, _no_information(trial)
-
-    def estimate(error: np.ndarray) -> np.ndarray:
-        excess = np.maximum(np.minimum(error, ceiling) - train, 0)
-        overfit = excess / np.where(excess > 0, ceiling - train, 1)
-        return 0.368 * train + 0.632 * error + excess * 0.368 * 0.632 * overfit / (1 - 0.368 * overfit)
-
-    return _shared(trial).by_row(estimate, train=train, no_information=ceiling)
-
-
-_COMPUTE: dict[str, Callable[[Trial], Outcome]] = {
-    "oob": lambda trial: _shared(trial).oob.outcome(),
-    "loo_boot": lambda trial: _shared(trial).by_row(lambda error: error),
-    "boot_optimism": lambda trial: _shared(trial).optimism.outcome(),
-    "boot632": _boot632,
-    "boot632plus": _boot632plus,
-}
 METHODS = {
-    name: Method(compute, lambda procedure, plan: plan.resamples.count, require_two_rows)
-    for name, compute in _COMPUTE.items()
+    "oob": _method(any_metric),
+    "loo_boot": _method(row_losses_only),
+    "boot_optimism": _method(any_metric),
+    "boot632": _method(row_losses_only),
+    "boot632plus": _method(row_losses_only),
 }

@@ -1,53 +1,77 @@
-"""The methods by name, and which of them a call runs."""
+"""The methods by name: which of them a call runs, and running them."""
 
+from dataclasses import replace
 from typing import Any
 
 from .._basics import checks
-from .._procedures.base import Procedure
-from . import bootstrap, cross_validation, nested_cv
-from . import corrections as penalties
-from .evaluation import Method, MethodOptions, Outcome, Trial
+from .._blocks.block import Block
+from .._procedures.base import Fitter
+from . import bootstrap, corrections, cross_validation, nested_cv
+from .base import Method, Obstacle
+from .evaluation import Evaluation
+from .options import USUAL_FOLDS, MethodOptions
+from .outcome import Findings, Mishaps
 
 METHODS: dict[str, Method] = (
-    penalties.METHODS | cross_validation.METHODS | nested_cv.METHODS | bootstrap.METHODS
+    corrections.METHODS | cross_validation.METHODS | nested_cv.METHODS | bootstrap.METHODS
 )
-BOOTSTRAP = tuple(bootstrap.METHODS)
-_FROM_THE_FIT_TO_ALL_ROWS = ("train", "cp", "gcv", "covariance", "boot_optimism", "boot632", "boot632plus")
-_DEFAULT_FOLDS = 10
 
 
-def outcome(trial: Trial, name: str) -> Outcome:
-    found = METHODS[name].compute(trial)
-    return trial.from_one_fit(found) if name in _FROM_THE_FIT_TO_ALL_ROWS else found
-
-
-def wanted(methods: Any, procedure: Procedure, plan: MethodOptions) -> tuple[str, ...]:
+def wanted(methods: Any, fitter: Fitter, options: MethodOptions) -> tuple[str, ...]:
     """Those named, or those that would run by default if the data allow."""
     if methods is None:
-        return tuple(name for name, method in METHODS.items() if method.by_default(procedure, plan))
+        return tuple(name for name, method in METHODS.items() if method.by_default(fitter, options))
     return tuple(dict.fromkeys(checks.one_of("methods", name, METHODS) for name in checks.listed(methods)))
 
 
-def valid(trial: Trial, named: bool) -> tuple[str, ...]:
+def valid(
+    names: tuple[str, ...], fitter: Fitter, block: Block, options: MethodOptions, named: bool
+) -> tuple[str, ...]:
     """Refuse a method that was `named` but cannot run; otherwise leave it out."""
-    trial.procedure.check(trial.block)
-    if trial.plan.folds.count != _DEFAULT_FOLDS:
-        trial.plan.folds.require_enough(trial.block.sample)
-    names = []
-    for name in trial.methods:
-        try:
-            METHODS[name].check(trial)
-            names.append(name)
-        except ValueError:
-            if named:
-                raise
-    if any(METHODS[name].refits(trial.procedure, trial.plan) for name in names):
-        trial.procedure.check_refits(trial.block)
-    return tuple(names)
+    fitter.check(block)
+    if options.folds.count != USUAL_FOLDS:  # which the user must then have meant
+        options.folds.require_enough(block.sample)
+    possible = []
+    for name in names:
+        refusal = _obstacle(name, fitter, block, options)
+        if refusal is None:
+            possible.append(name)
+        elif named:
+            raise refusal
+    if refits(tuple(possible), fitter, options):
+        fitter.check_refits(block)
+    return tuple(possible)
 
 
-def refits(names: tuple[str, ...], procedure: Procedure, plan: MethodOptions) -> int:
-    """For one data set. The bootstrap methods share theirs."""
-    counts = {name: METHODS[name].refits(procedure, plan) for name in names}
-    shared = max((counts.pop(name) for name in BOOTSTRAP if name in counts), default=0)
-    return shared + sum(counts.values())
+def _obstacle(name: str, fitter: Fitter, block: Block, options: MethodOptions) -> Obstacle:
+    method = METHODS[name]
+    if not any(map(method.suits, options.metrics)):
+        return ValueError(
+            f"{name} is defined for {method.defined_for}, not {options.scoring.argument}. "
+            'Use "kfold" or "oob".'
+        )
+    return method.obstacle(fitter, block, options)
+
+
+def refits(names: tuple[str, ...], fitter: Fitter, options: MethodOptions) -> int:
+    """For one data set. Methods that are computed together share theirs."""
+    return sum({METHODS[name].compute: METHODS[name].refits(fitter, options) for name in names}.values())
+
+
+def evaluate(evaluation: Evaluation) -> list[Findings]:
+    """Every method, for each procedure."""
+    names = evaluation.methods
+    by_function = []
+    for compute in dict.fromkeys(METHODS[name].compute for name in names):
+        own = [METHODS[name] for name in names if METHODS[name].compute is compute]
+        metrics = tuple(
+            metric for metric in evaluation.metrics if any(method.suits(metric) for method in own)
+        )
+        by_function.append(compute(replace(evaluation, metrics=metrics)))
+
+    found = []
+    for model, *parts in zip(evaluation.models, *by_function, strict=True):
+        outcomes = {name: outcome for part in parts for name, outcome in part.outcomes.items()}
+        mishaps = sum((part.mishaps for part in parts), Mishaps(failed=model.n_failed))
+        found.append(Findings({name: outcomes[name] for name in names}, mishaps))
+    return found

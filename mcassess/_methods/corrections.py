@@ -4,85 +4,123 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._basics.shapes import Array
+from .._blocks.block import Block
 from .._engine.batches import Batch
-from .._linear import least_squares
-from .._linear.criteria import Criteria, required_noise_variance
-from .._metrics import scoring as losses
-from .._procedures.base import Procedure
-from .._simulation import sampling as truth
-from .evaluation import Method, MethodOptions, Outcome, Trial, failures
-from .mean import Mean
+from .._families.gaussian import Gaussian
+from .._families.sampling import draw_responses
+from .._linear.criteria import Criteria
+from .._linear.least_squares import least_squares
+from .._linear.squares import lack_of_s2, required_noise_variance
+from .._metrics.scoring import covariance_sum
+from .._metrics.squared import SQUARED_ERROR
+from .._procedures.base import Fitter, Traits, solved
+from .base import Method, Obstacle
+from .evaluation import Drawn, Evaluation
+from .options import MethodOptions
+from .outcome import Findings, Mishaps, Outcome, failures
 
 
-def _by_criterion(trial: Trial, name: str) -> Outcome:
-    rss = trial.train * trial.block.sample.total
-    return Outcome(Criteria.of(trial.block, (name,)).value(name, rss, trial.fits.k))
+def _apparent(evaluation: Evaluation) -> list[Findings]:
+    return [
+        Findings(
+            {"train": model.built_on_this_fit(Outcome(evaluation.metrics, model.train(evaluation.metrics)))}
+        )
+        for model in evaluation.models
+    ]
 
 
-def _covariance(trial: Trial) -> Outcome:
-    if not trial.procedure.adapts:
-        return _by_criterion(trial, "cp")
-    block, sample, fitted = trial.block, trial.block.sample, np.asarray(trial.predicted)
-    mean = least_squares.predict(block, least_squares.fit_columns(block, np.ones(sample.p, bool))[0])
-    mean = np.asarray(mean)[0]
-    sigma = np.sqrt(
-        required_noise_variance(block, "covariance").reshape(block.designs, 1, -1) / sample.weights[:, None]
+def _by_criterion(evaluation: Evaluation, method: str, criterion: str) -> list[Findings]:
+    block = evaluation.block
+    criteria = Criteria.of(block, (criterion,))
+    found = []
+    for model in evaluation.models:
+        rss = model.train(evaluation.metrics) * block.sample.total_weight
+        outcome = Outcome(evaluation.metrics, criteria.value(criterion, rss, model.fits.k))
+        found.append(Findings({method: model.built_on_this_fit(outcome)}))
+    return found
+
+
+def _needs_draws(traits: Traits) -> bool:
+    """Otherwise the covariance penalty is that of Cp."""
+    return traits.adapts or not traits.linear
+
+
+def _covariance(evaluation: Evaluation) -> list[Findings]:
+    def compute(alike: Evaluation, by_draws: bool) -> list[Findings]:
+        return _parametric_bootstrap(alike) if by_draws else _by_criterion(alike, "covariance", "cp")
+
+    return evaluation.by_kind(_needs_draws, compute)
+
+
+def _parametric_bootstrap(evaluation: Evaluation) -> list[Findings]:
+    """Twice the covariance of fitted values and responses, with responses drawn about the full model."""
+    block = evaluation.block
+    sample = block.sample
+    mean = np.asarray(least_squares(block).predict(block.rows))[0]
+    variance = required_noise_variance(block, "covariance").reshape(block.designs, 1, -1)
+    sigma = np.sqrt(variance / sample.weights[:, None])
+
+    def work(batch: Batch) -> list[Drawn]:
+        def spread(array: Array) -> np.ndarray:
+            array = np.asarray(array)
+            return array if array.shape[-1] == 1 else array.repeat(batch.padded, -1)
+
+        copies = block.copies("covariance", batch)
+        means = spread(mean)
+        copies = copies.with_responses(
+            draw_responses(copies.keys, means, spread(sigma), family=sample.family)
+        )
+        found = []
+        for model in evaluation.models:
+            fitted = solved(model.fitter, copies).predict(copies.rows)
+            sums = covariance_sum(copies.y, fitted, means, spread(model.fitted), sample.row_weights)
+            errors = spread(model.train(evaluation.metrics)) + 2 * sums / sample.total_weight
+            found.append(Drawn(errors, Mishaps(failures(copies, sums))))
+        return found
+
+    means = evaluation.mean_over(evaluation.options.resamples.number, work, "Parametric bootstrap")
+    return [
+        Findings({"covariance": model.built_on_this_fit(outcome)}, mishaps)
+        for model, (outcome, mishaps) in zip(evaluation.models, means, strict=True)
+    ]
+
+
+def _correction(name: str, compute: Callable, *, counts_parameters: bool, needs_s2: bool) -> Method:
+    def obstacle(fitter: Fitter, block: Block, options: MethodOptions) -> Obstacle:
+        family = block.sample.family
+        if not isinstance(family, Gaussian):
+            return ValueError(f'{name} is not defined for family={family.name!r}. Use "kfold" or "oob".')
+        if counts_parameters and not fitter.traits.linear:
+            return ValueError(
+                f"{name} needs a count of parameters, which a model without coefficients, such as Custom, "
+                'lacks. Use "covariance".'
+            )
+        return lack_of_s2(block, name) if needs_s2 else None
+
+    def refits(fitter: Fitter, options: MethodOptions) -> int:
+        return options.resamples.number if _needs_draws(fitter.traits) and not counts_parameters else 0
+
+    def by_default(fitter: Fitter, options: MethodOptions) -> bool:
+        """A count of parameters misses what a search adds."""
+        return not (counts_parameters and fitter.traits.adapts)
+
+    return Method(
+        compute, refits, obstacle, by_default, lambda metric: metric == SQUARED_ERROR, "squared loss"
     )
 
-    def spread(array: np.ndarray, draws: Batch) -> np.ndarray:
-        return array if array.shape[-1] == 1 else array.repeat(draws.padded, -1)
 
-    def work(draws: Batch) -> tuple[np.ndarray, int]:
-        copies, centre = block.draws("covariance", draws), spread(mean, draws)
-        copies = copies.with_responses(
-            truth.responses(copies.keys, centre, spread(sigma, draws), noise="normal")
-        )
-        predicted = trial.procedure.solve(copies).predict(copies)
-        sums = losses.covariance_sum(copies.y, predicted, centre, spread(fitted, draws), sample.row_weights)
-        return trial.train.repeat(draws.padded, 1) + 2 * sums / sample.total, failures(copies, sums)
-
-    def collect(draws: Batch, result: tuple[np.ndarray, int]) -> None:
-        estimate.add(draws, result[0])
-        trial.count("covariance", result[1])
-
-    estimate = Mean(trial, trial.plan.resamples.count)
-    trial.each_draw(trial.plan.resamples.count, work, collect, "Parametric bootstrap")
-    return estimate.outcome()
+def _cp(evaluation: Evaluation) -> list[Findings]:
+    return _by_criterion(evaluation, "cp", "cp")
 
 
-def _check(name: str, counts_parameters: bool, needs_s2: bool) -> Callable[[Trial], None]:
-    def check(trial: Trial) -> None:
-        if trial.plan.loss != "squared":
-            raise ValueError(
-                f'{name} is defined for squared loss, not loss={trial.plan.loss!r}. Use "kfold" or "oob".'
-            )
-        if counts_parameters and not trial.procedure.linear:
-            raise ValueError(
-                f'{name} needs a count of parameters, which a Custom model lacks. Use "covariance".'
-            )
-        if needs_s2:
-            required_noise_variance(trial.block, name)
-
-    return check
-
-
-def _unless_searched(procedure: Procedure, plan: MethodOptions) -> bool:
-    return not procedure.adapts
+def _gcv(evaluation: Evaluation) -> list[Findings]:
+    return _by_criterion(evaluation, "gcv", "gcv")
 
 
 METHODS = {
-    "train": Method(lambda trial: Outcome(trial.train)),
-    "cp": Method(
-        lambda trial: _by_criterion(trial, "cp"), check=_check("cp", True, True), by_default=_unless_searched
-    ),
-    "gcv": Method(
-        lambda trial: _by_criterion(trial, "gcv"),
-        check=_check("gcv", True, False),
-        by_default=_unless_searched,
-    ),
-    "covariance": Method(
-        _covariance,
-        lambda procedure, plan: procedure.adapts * plan.resamples.count,
-        _check("covariance", False, True),
-    ),
+    "train": Method(_apparent),
+    "cp": _correction("cp", _cp, counts_parameters=True, needs_s2=True),
+    "gcv": _correction("gcv", _gcv, counts_parameters=True, needs_s2=False),
+    "covariance": _correction("covariance", _covariance, counts_parameters=False, needs_s2=True),
 }

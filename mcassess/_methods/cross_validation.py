@@ -4,110 +4,135 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._basics import tolerances
+from .._basics.shapes import Array
 from .._blocks.block import Block
+from .._blocks.sample import Sample
 from .._engine.batches import Batch
-from .._linear.least_squares import HIGH_LEVERAGE
-from .._metrics import scoring as losses
-from .._procedures.base import Procedure
-from .._schemes.held_out import Omissions
-from .evaluation import Method, MethodOptions, Outcome, Trial, by_problem
-from .mean import Mean
+from .._metrics.scoring import score, score_left_out, score_without_failures
+from .._procedures.base import Fitter, Traits
+from .._schemes.base import Splitting
+from .._schemes.folds import single_units
+from .._schemes.splits import Splits
+from .base import Method, needs_two_rows
+from .evaluation import Drawn, Evaluation
+from .model import Model
+from .options import MethodOptions
+from .outcome import Findings, Mishaps, Outcome
 
 
-def row_losses(trial: Trial, block: Block, predicted: np.ndarray) -> np.ndarray:
-    """(S, the block's problems, each one's predictions of a row, n)."""
-    y = block.repeat(block.y, predicted.shape[3] // block.keys.shape[1])
-    values = losses.row_losses(y, predicted, block.rows.level, loss=trial.plan.loss)
-    return np.ascontiguousarray(by_problem(values, block.size))
+def rows_last(array: Array, problems: int) -> np.ndarray:
+    """(..., G, n, C B) as (..., N, B, n)."""
+    array = np.asarray(array).swapaxes(-1, -2)
+    return array.reshape(*array.shape[:-3], problems, -1, array.shape[-1])
 
 
-def failed_folds(block: Block, labels: np.ndarray, values: np.ndarray) -> int:
-    problem, row = np.nonzero(np.isnan(values).any(0) & block.live[:, None])
-    return len(np.unique(problem * labels.shape[1] + by_problem(labels, block.size)[problem, 0, row]))
+def failed_folds(block: Block, labels: np.ndarray, failed_rows: np.ndarray) -> int:
+    """From (N, n) flags for the rows that could not be predicted."""
+    problem, row = np.nonzero(failed_rows & block.live[:, None])
+    label = block.by_problem(labels)[problem, row]
+    return len(np.unique(problem * (labels.max() + 1) + label))
 
 
-def _pooled(trial: Trial, block: Block, labels: np.ndarray, count: int) -> tuple[np.ndarray, int, int]:
-    """The mean loss over the rows that could be predicted; and the folds that failed, or lost rank."""
-    predicted, lost_rank = trial.held_out(block, labels, Omissions.of_folds(count))
-    sample, failed = block.sample, 0
-    pooled = block.loss_sum(predicted, trial.plan.loss) / sample.total
-    if np.isnan(pooled).any():
-        values = row_losses(trial, block, predicted)[:, :, 0]
-        with np.errstate(invalid="ignore"):
-            pooled = np.nansum(values * sample.weights, 2) / (~np.isnan(values) @ sample.weights)
-        failed = failed_folds(block, labels, values)
-    return pooled, failed, lost_rank
+def _pooled(evaluation: Evaluation, copies: Block, folds: Splitting) -> list[Drawn]:
+    """Each metric on the held-out predictions of all the folds together."""
+    labels = folds.labelled(copies)
+    splits = Splits.of(folds)
+    tested = splits.tested(labels)
+    weights = copies.sample.row_weights
+    found = []
+    for predicted, lost_rank in evaluation.held_out(copies, labels, splits):
+        values = [score(copies.y, predicted, tested, weights, metric=metric) for metric in evaluation.metrics]
+        failed = 0
+        for place, metric in enumerate(evaluation.metrics):
+            if np.isnan(values[place]).any():
+                counts = np.ones(labels.shape, bool) if tested is None else tested
+                values[place], failed_rows = score_without_failures(
+                    copies.y, predicted, counts, weights, metric=metric
+                )
+                failed = max(failed, failed_folds(copies, labels, copies.by_problem(failed_rows.any(0))))
+        found.append(Drawn(np.stack(values), Mishaps(failed, lost_rank_in_folds=lost_rank)))
+    return found
 
 
-def _kfold(trial: Trial) -> Outcome:
-    plan, block = trial.plan, trial.block
-    random = plan.folds.is_random(block.sample) or trial.procedure.random
-    repeats = plan.repeats if random else 1
-
-    def work(draws: Batch) -> tuple[np.ndarray, int, int]:
-        copies = block.draws("repeat", draws)
-        return _pooled(trial, copies, plan.folds.labels(copies), plan.folds.count)
-
-    def collect(draws: Batch, result: tuple[np.ndarray, int, int]) -> None:
-        estimate.add(draws, result[0])
-        trial.count("kfold", *result[1:])
-
-    estimate = Mean(trial, repeats)
-    if repeats == 1:
-        collect(Batch.single(), work(Batch.single()))
-    else:
-        trial.each_draw(repeats, work, collect, "Cross-validation", plan.folds.count)
-    outcome = replace(estimate.outcome(), reliable=True)
-    return outcome if random else replace(outcome, mcse=0.0)
+def _kfold(evaluation: Evaluation) -> list[Findings]:
+    random_folds = evaluation.options.folds.is_random(evaluation.block.sample)
+    return evaluation.by_kind(lambda traits: random_folds or traits.random, _repeated_folds)
 
 
-def _by_shortcut(procedure: Procedure) -> bool:
-    return procedure.shortcut and procedure.sample.units is None
+def _repeated_folds(evaluation: Evaluation, random: bool) -> list[Findings]:
+    """Where nothing is `random`, one round is exact."""
+    folds = evaluation.options.folds
+
+    def work(batch: Batch) -> list[Drawn]:
+        return _pooled(evaluation, evaluation.block.copies("repeat", batch), folds)
+
+    repeats = evaluation.options.repeats if random else 1
+    return [
+        Findings({"kfold": replace(outcome, reliable=True, mcse=outcome.mcse if random else 0.0)}, mishaps)
+        for outcome, mishaps in evaluation.mean_over(repeats, work, "Cross-validation", folds.count)
+    ]
 
 
-def _loocv(trial: Trial) -> Outcome:
-    block, sample = trial.block, trial.block.sample
-    shape = block.designs, sample.n, block.keys.shape[1]
-    if not _by_shortcut(trial.procedure):
-        units = np.arange(sample.n) if sample.units is None else sample.units
-        value, *counts = _pooled(trial, block, np.broadcast_to(units[:, None], shape), sample.n_units)
-        trial.count("loocv", *counts)
-        return Outcome(value, np.nan if trial.procedure.random else 0.0)
-    leverage = trial.procedure.leverage(block, trial.fits)
-    refit, predicted = leverage > HIGH_LEVERAGE, trial.predicted
-    if refit.any():
-        labels = np.where(refit, refit.cumsum(1) - 1, -1)
-        omissions = Omissions.of_folds(int(labels.max()) + 1)
-        held, lost_rank = trial.held_out(block, np.broadcast_to(labels[..., None], shape), omissions)
-        predicted = np.where(refit[..., None], held, np.asarray(predicted))
-        trial.count("loocv", 0, lost_rank)
-    inflation = 1 / np.where(refit, 1, 1 - leverage)
-    return Outcome(
-        losses.left_out_loss(
-            block.y, predicted, inflation, sample.row_weights, block.rows.level, loss=trial.plan.loss
-        )
+def _has_shortcut(traits: Traits, sample: Sample) -> bool:
+    return traits.exact_leverage and sample.units is None
+
+
+def _loocv(evaluation: Evaluation) -> list[Findings]:
+    def compute(alike: Evaluation, has_shortcut: bool) -> list[Findings]:
+        return [_by_leverage(alike, model) for model in alike.models] if has_shortcut else _by_refits(alike)
+
+    return evaluation.by_kind(lambda traits: _has_shortcut(traits, evaluation.block.sample), compute)
+
+
+def _by_refits(evaluation: Evaluation) -> list[Findings]:
+    block = evaluation.block
+    found = []
+    for model, drawn in zip(
+        evaluation.models, _pooled(evaluation, block, single_units(block.sample)), strict=True
+    ):
+        outcome = Outcome(evaluation.metrics, drawn.values, np.nan if model.fitter.traits.random else 0.0)
+        found.append(Findings({"loocv": outcome}, drawn.mishaps))
+    return found
+
+
+def _by_leverage(evaluation: Evaluation, model: Model) -> Findings:
+    """By e/(1 - h), but for the rows whose leverage is too near 1."""
+    block = evaluation.block
+    leverage = model.fitter.leverage(block, model.fits)
+    refitted = leverage > tolerances.HIGH_LEVERAGE
+    predicted = model.fitted
+    lost_rank = 0
+    if refitted.any():
+        count = int(refitted.sum(1).max())
+        labels = np.where(refitted, refitted.cumsum(1) - 1, count)[..., None].repeat(block.per_design, 2)
+        alone = replace(evaluation, models=(model,))
+        ((held, lost_rank),) = alone.held_out(block, labels, Splits.of_folds(count, spare_labels=1))
+        predicted = np.where(refitted[..., None], held, np.asarray(predicted))
+    inflation = 1 / np.where(refitted, 1, 1 - leverage)
+    weights = block.sample.row_weights
+    values = [
+        score_left_out(block.y, predicted, inflation, weights, metric=metric) for metric in evaluation.metrics
+    ]
+    return Findings(
+        {"loocv": Outcome(evaluation.metrics, np.stack(values))}, Mishaps(lost_rank_in_folds=lost_rank)
     )
 
 
-def _loocv_refits(procedure: Procedure, plan: MethodOptions) -> int:
-    return 0 if _by_shortcut(procedure) else procedure.sample.n_units
-
-
-def require_two_rows(trial: Trial) -> None:
-    if trial.block.sample.n < 2:
-        raise ValueError("There is 1 row, so none can be left out. Give at least two.")
+def _loocv_refits(fitter: Fitter, options: MethodOptions) -> int:
+    return 0 if _has_shortcut(fitter.traits, fitter.sample) else fitter.sample.n_units
 
 
 METHODS = {
     "loocv": Method(
         _loocv,
-        _loocv_refits,
-        require_two_rows,
-        lambda procedure, plan: _loocv_refits(procedure, plan) <= plan.resamples.count,
+        refits=_loocv_refits,
+        obstacle=needs_two_rows,
+        by_default=lambda fitter, options: _loocv_refits(fitter, options) <= options.resamples.number,
     ),
     "kfold": Method(
         _kfold,
-        lambda procedure, plan: plan.folds.count * plan.repeats,
-        lambda trial: trial.plan.folds.require_enough(trial.block.sample),
+        refits=lambda fitter, options: options.folds.count * options.repeats,
+        obstacle=lambda fitter, block, options: options.folds.obstacle(block.sample),
     ),
 }

@@ -1,177 +1,118 @@
-"""A procedure on a block, with the options and the work that the methods share."""
+"""Several procedures on one block, which a method runs on the same draws."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._basics import checks
-from .._basics.lazy import cached_property
-from .._basics.shapes import Array
-from .._blocks.block import Block, Memo, Sample
+from .._blocks.block import Block
+from .._blocks.cost import Cost
 from .._engine.batches import Batch, Batches, batch_size, shared_out
 from .._engine.run import run
-from .._engine.target import RunsOn, running_on
-from .._input.given import GivenRows
-from .._metrics.scoring import Loss
-from .._procedures.base import Fits, Procedure
-from .._schemes.arguments import Folds, Resamples
-from .._schemes.held_out import Omissions, held_out
-from .._user_code.functions import UserFunction, example
+from .._engine.target import UNLIMITED, running_on
+from .._metrics.base import Metric
+from .._procedures.base import Fitter, Traits
+from .._schemes.held_out import HeldOut, held_out
+from .._schemes.splits import Splits
+from .mean import Mean
+from .model import Model
+from .options import MethodOptions
+from .outcome import Findings, Mishaps, Outcome
 
-_MOST_DRAWS_IN_A_REPLICATE = 100  # in one block, so that a few of them are not padded to thousands
+_MOST_DRAWS_IN_A_REPLICATE = 100  # in one batch, so that a few of them are not padded to thousands
 
 
-@dataclass(frozen=True)
-class MethodOptions:
-    """The methods' options."""
+class Drawn(NamedTuple):
+    """One procedure's (M, S, N B) values in a batch of draws."""
 
-    resamples: Resamples
-    folds: Folds
-    repeats: int
-    loss: Loss
-    level: float
+    values: np.ndarray
+    mishaps: Mishaps
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """All that a method is given."""
+
+    block: Block
+    models: tuple[Model, ...]
+    methods: tuple[str, ...]
+    metrics: tuple[Metric, ...]
+    options: MethodOptions
+    detailed: bool  # whether to keep draws and work out Monte Carlo errors
 
     @classmethod
     def of(
         cls,
-        sample: Sample,
-        rows: GivenRows,
-        *,
-        n_resamples: Any = 1000,
-        resamples: Any = None,
-        folds: Any = 10,
-        repeats: Any = 1,
-        loss: Any = "squared",
-        level: Any = 0.95,
+        block: Block,
+        fitters: Iterable[Fitter],
+        methods: tuple[str, ...],
+        options: MethodOptions,
+        detailed: bool,
     ) -> Self:
-        plan = cls(
-            Resamples.of(n_resamples, resamples, rows),
-            Folds.of(folds, sample, rows),
-            checks.whole_number("repeats", repeats),
-            UserFunction("loss", loss).now(example(), example())
-            if callable(loss)
-            else checks.one_of("loss", loss, ("squared", "absolute")),
-            checks.number("level", level, 0, 1),
-        )
-        if plan.repeats > 1 and plan.folds.given is not None:
-            raise ValueError(f"repeats={repeats} would repeat the same given folds. Give folds as a count.")
-        return plan
+        models = tuple(Model(fitter, block, options.metrics) for fitter in fitters)
+        return cls(block, models, methods, options.metrics, options, detailed)
 
+    @property
+    def cost(self) -> Cost:
+        return Cost.of_all([model.fitter.cost for model in self.models])
 
-@dataclass
-class Outcome:
-    """One method's (S, N) values. What else it holds is filled in for a user's own data alone."""
+    def by_kind(
+        self, kind_of: Callable[[Traits], Any], compute: Callable[[Self, Any], list[Findings]]
+    ) -> list[Findings]:
+        """For a method that treats some procedures differently: `compute` gets those of each kind, and it."""
+        kinds = [kind_of(model.fitter.traits) for model in self.models]
+        found = {}
+        for kind in dict.fromkeys(kinds):
+            alike = tuple(model for model, own in zip(self.models, kinds, strict=True) if own == kind)
+            found[kind] = iter(compute(replace(self, models=alike), kind))
+        return [next(found[kind]) for kind in kinds]
 
-    value: np.ndarray
-    mcse: np.ndarray | float = 0.0
-    draws: np.ndarray | None = None  # (S, N, B)
-    reliable: np.ndarray | bool = True
-    interval: tuple[np.ndarray, np.ndarray] | None = None
-    parts: dict[str, np.ndarray] = field(default_factory=dict)  # (S, N, ...) each
+    def new_mean(self, model: Model, count: int, rows: int) -> Mean:
+        return Mean.of((rows, model.fitter.traits.n_steps, self.block.size), count, self.detailed)
 
-
-@dataclass(eq=False)
-class Trial(Memo):
-    block: Block
-    procedure: Procedure
-    plan: MethodOptions
-    methods: tuple[str, ...]
-    detailed: bool  # whether to keep draws and work out Monte Carlo errors
-    n_failed: int = 0
-    lost_rank: dict[str, int] = field(default_factory=dict)
-
-    @cached_property
-    def fits(self) -> Fits:
-        with self._backend():
-            return self.procedure.solve(self.block)
-
-    @cached_property
-    def predicted(self) -> Array:
-        return self.fits.predict(self.block)
-
-    @cached_property
-    def train(self) -> np.ndarray:
-        train = self.block.loss_sum(self.predicted, self.plan.loss) / self.block.sample.total
-        self.n_failed += failures(self.block, train)
-        return train
-
-    @cached_property
-    def rank(self) -> np.ndarray | None:
-        return self.procedure.rank(self.block, self.fits)
-
-    def from_one_fit(self, outcome: Outcome) -> Outcome:
-        """For an estimate that builds on `fits`. If one random split tuned them, no draws show its error."""
-        return replace(outcome, mcse=np.nan) if self.procedure.random else outcome
-
-    def losing_rank(self, inner: Block, fits: Fits) -> int:
-        """How many problems of a block made from this one have lower rank than their source."""
-        rank = self.procedure.rank(inner, fits)
-        if rank is None or self.rank is None:
-            return 0
-        return int(
-            np.count_nonzero((rank.reshape(len(self.rank), -1) < self.rank[:, None]).ravel() & inner.live)
-        )
-
-    def count(self, kind: str, failed: int, lost_rank: int = 0) -> None:
-        self.n_failed += failed
-        self.lost_rank[kind] = self.lost_rank.get(kind, 0) + lost_rank
-
-    def each_draw(
+    def each_batch(
         self, count: int, work: Callable[[Batch], Any], collect: Callable, label: str, refits: int = 1
     ) -> None:
-        """Run `count` draws for every problem, each of which is so many `refits`."""
-        procedure, problems = self.procedure, self.block.size
-        most = 1 << 40 if self.detailed else _MOST_DRAWS_IN_A_REPLICATE
-        with self._backend():
-            size = batch_size(procedure.values, procedure.seconds, problems * refits, most)
-            size = shared_out(size, count, procedure.seconds * problems * refits)
-            values = procedure.values * size * problems
-            run(work, Batches(count, size), collect, label=label, values=values, remote=True)
-
-    def _backend(self) -> AbstractContextManager:
-        return running_on(
-            RunsOn.BLAS if self.procedure.suits_numpy and not callable(self.plan.loss) else RunsOn.KERNELS
-        )
-
-    def held_out(self, block: Block, labels: np.ndarray, omissions: Omissions) -> tuple[np.ndarray, int]:
-        """Predictions from folds of a block made from this one, and how many of their fits lost rank."""
-        procedure, lost = self.procedure, []
-
-        def solve(inner: Block, times: int) -> Fits:
-            fits = procedure.solve(inner)
-            lost.append(self.losing_rank(inner, fits))
-            return fits
-
-        with self._backend():
-            predicted = held_out(
-                block,
-                solve,
-                labels,
-                omissions,
-                linear=procedure.linear,
-                values=procedure.values,
-                seconds=procedure.seconds,
+        """Run `count` draws for every problem, each of which is so many `refits` of each procedure."""
+        cost = self.cost
+        problems = self.block.size
+        most = UNLIMITED if self.detailed else _MOST_DRAWS_IN_A_REPLICATE
+        with running_on(self.options.runs_on(cost)):
+            if count == 1:  # which is not worth padding to a whole batch
+                collect(Batch.single(), work(Batch.single()))
+                return
+            size = batch_size(cost.values, cost.seconds, problems * refits, most)
+            size = shared_out(size, count, cost.seconds * problems * refits)
+            run(
+                work,
+                Batches(count, size),
+                collect,
+                label=label,
+                values=cost.values * size * problems,
+                remote=True,
             )
-        return predicted, sum(lost)
 
+    def mean_over(
+        self, count: int, work: Callable[[Batch], list[Drawn]], label: str, refits: int = 1
+    ) -> list[tuple[Outcome, Mishaps]]:
+        """For each procedure, the mean of what `work` gives over `count` draws."""
+        means: dict[int, Mean] = {}
+        mishaps = [Mishaps()] * len(self.models)
 
-def failures(block: Block, values: np.ndarray) -> int:
-    """How many problems have NaN at any step of these (S, N) values."""
-    return int(np.count_nonzero(np.isnan(values).any(0) & block.live))
+        def collect(batch: Batch, by_model: list[Drawn]) -> None:
+            for place, drawn in enumerate(by_model):
+                if place not in means:
+                    means[place] = self.new_mean(self.models[place], count, len(drawn.values))
+                means[place].add(batch, drawn.values)
+                mishaps[place] += drawn.mishaps
 
+        self.each_batch(count, work, collect, label, refits)
+        return [(mean.outcome(self.metrics), mishaps[place]) for place, mean in means.items()]
 
-def by_problem(array: Array, problems: int) -> np.ndarray:
-    """(..., G, n, C B) as (..., N, B, n)."""
-    array = np.asarray(array).swapaxes(-1, -2)
-    return array.reshape(*array.shape[:-3], problems, -1, array.shape[-1])
-
-
-@dataclass(frozen=True)
-class Method:
-    compute: Callable[[Trial], Outcome]
-    refits: Callable[[Procedure, MethodOptions], int] = lambda procedure, plan: 0
-    check: Callable[[Trial], None] = lambda trial: None  # raises ValueError where it is not valid
-    by_default: Callable[[Procedure, MethodOptions], bool] = lambda procedure, plan: True
+    def held_out(self, copies: Block, labels: np.ndarray, splits: Splits) -> list[HeldOut]:
+        """Each procedure's predictions from folds of a block that was made from this one."""
+        cost = self.cost
+        linear = all(model.fitter.traits.linear for model in self.models)
+        with running_on(self.options.runs_on(cost)):
+            return held_out(copies, [model.refit for model in self.models], labels, splits, cost, linear)

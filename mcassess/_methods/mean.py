@@ -1,39 +1,69 @@
 """Estimates that are means over draws."""
 
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
 import numpy as np
 
+from .._basics.means import mean_and_error
 from .._engine.batches import Batch
-from .._simulation.tally import mean_and_error
-from .evaluation import Outcome, Trial
+from .._metrics.base import Metric
+from .outcome import Outcome
 
 _LEAST_DRAWS_TO_JUDGE = 100
 _LARGEST_SHARE = 0.1
 
 
-class Mean:
-    """Collects (S, N B) values block by block, skipping NaN. Batch are kept for a user's data."""
+class Mean(ABC):
+    """Collects (M, S, N B) values batch by batch, skipping NaN."""
 
-    def __init__(self, trial: Trial, count: int) -> None:
-        self._shape = trial.train.shape
-        self._draws = np.empty((*self._shape, count)) if trial.detailed else None
-        self._sum, self._count = np.zeros(self._shape), np.zeros(self._shape)
+    @staticmethod
+    def of(shape: tuple[int, ...], count: int, detailed: bool) -> "Mean":
+        """For `count` draws of (M, S, N) values."""
+        if detailed:
+            return _OfKeptDraws(np.empty((*shape, count)))
+        return _OfSums(np.zeros(shape), np.zeros(shape))
 
-    def add(self, draws: Batch, values: np.ndarray) -> None:
-        values = values.reshape(*self._shape, -1)[..., : draws.count]
-        if self._draws is None:
-            self._sum += np.nansum(values, -1)
-            self._count += (~np.isnan(values)).sum(-1)
-        else:
-            self._draws[..., draws.span] = values
+    @abstractmethod
+    def add(self, batch: Batch, values: np.ndarray) -> None: ...
 
-    def reliable(self) -> np.ndarray | bool:
-        if self._draws is None or self._draws.shape[-1] < _LEAST_DRAWS_TO_JUDGE:
+    @abstractmethod
+    def outcome(self, metrics: tuple[Metric, ...]) -> Outcome: ...
+
+
+@dataclass
+class _OfSums(Mean):
+    """Within replicates, where only the mean is wanted."""
+
+    total: np.ndarray
+    count: np.ndarray
+
+    def add(self, batch: Batch, values: np.ndarray) -> None:
+        values = values.reshape(*self.total.shape, -1)[..., : batch.count]
+        self.total += np.nansum(values, -1)
+        self.count += (~np.isnan(values)).sum(-1)
+
+    def outcome(self, metrics: tuple[Metric, ...]) -> Outcome:
+        return Outcome(metrics, self.total / np.where(self.count > 0, self.count, np.nan))
+
+
+@dataclass
+class _OfKeptDraws(Mean):
+    """For a user's own data, with the Monte Carlo error."""
+
+    draws: np.ndarray
+
+    def add(self, batch: Batch, values: np.ndarray) -> None:
+        self.draws[..., batch.span] = values.reshape(*self.draws.shape[:-1], -1)[..., : batch.count]
+
+    def outcome(self, metrics: tuple[Metric, ...]) -> Outcome:
+        value, mcse = mean_and_error(self.draws)
+        return Outcome(metrics, value, mcse, self.draws, self._reliable())
+
+    def _reliable(self) -> np.ndarray | bool:
+        """Not where one draw supplies much of the sum."""
+        if self.draws.shape[-1] < _LEAST_DRAWS_TO_JUDGE:
             return True
-        sizes = abs(self._draws)
+        sizes = abs(self.draws)
         np.fmax(sizes, 0, out=sizes)
         return sizes.max(-1) <= _LARGEST_SHARE * sizes.sum(-1)
-
-    def outcome(self) -> Outcome:
-        if self._draws is None:
-            return Outcome(self._sum / np.where(self._count > 0, self._count, np.nan))
-        return Outcome(*mean_and_error(self._draws), self._draws, self.reliable())

@@ -5,96 +5,165 @@ the outer error's own variance, estimates the mean squared error of cross-valida
 of this fit's error.
 """
 
+from dataclasses import replace
 from statistics import NormalDist
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._engine.batches import Batch
+from .._blocks.block import Block
+from .._blocks.sample import Sample
+from .._engine.batches import Batch, ceil_div
 from .._input import sizes
-from .._procedures.base import Procedure
-from .._schemes.held_out import Omissions
-from .cross_validation import failed_folds, row_losses
-from .evaluation import Method, MethodOptions, Outcome, Trial, by_problem
-from .mean import Mean
+from .._metrics.base import Metric
+from .._metrics.scoring import row_losses
+from .._procedures.base import Fitter
+from .._schemes.folds import RandomFolds
+from .._schemes.splits import Splits
+from .base import Method, Obstacle, row_losses_only
+from .cross_validation import failed_folds, rows_last
+from .evaluation import Drawn, Evaluation
+from .options import MethodOptions
+from .outcome import Findings, Mishaps, Outcome
 
 _MOST_PREDICTIONS = 10_000_000  # of one round, held at once; those outer folds share their fits
 
 
-def _rounds(plan: MethodOptions) -> int:
+class _Round(NamedTuple):
+    """(M, S, N) each, from one set of folds."""
+
+    estimate: np.ndarray  # corrected for the smaller training sets
+    squared_error: np.ndarray
+    naive_variance: np.ndarray  # as if the rows' losses were independent
+
+
+def _rounds(options: MethodOptions) -> int:
     """`repeats`, or as many as make `n_resamples` outer folds."""
-    return plan.repeats if plan.repeats > 1 else -(-plan.resamples.count // plan.folds.count)
+    return options.repeats if options.repeats > 1 else ceil_div(options.resamples.number, options.folds.count)
 
 
-def _mean(trial: Trial, values: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The weighted mean of the `used` rows' losses, and each row's weight in it."""
-    weights = used * trial.block.sample.weights
+def _shares(sample: Sample, used: np.ndarray) -> np.ndarray:
+    """Each row's weight in the mean over the `used` ones."""
+    weights = used * sample.weights
     weights /= weights.sum(-1, keepdims=True)
-    return np.einsum("s...n,...n->s...", values, weights), weights
+    return weights
 
 
-def _mean_and_variance(trial: Trial, values: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _mean(losses: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return np.einsum("ms...n,...n->ms...", losses, shares)
+
+
+def _mean_and_variance(sample: Sample, losses: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The variance is the mean's, with units as independent."""
-    sample, (mean, weights) = trial.block.sample, _mean(trial, values, used)
-    shares = values - mean[..., None]
-    shares *= weights
+    shares = _shares(sample, used)
+    mean = _mean(losses, shares)
+    influence = losses - mean[..., None]
+    influence *= shares
     if sample.units is not None:
         order = np.argsort(sample.units, kind="stable")
         starts = np.searchsorted(sample.units[order], np.arange(sample.n_units))
-        shares, used = np.add.reduceat(shares[..., order], starts, -1), used[..., order[starts]]
+        influence = np.add.reduceat(influence[..., order], starts, -1)
+        used = used[..., order[starts]]
     count = np.count_nonzero(used, -1)
-    return mean, np.einsum("...n,...n->...", shares, shares) * count / (count - 1)
+    return mean, np.einsum("...n,...n->...", influence, influence) * count / (count - 1)
 
 
-def _nested_cv(trial: Trial) -> Outcome:
-    block, plan, K = trial.block, trial.plan, trial.plan.folds.count
+def _losses(metrics: tuple[Metric, ...], copies: Block, predicted: np.ndarray) -> np.ndarray:
+    """(M, S, N, R, n)."""
+    S, _, n, columns = predicted.shape
+    R = columns // copies.per_design
+    y = copies.repeat(copies.y, R)
+    losses = np.empty((len(metrics), S, copies.size, R, n))
+    for place, metric in enumerate(metrics):
+        losses[place] = rows_last(row_losses(y, predicted, metric=metric), copies.size)
+    return losses
 
+
+def _one_round(evaluation: Evaluation, copies: Block, labels: np.ndarray) -> Drawn:
+    """For an evaluation of one procedure. The three parts of a `_Round` follow each other along axis 0."""
+    sample = copies.sample
+    K = evaluation.options.folds.count
     # By the problem's shape alone, since which folds share a fit decides that fit's own draws.
-    together = max(1, _MOST_PREDICTIONS // (len(trial.train) * block.sample.n))
+    together = max(1, _MOST_PREDICTIONS // (evaluation.models[0].fitter.traits.n_steps * sample.n))
+    by_row = np.ascontiguousarray(rows_last(labels, copies.size))
+    nested_error: Any = 0.0
+    squared_error: Any = 0.0
+    plain_losses: Any = 0.0
+    mishaps = Mishaps()
+    for outer in np.array_split(np.arange(K), ceil_div(K, together)):
+        ((predicted, lost_rank),) = evaluation.held_out(copies, labels, Splits.of_nested_folds(K, outer))
+        losses = _losses(evaluation.metrics, copies, predicted)
+        # The pair of an outer fold with itself gives that fold's own errors.
+        in_outer = by_row == outer[:, None]
+        inner_error = _mean(losses, _shares(sample, ~in_outer))
+        outer_error, outer_variance = _mean_and_variance(sample, losses, in_outer)
+        nested_error += inner_error.sum(-1) / K
+        squared_error += ((inner_error - outer_error) ** 2 - outer_variance).sum(-1) / K
+        plain_losses += np.einsum("mspkn,pkn->mspn", losses, in_outer)
 
-    def work(draws: Batch) -> tuple[list[np.ndarray], int, int]:
-        copies = block.draws("nested", draws)
-        labels, failed, lost_rank = plan.folds.labels(copies), 0, 0
-        by_row = np.ascontiguousarray(by_problem(labels, copies.size))
-        sums, crossed = np.zeros((2, len(trial.train), copies.size)), 0.0
-        for outer in np.array_split(np.arange(K), -(-K // together)):
-            # The pair of an outer fold with itself gives that fold's own errors.
-            predicted, lost = trial.held_out(copies, labels, Omissions.of_nested_folds(K, outer))
-            values, held = row_losses(trial, copies, predicted), by_row == outer[:, None]
-            inner, (error, variance) = _mean(trial, values, ~held)[0], _mean_and_variance(trial, values, held)
-            sums += np.stack([inner, (inner - error) ** 2 - variance]).sum(-1) / K
-            crossed = crossed + np.einsum("spkn,pkn->spn", values, held)
-            lost_rank += lost
-            if np.isnan(inner + error).any():
-                failed += sum(failed_folds(copies, labels, part) for part in np.moveaxis(values, 2, 0))
-        plain, naive_variance = _mean_and_variance(trial, np.asarray(crossed), by_row[:, 0] >= 0)
-        return [sums[0] - (1 + (K - 2) / K) * (sums[0] - plain), sums[1], naive_variance], failed, lost_rank
+        failed = 0
+        if np.isnan(inner_error + outer_error).any():
+            failed_rows = np.isnan(losses).any((0, 1)).swapaxes(0, 1)
+            failed = sum(failed_folds(copies, labels, rows) for rows in failed_rows)
+        mishaps += Mishaps(failed, lost_rank_in_folds=lost_rank)
 
-    def collect(draws: Batch, result: tuple[list[np.ndarray], int, int]) -> None:
-        for mean, values in zip(means, result[0], strict=True):
-            mean.add(draws, values)
-        trial.count("nested_cv", *result[1:])
-
-    means = [Mean(trial, _rounds(plan)) for _ in range(3)]
-    trial.each_draw(_rounds(plan), work, collect, "Nested cross-validation", K)
-    outcome, squared_error, naive = (mean.outcome() for mean in means)
-    error = np.sqrt(np.clip((K - 1) / K * squared_error.value, naive.value, K * naive.value))
-    half = NormalDist().inv_cdf((1 + plan.level) / 2) * error
-    outcome.interval, outcome.parts = (outcome.value - half, outcome.value + half), {"se": error}
-    return outcome
+    plain_error, naive_variance = _mean_and_variance(sample, plain_losses, np.ones(by_row[:, 0].shape, bool))
+    estimate = nested_error - (1 + (K - 2) / K) * (nested_error - plain_error)
+    return Drawn(np.concatenate(_Round(estimate, squared_error, naive_variance)), mishaps)
 
 
-def _check(trial: Trial) -> None:
-    sizes.require_ordinary("For nested_cv, y", np.ravel(trial.block.y), sizes.EXTREME_FOR_VARIANCES)
-    folds, most = trial.plan.folds, trial.block.sample.n_units // 2
-    if folds.given is not None or not 3 <= folds.count <= most:
-        given = folds.count if folds.given is None else "labels"
-        raise ValueError(
-            f"nested_cv draws folds of two rows or more, but folds is {given}. Give a count from 3 to {most}."
-        )
+def _nested_cv(evaluation: Evaluation) -> list[Findings]:
+    options = evaluation.options
+
+    def work(batch: Batch) -> list[Drawn]:
+        copies = evaluation.block.copies("nested", batch)
+        labels = options.folds.labelled(copies)
+        return [
+            _one_round(replace(evaluation, models=(model,)), copies, labels) for model in evaluation.models
+        ]
+
+    means = evaluation.mean_over(_rounds(options), work, "Nested cross-validation", options.folds.count)
+    return [Findings({"nested_cv": _with_interval(mean, options)}, mishaps) for mean, mishaps in means]
 
 
-def _refits(procedure: Procedure, plan: MethodOptions) -> int:
-    return _rounds(plan) * plan.folds.count * (plan.folds.count + 1) // 2
+def _with_interval(of_rounds: Outcome, options: MethodOptions) -> Outcome:
+    def of_estimate(values: Any) -> Any:
+        return values[: len(of_rounds.metrics)] if np.ndim(values) else values
+
+    K = options.folds.count
+    mean = _Round(*np.split(of_rounds.value, len(_Round._fields)))
+    error = np.sqrt(np.clip((K - 1) / K * mean.squared_error, mean.naive_variance, K * mean.naive_variance))
+    half_width = NormalDist().inv_cdf((1 + options.confidence) / 2) * error
+    return Outcome(
+        of_rounds.metrics,
+        mean.estimate,
+        mcse=of_estimate(of_rounds.mcse),
+        draws=of_estimate(of_rounds.draws),
+        reliable=of_estimate(of_rounds.reliable),
+        interval=(mean.estimate - half_width, mean.estimate + half_width),
+        parts={"se": error},
+    )
 
 
-METHODS = {"nested_cv": Method(_nested_cv, _refits, _check, lambda procedure, plan: False)}
+def _obstacle(fitter: Fitter, block: Block, options: MethodOptions) -> Obstacle:
+    deviations = np.asarray(block.y) - block.y_origin[:, None, None]
+    sizes.require_ordinary("For nested_cv, y", deviations.ravel(), sizes.EXTREME_FOR_VARIANCES)
+    folds = options.folds
+    most = block.sample.n_units // 2
+    if isinstance(folds, RandomFolds) and 3 <= folds.count <= most:
+        return None
+    given = folds.count if isinstance(folds, RandomFolds) else "labels"
+    return ValueError(
+        f"nested_cv draws folds of two rows or more, but folds is {given}. Give a count from 3 to {most}."
+    )
+
+
+def _refits(fitter: Fitter, options: MethodOptions) -> int:
+    return _rounds(options) * options.folds.count * (options.folds.count + 1) // 2
+
+
+METHODS = {
+    "nested_cv": Method(
+        _nested_cv, _refits, _obstacle, by_default=lambda fitter, options: False, suits=row_losses_only
+    )
+}

@@ -1,28 +1,14 @@
-"""Losses of (S, G, n, C) predictions, reduced over the rows to (S, N).
+"""Kernels that score (S, G, n, C) predictions by any metric. A failed fit predicts NaN."""
 
-Responses and predictions are measured from `level`. A failed fit predicts NaN.
-"""
-
-from collections.abc import Callable
-from typing import TypeAlias
+from typing import Annotated
 
 import numpy as np
 
-from .._basics.shapes import Array, Module
-from .._engine.batches import by_group
+from .._basics.shapes import Array, ByStep, Counts, Module, Predictions, Responses, RowWeights
 from .._engine.kernel import kernel
+from .base import Metric, RowLoss
 
-Loss: TypeAlias = str | Callable
 _WIDEST_REDUCTION = 1000  # XLA sums down the columns of a wider array far more slowly than BLAS
-
-
-def pointwise(xp: Module, y: Array, predicted: Array, level: Array, loss: Loss) -> Array:
-    if loss == "squared":
-        return (y - predicted) ** 2
-    if loss == "absolute":
-        return abs(y - predicted)
-    assert callable(loss)
-    return xp.vectorize(loss)(y + level, predicted + level).astype(float)
 
 
 def over_rows(xp: Module, values: Array, weights: Array | None = None) -> Array:
@@ -34,88 +20,97 @@ def over_rows(xp: Module, values: Array, weights: Array | None = None) -> Array:
     return total.reshape(*total.shape[:-2], -1)
 
 
-@kernel()
-def row_losses(xp: Module, y: Array, predicted: Array, level: Array, *, loss: Loss) -> Array:
-    return pointwise(xp, y, predicted, level, loss)
+def mean_loss(xp: Module, losses: Array, counts: Array | None, weights: Array) -> Array:
+    if counts is None:
+        return over_rows(xp, losses, weights) / weights.sum()
+    counts = counts.astype(float)
+    return over_rows(xp, losses * counts, weights) / over_rows(xp, counts, weights)
+
+
+def metric_values(xp: Module, metric: Metric, y: Array, predicted: Array, weights: Array) -> Array:
+    """(..., S, N) from (..., 1 or S, G, n, C) weights. A metric takes the rows last."""
+    values = metric.score(xp, y.swapaxes(-1, -2), predicted.swapaxes(-1, -2), weights.swapaxes(-1, -2))
+    *leading, G, _, C = np.broadcast_shapes(y.shape, predicted.shape, weights.shape)
+    if np.shape(values)[-2:] != (G, C):
+        raise ValueError(
+            f"The metric {metric.name!r} gave shape {np.shape(values)}, not {(*leading, G, C)}. "
+            "Its score must reduce the last axis alone."
+        )
+    return xp.broadcast_to(values, (*leading, G, C)).reshape(*leading, -1)
 
 
 @kernel()
-def loss_sum(
-    xp: Module, y: Array, predicted: Array, counts: Array | None, weights: Array, level: Array, *, loss: Loss
-) -> Array:
-    losses = pointwise(xp, y, predicted, level, loss)
-    return over_rows(xp, losses if counts is None else losses * counts, weights)
-
-
-@kernel()
-def left_out_loss(
-    xp: Module, y: Array, fitted: Array, inflation: Array, weights: Array, level: Array, *, loss: Loss
-) -> Array:
-    """The mean loss of errors inflated by 1/(1 - h)."""
-    losses = pointwise(xp, y, y - (y - fitted) * inflation[..., None], level, loss)
-    return over_rows(xp, losses, weights) / weights.sum()
-
-
-@kernel()
-def resample_losses(
+def score(
     xp: Module,
-    y: Array,
-    predicted: Array,
-    counts: Array,
-    weights: Array,
-    level: Array,
-    live: Array,
+    y: Responses,
+    predicted: Predictions,
+    counts: Counts | None,
+    weights: RowWeights,
     *,
-    loss: Loss,
-    optimism: bool,
-    groups: int,
-) -> dict[str, Array]:
-    """Each resample's out-of-bag loss, and what else is asked for.
-
-    `live` (B,) marks the real draws among each problem's resamples. With `groups`, the losses of
-    left-out rows and their number are also summed over resamples, as (S, G, n, C/B, groups).
-    """
-    losses, out = pointwise(xp, y, predicted, level, loss), counts == 0
-    out_losses = losses * (flags := out.astype(float))
-    result = {"out": over_rows(xp, out_losses, weights)}
-    result["oob"] = result["out"] / over_rows(xp, flags, weights)
-    if optimism:
-        counts = counts.astype(float)
-        seen = over_rows(xp, losses * counts, weights) / over_rows(xp, counts, weights)
-        result["optimism"] = over_rows(xp, losses, weights) / weights.sum() - seen
-    if groups:
-        shape = (*losses.shape[:3], -1, len(live))
-        if xp is np and live.all() and np.isfinite(result["out"]).all():  # nothing to leave out
-            totals = out_losses.reshape(shape), np.broadcast_to(flags, losses.shape).reshape(shape)
-        else:
-            counted = (out & ~xp.isnan(losses)).reshape(shape) & live
-            totals = xp.where(counted, losses.reshape(shape), 0), counted.astype(np.int32)
-        loss_sum, count = (by_group(t) if groups > 1 else t.sum(-1, keepdims=True) for t in totals)
-        result |= {"row_loss": loss_sum, "row_count": count.astype(np.int32)}
-    return result
+    metric: Metric,
+) -> ByStep:
+    """Over the rows, each as often as it is counted."""
+    if isinstance(metric, RowLoss):
+        return mean_loss(xp, metric.loss(xp, y, predicted), counts, weights)
+    counted = weights[:, None] if counts is None else weights[:, None] * counts
+    return metric_values(xp, metric, y, predicted, counted)
 
 
 @kernel()
-def pick_held_out(xp: Module, predicted: Array, serving: Array, first: Array, count: Array) -> Array:
-    """The (S, G, n, C, R) predictions of the fits that `serving` names, or 0 if not among these."""
-    index = serving[None] - first
-    here, predicted = (
-        (index >= 0) & (index < count),
-        predicted.reshape(len(predicted), *serving.shape[:3], -1),
-    )
-    return xp.where(here, xp.take_along_axis(predicted, index * here, -1), 0)
+def score_without_failures(
+    xp: Module, y: Responses, predicted: Predictions, counts: Counts, weights: RowWeights, *, metric: Metric
+) -> tuple[ByStep, Predictions]:
+    """The same over the rows that could be predicted, and flags for those that could not."""
+    if isinstance(metric, RowLoss):
+        losses = metric.loss(xp, y, predicted)
+        known = ~xp.isnan(losses) & (counts > 0)
+        values = mean_loss(xp, xp.where(known, losses, 0), known * counts, weights)
+    else:
+        known = ~xp.isnan(predicted) & (counts > 0)
+        values = metric_values(
+            xp, metric, y, xp.where(known, predicted, y), known * counts * weights[:, None]
+        )
+    return values, ~known & (counts > 0)
+
+
+@kernel()
+def row_losses(xp: Module, y: Responses, predicted: Predictions, *, metric: RowLoss) -> Predictions:
+    return metric.loss(xp, y, predicted)
+
+
+@kernel()
+def score_left_out(
+    xp: Module,
+    y: Responses,
+    fitted: Predictions,
+    inflation: Annotated[Array, "#G n"],
+    weights: RowWeights,
+    *,
+    metric: Metric,
+) -> ByStep:
+    """Of errors inflated by 1/(1 - h)."""
+    predicted = y - (y - fitted) * inflation[..., None]
+    return score.function(xp, y, predicted, None, weights, metric=metric)
 
 
 @kernel()
 def paired_loss(
-    xp: Module, y: Array, fitted: Array, y_weights: Array, weights: Array, level: Array, *, loss: Loss
-) -> Array:
-    """The weighted sum of the losses of every response given against every fitted value."""
-    losses = pointwise(xp, y[:, :, None], fitted[:, :, None], level, loss)
-    return over_rows(xp, (losses * weights[:, None]).sum(-2), y_weights)
+    xp: Module,
+    y: Annotated[Array, "G L #C"],
+    y_shares: Annotated[Array, "L"],
+    fitted: Predictions,
+    shares: RowWeights,
+    *,
+    metric: RowLoss,
+) -> ByStep:
+    """The weighted sum of the losses of some rows' responses against every fitted value."""
+    losses = metric.loss(xp, y[:, :, None], fitted[:, :, None])
+    return over_rows(xp, (losses * shares[:, None]).sum(-2), y_shares)
 
 
 @kernel()
-def covariance_sum(xp: Module, y: Array, fitted: Array, mean: Array, centre: Array, weights: Array) -> Array:
+def covariance_sum(
+    xp: Module, y: Responses, fitted: Predictions, mean: Responses, centre: Array, weights: RowWeights
+) -> ByStep:
     """Sum of weight (fitted - centre) (y - mean); the centre changes only the variance."""
     return over_rows(xp, (fitted - centre) * (y - mean), weights)

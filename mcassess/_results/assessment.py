@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._basics import checks
+from .._basics.lazy import cached_property
 from .base import Result
 
 
@@ -16,7 +17,8 @@ class Estimate(Result):
     """One method's estimate. For a whole path its numbers are Series by step.
 
     Attributes:
-        value: On the scale of mean loss.
+        metric: Its name, if the call gave `metrics`. Otherwise None.
+        value: On the scale of mean loss, or of that metric.
         mcse: The Monte Carlo standard error: 0 where nothing is random, and NaN where the estimate rests
             on one random split, be it that which tunes the fit to all the rows.
         reliable: False where one draw dominates the sum, or where fits failed.
@@ -27,6 +29,7 @@ class Estimate(Result):
     """
 
     method: str
+    metric: str | None = None
     value: Any
     mcse: Any
     reliable: Any
@@ -44,6 +47,8 @@ class Estimate(Result):
 
     def to_frame(self) -> pd.DataFrame:
         columns = {"estimate": self.value, "mcse": self.mcse}
+        if self.metric is not None:
+            columns = {"metric": [self.metric] * np.size(self.value)} | columns
         if self.lower is not None:
             columns |= {"lower": self.lower, "upper": self.upper}
         if isinstance(self.value, pd.Series):
@@ -67,15 +72,17 @@ class Estimate(Result):
 def _cautions(estimates: list[Estimate], n_failed: int) -> list[str]:
     if n_failed:
         return [f"{n_failed:,} fits failed and are left out, so the estimates are not reliable."]
-    shaky = [estimate.method for estimate in estimates if not np.all(estimate.reliable)]
-    return [f"Not reliable, since one draw supplies over a tenth of the sum: {', '.join(shaky)}."] * bool(
-        shaky
-    )
+    shaky = dict.fromkeys(estimate.method for estimate in estimates if not np.all(estimate.reliable))
+    if shaky:
+        return [f"Not reliable, since one draw supplies over a tenth of the sum: {', '.join(shaky)}."]
+    return []
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Assessment(Result):
     """An `Estimate` for each method: `assessment["oob"]`.
+
+    With `metrics`, that is the first metric's, and `assessment["oob", "r2"]` names another.
 
     Attributes:
         n_rank_deficient: Bootstrap resamples in which the columns lost rank.
@@ -83,7 +90,6 @@ class Assessment(Result):
         n_failed: Fits that gave NaN or did not converge, and were left out.
     """
 
-    estimates: dict[str, Estimate]
     procedure: str
     response: str
     loss: str
@@ -95,12 +101,29 @@ class Assessment(Result):
     n_rank_deficient: int
     n_rank_deficient_folds: int
     n_failed: int
+    _estimates: list[Estimate]
+    _higher_is_better: list[str]
     _resample: Callable[[int], np.ndarray]
 
-    def __getitem__(self, method: str) -> Estimate:
+    @cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        """By method, for the first metric that each is defined for."""
+        first: dict[str, Estimate] = {}
+        for estimate in self._estimates:
+            first.setdefault(estimate.method, estimate)
+        return first
+
+    def __getitem__(self, key: str | tuple[str, str]) -> Estimate:
+        method, metric = key if isinstance(key, tuple) else (key, None)
         if method not in self.estimates:
             raise KeyError(f"{method!r} was not run. This assessment has: {', '.join(self.estimates)}.")
-        return self.estimates[method]
+        if metric is None:
+            return self.estimates[method]
+        by_metric = {estimate.metric: estimate for estimate in self._estimates if estimate.method == method}
+        if metric not in by_metric:
+            held = ", ".join(filter(None, by_metric)) or "none by name, since metrics was not given"
+            raise KeyError(f"{method!r} has no {metric!r}. It has: {held}.")
+        return by_metric[metric]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.estimates)
@@ -112,7 +135,7 @@ class Assessment(Result):
         return self._resample(int(index))
 
     def to_frame(self) -> pd.DataFrame:
-        return pd.concat([estimate.to_frame() for estimate in self.estimates.values()])
+        return pd.concat([estimate.to_frame() for estimate in self._estimates])
 
     def plot(self, ax: Any = None) -> Any:
         """The histogram of out-of-bag errors, with a line for each method."""
@@ -121,13 +144,16 @@ class Assessment(Result):
         return assessments.assessment(self, ax)
 
     def _title(self) -> str:
-        return f"Prediction error of {self.procedure} for {self.response}: {self.n:,} rows, {self.loss} loss"
+        scored_by = self.loss if self._estimates[0].metric else f"{self.loss} loss"
+        return f"Prediction error of {self.procedure} for {self.response}: {self.n:,} rows, {scored_by}"
 
     def _notes(self) -> list[str]:
         notes = [f"mcse is the Monte Carlo standard error. Seed {self.seed}."]
+        if self._higher_is_better:
+            notes.append(f"Higher is better for {', '.join(self._higher_is_better)}.")
         if self.n_rank_deficient:
             notes.append(
                 f"{self.n_rank_deficient:,} of {self.n_resamples:,} resamples lost rank, "
                 f"and were fitted as R's lm would."
             )
-        return notes + _cautions(list(self.estimates.values()), self.n_failed)
+        return notes + _cautions(self._estimates, self.n_failed)

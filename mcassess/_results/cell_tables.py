@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pandas as pd
 
-from .._simulation.experiment import Summary
+from .._simulation.summary import Summary
 from .._studies.folder import KEPT
 from .._studies.grid import Cell
 from .._studies.runner import CellRun
@@ -19,7 +19,8 @@ class CellTables:
         self.kept: list[dict] = []
 
     def add(self, one: CellRun) -> None:
-        failed, lost_rank = sum(summary.counts for summary in one.totals.values())  # type: ignore[misc]
+        failed = sum(summary.n_failed for summary in one.totals.values())
+        lost_rank = sum(summary.n_lost_rank for summary in one.totals.values())
         counts = pd.DataFrame({"n_replicates": [one.done], "n_failed": failed, "n_rank_deficient": lost_rank})
         if self._targets:
             counts["on_target"] = self.excess(one) <= 1

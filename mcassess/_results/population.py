@@ -6,7 +6,7 @@ sample's error. It is measured by the spread over the sample's independent parts
 
 import numpy as np
 
-from .._simulation.experiment import Summary
+from .._simulation.summary import Summary, part_deviations
 from .._simulation.tally import Tally
 
 
@@ -22,7 +22,7 @@ def without_each_part(summary: Summary, target: int) -> Tally:
     """
     whole = summary.tally.pooled()
     parts = summary.part_sums.shape[1]
-    sums = summary.part_deviations.T  # (parts, S)
+    sums = part_deviations(summary.part_sums).T  # (parts, S)
     with np.errstate(all="ignore"):
         shift = sums / whole.count / (parts - 1)
     products = (summary.part_products.swapaxes(0, 1) - sums[..., None] * whole.mean) / (parts - 1)

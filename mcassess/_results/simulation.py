@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._basics import checks
 from .._basics.lazy import cached_property
-from .._simulation.experiment import Layout, Summary
+from .._simulation.summary import Layout, Summary
 from . import tables
 from .base import Result
 
@@ -33,11 +33,11 @@ class Simulation(Result):
 
     @property
     def n_failed(self) -> int:
-        return int(sum(summary.counts[0] for summary in self._summaries.values()))
+        return sum(summary.n_failed for summary in self._summaries.values())
 
     @property
     def n_rank_deficient(self) -> int:
-        return int(sum(summary.counts[1] for summary in self._summaries.values()))
+        return sum(summary.n_lost_rank for summary in self._summaries.values())
 
     def to_frame(self) -> pd.DataFrame:
         """Columns procedure, quantity, estimate and mcse; and step, if there is a path."""
@@ -52,7 +52,7 @@ class Simulation(Result):
         return tables.by_procedure(tables.estimators, self._layouts, self._summaries)
 
     def _kept(self, table: Callable) -> pd.DataFrame | None:
-        kept = all("values" in summary.rows for summary in self._summaries.values())
+        kept = all(summary.values for summary in self._summaries.values())
         return tables.by_procedure(table, self._layouts, self._summaries) if kept else None
 
     @cached_property

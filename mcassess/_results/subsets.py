@@ -16,11 +16,11 @@ from .._linear.criteria import (
     NEED_S2,
     Criteria,
     direction,
-    no_s2,
     require_known_variance,
     with_known_variance,
-    with_ties,
 )
+from .._linear.squares import no_s2
+from .._linear.ties import with_ties
 from .._search import bitsets
 from .._search.top_k import ranked
 from .base import Result

@@ -6,9 +6,10 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from .._basics.means import jackknife_error, mean_and_error
 from .._blocks.terms import INTERCEPT
-from .._simulation.experiment import Layout, Summary
-from .._simulation.tally import Tally, jackknife_error, mean_and_error
+from .._simulation.summary import Layout, Summary
+from .._simulation.tally import Tally
 from . import population
 
 TARGETS = ("in_sample", "out_of_sample")
@@ -110,7 +111,7 @@ def _measures(layout: Layout, summary: Summary, method: str, target: str, averag
 
 def _coverage(layout: Layout, summary: Summary, method: str, target: str, averaged: bool) -> np.ndarray:
     """(2, S): the share of the method's intervals that hold the target, and its MCSE."""
-    kept = summary.rows.get(f"interval:{method}")
+    kept = summary.intervals.get(method)
     if kept is None:
         return np.full((2, len(summary.part_sums)), np.nan)
     lower, upper, *own_targets = np.concatenate(kept).T
@@ -146,8 +147,8 @@ def estimators(layout: Layout, summary: Summary) -> dict[str, np.ndarray]:
     }
 
 
-def _kept(summary: Summary, key: str, names: list[str], first: int) -> dict[str, np.ndarray]:
-    values = np.concatenate(summary.rows[key])
+def _kept(pieces: list[np.ndarray], names: list[str], first: int) -> dict[str, np.ndarray]:
+    values = np.concatenate(pieces)
     return {
         "replicate": first + np.arange(len(values))[:, None],
         **dict(zip(names, values.transpose(2, 0, 1), strict=True)),
@@ -155,11 +156,11 @@ def _kept(summary: Summary, key: str, names: list[str], first: int) -> dict[str,
 
 
 def replicates(layout: Layout, summary: Summary, first: int = 0) -> dict[str, np.ndarray]:
-    return _kept(summary, "values", list(layout.quantities), first)
+    return _kept(summary.values, list(layout.quantities), first)
 
 
 def coefs(layout: Layout, summary: Summary, first: int = 0) -> dict[str, np.ndarray]:
     names = [
         f"{name} (coef)" if name in ("replicate", "procedure", "step") else name for name in layout.columns
     ]
-    return _kept(summary, "coef", [INTERCEPT, *names], first)
+    return _kept(summary.coefs, [INTERCEPT, *names], first)

@@ -1,153 +1,172 @@
-"""Predict rows from fits that went without them."""
+"""Predict rows from fits that went without them.
 
-import threading
-from collections.abc import Callable, Iterator
+There are two routes. In general each fit predicts every row, and the held-out ones are picked out. For
+large problems with coefficients, the rows are sorted by label: one pass then gives the moments of all
+the fits, and another all the predictions.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
+from .._basics.shapes import Array, Module
 from .._blocks.block import Block
-from .._engine.batches import Batch, Batches, batch_size, chunks
+from .._blocks.cost import Cost
+from .._blocks.fits import Fits
+from .._blocks.rows import Rows
+from .._blocks.sorted_rows import SortedRows, Unions
+from .._engine.batches import Batch, Batches, batch_size
 from .._engine.constant import aligned_empty
-from .._engine.run import checkpoint, run
+from .._engine.kernel import kernel
+from .._engine.run import run
 from .._engine.target import present_target
-from .._linear import moments
-from .._metrics import scoring as losses
+from .._linear.fits import LinearFits
+from .._linear.moments import is_wide
+from .splits import Splits
 
 _WORTH_SORTING = 400_000  # products saved for each label, to repay Python's time over it
 _MOST_SORTED_VALUES = 1 << 24
+_MOST_SORTED_LABELS = np.iinfo(np.int16).max
 
 
-@dataclass(frozen=True)
-class Omissions:
-    """The labels that each of F fits goes without, and which fits predict the rows of each label."""
+class Refit(NamedTuple):
+    """Fits to a block of folds, and how many of them lost rank."""
 
-    without: np.ndarray  # (F, 1 or 2)
-    serving: np.ndarray  # (labels + 1, R); -1 in the last row, for rows that are never held out
-
-    @classmethod
-    def of_folds(cls, count: int) -> Self:
-        return cls(np.arange(count)[:, None], np.append(np.arange(count), -1)[:, None])
-
-    @classmethod
-    def of_nested_folds(cls, count: int, outer: np.ndarray) -> Self:
-        """Each fold together with each of the R `outer` ones. Both orders of a pair share a fit."""
-        inner = np.arange(count)[:, None]
-        pairs = np.minimum(inner, outer) * count + np.maximum(inner, outer)
-        pairs, serving = np.unique(pairs, return_inverse=True)
-        return cls(np.column_stack(np.divmod(pairs, count)), np.vstack([serving, np.full(len(outer), -1)]))
-
-    def keeps(self, labels: np.ndarray, fits: np.ndarray) -> np.ndarray:
-        """Whether each of those fits, along a new last axis, has the rows with these labels."""
-        every = np.arange(len(self.serving))[:, None]
-        return (every != self.without[fits].T[:, None]).all(0).take(labels, 0)
+    fits: Any
+    lost_rank: int = 0
 
 
-class _SortedRows:
-    """A block's rows by label. One pass then gives the moments of all fits, and another all predictions."""
+class HeldOut(NamedTuple):
+    """(S, G, n, C R) predictions, which mean nothing for rows that are not tested."""
 
-    def __init__(self, block: Block, labels: np.ndarray, omissions: Omissions) -> None:
-        self._block, self._labels, self._omissions = block, labels, omissions
-        self._by_basis: dict[bytes, np.ndarray] = {}
-        self._lock = threading.Lock()
-
-    def _pieces(self, values_each: int) -> Iterator[tuple[int, int, int, np.ndarray]]:
-        """A design, one of its problems, a label, and rows that have it and lie close together."""
-        count, G, C = len(self._omissions.serving), *self._block.keys.shape
-        for design, column in zip(*np.nonzero(self._block.live.reshape(G, C)), strict=True):
-            for part in chunks(self._block.sample.n, min(values_each // 4, 64)):
-                checkpoint()
-                labels = (self._labels[design, part, column] % count).astype(np.int16)
-                rows, ends = part.start + labels.argsort(kind="stable"), np.bincount(labels).cumsum()
-                for label, alike in enumerate(np.split(rows, ends[:-1])):
-                    yield design, column, label, alike
-
-    def _by_label(self, basis: np.ndarray | None) -> np.ndarray:
-        block = self._block
-        X, y, weights = np.asarray(block.rows.centred), np.asarray(block.y), block.sample.weights
-        counts, m = (
-            None if block.counts is None else np.asarray(block.counts),
-            1 + (X if basis is None else basis).shape[-1],
-        )
-        found = np.zeros((*block.keys.shape, len(self._omissions.serving), m, m))
-        found[~block.live.reshape(block.keys.shape)] = np.eye(m)
-        for design, column, label, rows in self._pieces(m):
-            Z = X[design].take(rows, 0)
-            found[design, column, label] += moments.of_rows(
-                np.column_stack([Z if basis is None else Z @ basis, y[design, rows, column % y.shape[2]]]),
-                weights[rows] * (1 if counts is None else counts[design, rows, column]),
-            )
-        return found.reshape(block.size, -1, m, m)
-
-    def moments(self, fits: np.ndarray, basis: np.ndarray | None) -> np.ndarray:
-        """Sums of the labels that are kept. Subtracting the others would lose digits to a wild row."""
-        key = b"" if basis is None else basis.tobytes()
-        with self._lock:
-            if key not in self._by_basis:
-                self._by_basis[key] = self._by_label(basis)
-        N, count, m, _ = (by_label := self._by_basis[key]).shape
-        kept = self._omissions.keeps(np.arange(count), fits).T.astype(float)
-        return (kept @ by_label.reshape(N, count, -1)).reshape(-1, m, m).transpose(1, 2, 0)
-
-    def predictions(self, coef: np.ndarray) -> np.ndarray:
-        """(S, G, n, C, R) from (S, q, G, C, F) coefficients."""
-        (S, q, G, C, _), serving = coef.shape, self._omissions.serving
-        X, found = (
-            np.asarray(self._block.rows.centred),
-            aligned_empty((S, G, self._block.sample.n, C, serving.shape[1])),
-        )
-        found.swapaxes(2, 3)[:, ~self._block.live.reshape(G, C)] = 0
-        for design, column, label, rows in self._pieces(max(q, S * serving.shape[1])):
-            own = np.where(serving[label] >= 0, coef[:, :, design, column, serving[label]], 0)
-            flat = X[design].take(rows, 0) @ own.swapaxes(0, 1).reshape(q, -1)
-            found[:, design, :, column][:, rows] = flat.reshape(len(rows), S, own.shape[2]).swapaxes(0, 1)
-        return found
+    predicted: np.ndarray
+    lost_rank: int
 
 
-def _worth_sorting(block: Block, omissions: Omissions, values: int) -> bool:
-    count, m = len(omissions.serving), block.sample.p + 2
-    if present_target().accelerator or count * m * m * block.size > _MOST_SORTED_VALUES or count >= 1 << 15:
-        return False
-    each_fit = block.sample.n * m * m + (2 * m + 60) * values  # its moments, and its stored predictions
-    saved = each_fit * len(omissions.without) / count
-    return saved >= _WORTH_SORTING * count or block.sample.p > moments.WIDE
+class _Part(NamedTuple):
+    """What a route keeps of one batch of fits."""
+
+    values: np.ndarray
+    lost_rank: int
 
 
 def held_out(
     block: Block,
-    solve: Callable[[Block, int], Any],
+    solvers: Sequence[Callable[[Block], Refit]],
     labels: np.ndarray,
-    omissions: Omissions,
-    *,
+    splits: Splits,
+    cost: Cost,
     linear: bool,
-    values: int,
-    seconds: float,
-) -> np.ndarray:
-    """(S, G, n, C R) predictions for rows with (G, n, C) labels; 0 for the label -1.
+) -> list[HeldOut]:
+    """For each solver, on the same folds, by (G, n, C) labels. If `linear`, all give `LinearFits`."""
+    route = _route(block, splits, cost, linear).of(block, labels, splits)
+    merged: dict[int, np.ndarray] = {}
+    lost_rank = [0] * len(solvers)
 
-    `solve` takes a block, and how many of its problems stem from each of this block's, and gives fits.
-    """
-    count, (G, n, _) = len(omissions.without), labels.shape
-    by_label = (
-        _SortedRows(block, labels, omissions) if linear and _worth_sorting(block, omissions, values) else None
-    )
-    serving = None if by_label else omissions.serving.astype(np.int32)[labels]
-    parts: list[np.ndarray] = []
+    def work(fits: Batch) -> list[_Part]:
+        kept = splits.kept(fits.ids)
+        counts = kept.take(labels, 0).reshape(*labels.shape[:2], -1)
+        folds = block.copies("fold", fits).reweighted(counts, route.unions(kept))
+        refits = (solve(folds) for solve in solvers)
+        return [_Part(route.part(refit.fits, fits), refit.lost_rank) for refit in refits]
 
-    def work(fits: Batch) -> np.ndarray:
-        inner = block.draws("fold", fits).reweighted(omissions.keeps(labels, fits.ids).reshape(G, n, -1))
-        if by_label is None:
-            predicted = solve(inner, fits.padded).predict(inner)
-            return losses.pick_held_out(predicted, serving, fits.start, fits.count)
-        inner.given_moments = lambda basis: by_label.moments(fits.ids, basis)
-        coef = solve(inner, fits.padded).coef
-        return coef.reshape(*coef.shape[:2], *block.keys.shape, -1)[..., : fits.count]
+    def collect(_: Batch, parts: list[_Part]) -> None:
+        for place, part in enumerate(parts):
+            merged[place] = route.merge(merged[place], part.values) if place in merged else part.values
+            lost_rank[place] += part.lost_rank
 
-    def collect(_: Batch, part: np.ndarray) -> None:
-        parts.append(part if by_label or not parts else parts.pop() + part)
+    size = batch_size(cost.values, cost.seconds, block.size, most=splits.n_fits)
+    run(work, Batches(splits.n_fits, size), collect, label="Folds", values=cost.values * size * block.size)
+    predictions = (route.predictions(values) for values in merged.values())
+    return [
+        HeldOut(predicted.reshape(*predicted.shape[:3], -1), lost)
+        for predicted, lost in zip(predictions, lost_rank, strict=True)
+    ]
 
-    size = batch_size(values, seconds, block.size, most=count)
-    run(work, Batches(count, size), collect, label="Folds", values=values * size * block.size)
-    found = by_label.predictions(np.concatenate(parts, -1)) if by_label else parts[0]
-    return found.reshape(*found.shape[:3], -1)
+
+def _route(block: Block, splits: Splits, cost: Cost, linear: bool) -> "type[_FromAllRows | _FromSortedRows]":
+    m = block.sample.p + 2
+    n_labels = splits.n_labels
+    too_large = n_labels * m * m * block.size > _MOST_SORTED_VALUES or n_labels > _MOST_SORTED_LABELS
+    if not linear or too_large or present_target().accelerator:
+        return _FromAllRows
+    each_fit = block.sample.n * m * m + (2 * m + 60) * cost.values  # its moments, and its stored predictions
+    repays = each_fit * splits.n_fits >= _WORTH_SORTING * (n_labels + 1) ** 2
+    return _FromSortedRows if repays or is_wide(block.sample.p) else _FromAllRows
+
+
+@dataclass(frozen=True)
+class _FromAllRows:
+    """Its parts are (S, G, n, C, R) predictions, with 0 for those that other batches make."""
+
+    rows: Rows
+    serving: np.ndarray  # (G, n, C, R) the fits that predict each row
+
+    @classmethod
+    def of(cls, block: Block, labels: np.ndarray, splits: Splits) -> Self:
+        return cls(block.rows, splits.serving.astype(np.int32)[labels])
+
+    def unions(self, kept: np.ndarray) -> None:
+        return None
+
+    def part(self, fits: Fits, batch: Batch) -> np.ndarray:
+        return _pick(fits.predict(self.rows), self.serving, batch.start, batch.count)
+
+    def merge(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+        return earlier + later
+
+    def predictions(self, merged: np.ndarray) -> np.ndarray:
+        return merged
+
+
+@kernel()
+def _pick(
+    xp: Module,
+    predicted: Annotated[Array, "S G n _"],
+    serving: Annotated[Array, "G n C R"],
+    first: Array,
+    count: Array,
+) -> Annotated[Array, "S G n C R"]:
+    index = serving[None] - first
+    in_batch = (index >= 0) & (index < count)
+    by_fit = predicted.reshape(len(predicted), *serving.shape[:3], -1)
+    return xp.where(in_batch, xp.take_along_axis(by_fit, xp.where(in_batch, index, 0), -1), 0)
+
+
+@dataclass(frozen=True)
+class _FromSortedRows:
+    """Its parts are (S, q, G, C, fits) coefficients."""
+
+    block: Block
+    sorted_rows: SortedRows
+    serving: np.ndarray  # (labels, R)
+
+    @classmethod
+    def of(cls, block: Block, labels: np.ndarray, splits: Splits) -> Self:
+        live = block.live.reshape(block.keys.shape)
+        return cls(block, SortedRows(labels, splits.n_labels, live), splits.serving)
+
+    def unions(self, kept: np.ndarray) -> Unions:
+        return Unions(self.sorted_rows, kept.T)
+
+    def part(self, fits: LinearFits, batch: Batch) -> np.ndarray:
+        coef = np.asarray(fits.coef)
+        return coef.reshape(*coef.shape[:2], *self.block.keys.shape, -1)[..., : batch.count]
+
+    def merge(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
+        return np.concatenate([earlier, later], -1)
+
+    def predictions(self, merged: np.ndarray) -> np.ndarray:
+        S, q, G, C, _ = merged.shape
+        R = self.serving.shape[1]
+        X = np.asarray(self.block.rows.centred)
+        linear = aligned_empty((S, G, self.block.sample.n, C, R))
+        linear.swapaxes(2, 3)[:, ~self.sorted_rows.live] = 0
+        for design, column, label, rows in self.sorted_rows.pieces(max(q, S * R)):
+            coef = merged[:, :, design, column, self.serving[label]]
+            flat = X[design].take(rows, 0) @ coef.swapaxes(0, 1).reshape(q, -1)
+            linear[:, design, :, column][:, rows] = flat.reshape(len(rows), S, R).swapaxes(0, 1)
+        with np.errstate(all="ignore"):
+            return self.block.sample.family.mean(np, linear)

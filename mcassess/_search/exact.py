@@ -13,6 +13,8 @@ from .._engine.run import available_threads
 from .._engine.target import RunsOn, present_target, running_on
 from .._linear.criteria import Criteria
 from .._linear.factor import Factor
+from .._linear.factorise import factors_of, own_factor
+from .._linear.moments import moments_of
 from . import bitsets
 from .bound import dependencies
 from .bound import on_factors as factor_bound
@@ -60,7 +62,7 @@ def uses_kernels(space: Space, n: int) -> bool:
 def _is_small(block: Block, space: Space) -> bool:
     """Whether it is one problem that is quicker to enumerate than to set a search up for."""
     count = len(space.free)
-    return block.size == 1 and (count <= 12 or (count <= 16 and block.own_factor.independent))
+    return block.size == 1 and (count <= 12 or (count <= 16 and own_factor(block).independent))
 
 
 def require_feasible(space: Space, n: int, by_criterion: bool, problems: int = 1) -> None:
@@ -100,7 +102,7 @@ def search(block: Block, goal: Goal, deadline: Deadline = NO_DEADLINE, size: int
             finished = [_enumerate(block, goal, problem, deadline) for problem in problems.tolist()]
         return all(finished)
     with running_on(RunsOn.BLAS if block.is_plain else RunsOn.KERNELS):
-        _ = block.moments
+        _ = moments_of(block)
     size, left = size or -(-block.size // max(1, block.size // lanes(block.sample.p))), []
     for start in range(0, len(problems), size):
         in_time, unsafe = _on_moments(block, goal, problems[start : start + size], size, deadline)
@@ -110,7 +112,7 @@ def search(block: Block, goal: Goal, deadline: Deadline = NO_DEADLINE, size: int
     if (most := _most_parts(space, len(problems))) >= 2:
         problems = problems[[not _in_parts(block, goal, one, most, deadline) for one in problems[:, None]]]
     for part in chunks(len(problems), 4 * (block.sample.p + 1) ** 2):
-        factor = block.factor(problems[part])
+        factor = factors_of(block, problems[part])
         seeds = _forward_seeds(block, goal, factor, problems[part], len(space.free))
         order = np.where(seeds.rss[-1:] == 0, np.arange(len(space.free))[:, None], seeds.moved).T
         proven &= factor_bound.search(goal, factor, problems[part], order, deadline)
@@ -126,7 +128,7 @@ def _in_parts(block: Block, goal: Goal, problem: np.ndarray, most: float, deadli
     """Whether one problem's only trouble was a few dependencies, and its search ended in time."""
     if deadline.passed:
         return False
-    parts = dependencies.independent_parts(goal.space, block.factor(problem), most)
+    parts = dependencies.independent_parts(goal.space, factors_of(block, problem), most)
     for part in parts or []:
         in_time, unsafe = _on_moments(block, goal.within(part), problem, 1, deadline)
         if len(unsafe) or not in_time or deadline.passed:
@@ -144,7 +146,7 @@ def _forward_seeds(
     block: Block, goal: Goal, factor: Factor, problems: np.ndarray, steps: int
 ) -> stepwise.Walk:
     space = replace(goal.space, max_size=goal.space.min_size + steps)
-    rule = ByTest(block.totals[0][problems], space.slots.shape[1])
+    rule = ByTest(block.totals.rows[problems], space.slots.shape[1])
     seeds = stepwise.walk(
         stepwise.FactorForward(space, factor), space, False, rule, np.ones(len(problems), bool)
     )
@@ -154,7 +156,7 @@ def _forward_seeds(
 
 def _enumerate(block: Block, goal: Goal, problem: int, deadline: Deadline) -> bool:
     space, problems = goal.space, np.array([problem])
-    factor = block.factor(problems)
+    factor = factors_of(block, problems)
     if deadline.at < np.inf:
         _forward_seeds(block, goal, factor, problems, space.max_size - space.min_size)
     criteria = goal.criteria and goal.criteria.take(problems)
@@ -176,7 +178,7 @@ def _on_moments(
     space = goal.space
     with running_on(RunsOn.KERNELS if len(problems) > _FEW_PROBLEMS else RunsOn.NUMPY):
         padded = np.resize(problems, size) if present_target().compiled else problems
-        forms = stepwise.search_forms(block, np.asarray(block.moments).take(padded, 2), space, True)
+        forms = stepwise.search_forms(block, np.asarray(moments_of(block)).take(padded, 2), space, True)
         forward, inverse, _, condition = map(np.asarray, forms)
         usable = (condition < tolerances.BOUND_USABLE_CONDITION) & (np.arange(len(padded)) < len(problems))
         slack = 1 + tolerances.BOUND_ROUNDING * condition
@@ -188,13 +190,13 @@ def _on_moments(
             )
 
         walker = stepwise.MomentWalker(space, block.sample.intercept, forms[1], forms[2], True)
-        rule = ByTest(block.totals[0][padded], space.slots.shape[1])
+        rule = ByTest(block.totals.rows[padded], space.slots.shape[1])
         seeds = stepwise.walk(walker, space, True, rule, usable, observe if goal.board.n_best > 1 else None)
     unsafe, good = problems[~usable[: len(problems)]], np.flatnonzero(usable)
     if not len(good):
         return True, unsafe
     doubted = problems[good[condition[good] > tolerances.BOUND_TRUSTED_CONDITION]]
-    factor = block.factor(doubted) if len(doubted) else None
+    factor = factors_of(block, doubted) if len(doubted) else None
 
     def offer(problem: np.ndarray, codes: np.ndarray, rss: np.ndarray, rank: np.ndarray) -> None:
         if factor is not None:

@@ -1,67 +1,91 @@
 """The data sets of a simulation."""
 
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from .._basics.shapes import Array
-from .._blocks.block import Block, Sample
+from .._blocks.block import Block
+from .._blocks.sample import Sample
 from .._engine.batches import Batch
 from .._engine.fork import survives_fork
 from .._engine.job import job
 from .._engine.keys import for_draws, for_purpose
 from .._engine.target import RunsOn
-from . import sampling as truth
-from .truth import Present
+from .._families.gaussian import Gaussian
+from .._families.sampling import draw_responses
+from .._user_code.functions import Program
+from .sources.base import Source
+from .truth import PresentTruth
 
 
+@dataclass(frozen=True, eq=False)
 class DataSets:
     """Replicate i's data depend on the truth, the key and i alone."""
 
-    def __init__(
-        self,
-        model: Present,
+    source: Source
+    family: Gaussian  # with the truth's noise
+    sigma: np.ndarray  # (n, 1)
+    sample: Sample
+    key: np.ndarray
+    n_validation: int = 0
+
+    @classmethod
+    def of(
+        cls,
+        truth: PresentTruth,
         key: np.ndarray,
         intercept: bool,
         sigma2: float | None,
-        groups: np.ndarray | None,
-        n_validation: int,
-    ) -> None:
-        self.source = model.source.for_model(intercept)
-        self.noise = model.noise
-        self.key = key
-        self.sigma = model.sigma[:, None].copy()
-        source = self.source
-        self.sample = Sample(source.terms, intercept, np.ones(source.n), groups, sigma2, source.column_units)
-        self.needs_jax = source.needs_jax or callable(self.noise)
-        self._n_validation = n_validation
+        units: np.ndarray | None,
+    ) -> Self:
+        source = truth.source.for_model(intercept)
+        sample = Sample(source.terms, intercept, np.ones(source.n), units, sigma2, source.column_units)
+        return cls(source, truth.family, truth.sigma[:, None].copy(), sample, key)
 
-    def _draw(self, keys: np.ndarray, n: int) -> tuple[Any, Array, Array]:
-        rows, mean = self.source.draw(keys if self.source.fixed else for_purpose(keys, "rows").ravel(), n)
-        sigma = self.sigma if n == len(self.sigma) else np.resize(self.sigma, (n, 1))
-        return rows, truth.responses(self.noise_keys(keys), mean, sigma, noise=self.noise), mean
+    @property
+    def programs(self) -> tuple[Program, ...]:
+        """The user's functions that draw them."""
+        noise = self.family.noise
+        return (*self.source.programs, noise) if isinstance(noise, Program) else self.source.programs
 
-    def keys(self, draws: Batch) -> np.ndarray:
-        keys = for_draws(self.key, "replicate", draws.ids)
+    @property
+    def runs_on(self) -> RunsOn:
+        return RunsOn.JAX if self.programs else RunsOn.NUMPY
+
+    @property
+    def seconds(self) -> float:
+        """To draw one, under NumPy."""
+        return 1e-8 * self.sample.n * (3 if self.source.fixed else 3 + 2 * self.sample.p)
+
+    def keys(self, batch: Batch) -> np.ndarray:
+        """Replicates of a fixed X are the problems of one design, and others are a design each."""
+        keys = for_draws(self.key, "replicate", batch.ids)
         return keys if self.source.fixed else keys.T
 
     def noise_keys(self, keys: np.ndarray) -> np.ndarray:
         return for_purpose(keys, "noise")
 
-    def block(self, draws: Batch) -> tuple[Block, Array]:
+    def block(self, batch: Batch) -> tuple[Block, Array]:
         """Those replicates, and their true means."""
-        keys = self.keys(draws)
-        rows, y, mean = self._draw(keys, self.source.n)
-        validation = (
-            self._draw(for_purpose(keys, "validation"), self._n_validation)[:2]
-            if self._n_validation
-            else None
-        )
-        return Block(self.sample, rows, y, keys, draws.live, None, validation), mean
+        keys = self.keys(batch)
+        block, mean = self._draw(self.sample, keys, batch.live)
+        if not self.n_validation:
+            return block, mean
+        other = replace(self.sample, weights=np.ones(self.n_validation), units=None)
+        validation, _ = self._draw(other, for_purpose(keys, "validation"), batch.live)
+        return replace(block, validation=validation), mean
+
+    def _draw(self, sample: Sample, keys: np.ndarray, live: np.ndarray) -> tuple[Block, Array]:
+        rows, mean = self.source.draw(for_purpose(keys, "rows").ravel(), sample.n)
+        sigma = self.sigma if sample.n == len(self.sigma) else np.resize(self.sigma, (sample.n, 1))
+        y = draw_responses(self.noise_keys(keys), mean, sigma, family=self.family)
+        return Block(sample, rows, y, np.array([self.source.y_origin]), keys, live), mean
 
     @survives_fork
     def __call__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        with job(0, RunsOn.JAX if self.needs_jax else RunsOn.KERNELS):
-            block = self.block(Batch.single(index))[0]
-        X = self.sample.as_given(np.array(block.rows.raw)[0])
-        return X, (np.asarray(block.y) + block.rows.level)[0, :, 0]
+        """X and y of one replicate."""
+        with job(runs_on=RunsOn.JAX if self.programs else RunsOn.KERNELS):
+            block, _ = self.block(Batch.single(index))
+        return self.sample.as_given(np.array(block.rows.raw)[0]), np.array(block.y)[0, :, 0]

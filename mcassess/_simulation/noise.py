@@ -11,16 +11,16 @@ from .._basics import checks
 from .._engine.job import job
 from .._engine.keys import for_draws, root_key
 from .._engine.target import RunsOn
+from .._families.gaussian import Gaussian, Noise
+from .._families.sampling import draw_responses
 from .._user_code.functions import Key, Program, UserFunction
-from . import sampling as truth
-from .sampling import Noise
 
 _PILOT_VALUES = 400_000
 _FEWEST_PILOT_DRAWS = 10
 _LEAST_VARIANCE = 0.3  # that a sample with heavy tails may show
 
 
-def checked(noise: Any) -> str | float | UserFunction:
+def checked_noise(noise: Any) -> str | float | UserFunction:
     """A name, a t's degrees of freedom, or a function."""
     if callable(noise):
         return UserFunction("noise", noise)
@@ -33,7 +33,7 @@ def checked(noise: Any) -> str | float | UserFunction:
     return checks.one_of("noise", noise, ("normal", "laplace", "t5"))
 
 
-def now(noise: str | float | UserFunction, n: int) -> Noise:
+def present_noise(noise: str | float | UserFunction, n: int) -> Noise:
     """As kernels take it."""
     if not isinstance(noise, UserFunction):
         return noise
@@ -50,7 +50,9 @@ def _require_standard(noise: Program, n: int) -> None:
     count = max(_FEWEST_PILOT_DRAWS, math.ceil(_PILOT_VALUES / n))
     keys = for_draws(root_key(0), "pilot", np.arange(count))
     with job(runs_on=RunsOn.JAX):
-        draws = np.asarray(truth.responses(keys, np.zeros((1, n, 1)), np.ones((n, 1)), noise=noise))[0]
+        draws = np.asarray(
+            draw_responses(keys, np.zeros((1, n, 1)), np.ones((n, 1)), family=Gaussian(noise))
+        )[0]
     if (draws == draws[:, :1]).all():
         raise ValueError("noise gives the same values for every key. Draw them with jax.random from its key.")
     with np.errstate(all="ignore"):

@@ -6,28 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from .._basics.means import jackknife_error
 from .._engine.batches import GROUPS, Batch
-
-
-def jackknife_error(left_out: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """The standard error from estimates (groups, ...) that each leave out one `present` group."""
-    with np.errstate(all="ignore"):
-        count = present.sum(0)
-        centred = np.where(present, left_out - np.where(present, left_out, 0).sum(0) / count, 0)
-        return np.where(count > 1, np.sqrt((count - 1) / count * (centred**2).sum(0)), np.nan)
-
-
-def mean_and_error(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Over the last axis, skipping NaN."""
-    known = ~np.isnan(draws)
-    count, values = known.sum(-1), draws if known.all() else np.where(known, draws, 0)
-    with np.errstate(all="ignore"):
-        mean = values.sum(-1) / count
-        centred = values - mean[..., None]
-        centred *= known
-        size = np.where(mean != 0, abs(mean), 1)  # so that the squares of huge or tiny losses fit
-        centred /= size[..., None]
-        return mean, size * np.sqrt(np.einsum("...b,...b->...", centred, centred) / (count - 1) / count)
 
 
 @dataclass(frozen=True)
@@ -40,10 +20,10 @@ class Tally:
     error_sum: np.ndarray  # (groups, S, t)
 
     @classmethod
-    def of(cls, draws: Batch, values: np.ndarray, counted: np.ndarray, error_sum: np.ndarray) -> Self:
+    def of(cls, batch: Batch, values: np.ndarray, counted: np.ndarray, error_sum: np.ndarray) -> Self:
         """From (S, Q, B) values, (S, B) flags and (S, t, groups) sums."""
         S, Q, _ = values.shape
-        width = len(draws.groups)
+        width = len(batch.groups)
         counted = counted.reshape(S, 1, -1, width).transpose(3, 0, 1, 2)
         values = np.ascontiguousarray(values.reshape(S, Q, -1, width).transpose(3, 0, 1, 2))
         values = values if counted.all() else np.where(counted, values, 0)
@@ -54,14 +34,15 @@ class Tally:
             parts = count, mean, centred @ centred.swapaxes(2, 3), error_sum.transpose(2, 0, 1)
         placed = [np.zeros((GROUPS, *part.shape[1:]), part.dtype) for part in parts]
         for whole, part in zip(placed, parts, strict=True):
-            whole[draws.groups] = part
+            whole[batch.groups] = part
         return cls(*placed)
 
     def __add__(self, other: Self) -> Self:
         """Chan's update, which subtracts no large sums."""
         count = self.count + other.count
         with np.errstate(invalid="ignore"):
-            share, gap = (other.count / np.maximum(count, 1))[..., None], other.mean - self.mean
+            share = (other.count / np.maximum(count, 1))[..., None]
+            gap = other.mean - self.mean
             between = (self.count[..., None] * share * gap)[..., None] * gap[..., None, :]
             mean = self.mean + share * gap
         return type(self)(

@@ -1,6 +1,6 @@
 """`Truth`: a model to simulate data from."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -10,23 +10,28 @@ import pandas as pd
 from .._basics import checks
 from .._blocks.terms import Terms
 from .._engine.fork import survives_fork
+from .._families.gaussian import Gaussian, Noise
 from .._input import sizes
 from .._input.arrays import finite, matrix, per_row, predictor_frame
 from .._input.columns import ColumnCoder
 from .._input.given import index_of, require_aligned
 from .._user_code.functions import UserFunction
-from . import noise as noises
-from .sampling import Noise
-from .sources import Drawn, Fixed, Gaussian, Source
+from .labelled import checked_coefficients, covariance_root, in_column_order, matched_to_cov
+from .noise import checked_noise, present_noise
+from .sources.base import Source
+from .sources.fixed import FixedRows
+from .sources.normal import NormalRows
+from .sources.own import OwnRows
 
 
 @dataclass(frozen=True)
-class Present:
+class PresentTruth:
     """A truth as it is when a call starts."""
 
     source: Source
-    noise: Noise
+    family: Gaussian
     sigma: np.ndarray  # (n,)
+    index: pd.Index | None  # the labels of a fixed X's rows
 
 
 class Truth:
@@ -50,7 +55,7 @@ class Truth:
         mean = mean(X) if callable(mean) else mean
         self._index = index_of(X, mean)
         require_aligned("mean", index_of(mean), self._index)
-        self._finish(_fixed(*_coded(X), mean, None), sigma, None, noise)
+        self._finish(FixedRows.of(*_coded(X), mean, None), sigma, None, noise)
 
     @classmethod
     def linear(
@@ -71,9 +76,9 @@ class Truth:
         truth._index = index_of(X)
         is_named = predictor_frame(X) is not None
         X, terms = _coded(X)
-        coef = _coefficients(_in_order("coef", coef, terms.columns, is_named), X.shape[1])
+        coef = checked_coefficients(in_column_order("coef", coef, terms.columns, is_named), X.shape[1])
         mean = checks.number("intercept", intercept, -np.inf) + X @ coef
-        return truth._finish(_fixed(X, terms, mean, terms.touched(coef != 0)), sigma, snr, noise)
+        return truth._finish(FixedRows.of(X, terms, mean, terms.touched(coef != 0)), sigma, snr, noise)
 
     @classmethod
     def gaussian(
@@ -89,25 +94,16 @@ class Truth:
         noise: str | Callable = "normal",
     ) -> Self:
         """Gaussian rows of mean 0, drawn anew each replicate, with correlation rho^|i-j| or `cov`."""
-        coef, cov = _matched(coef, cov)
-        coef = _coefficients(coef, np.size(coef) or 1)
+        coef, cov = matched_to_cov(coef, cov)
+        coef = checked_coefficients(coef, np.size(coef) or 1)
         p = len(coef)
         intercept = checks.number("intercept", intercept, -np.inf)
         if cov is None:
             cov = checks.number("rho", rho, -1, 1) ** abs(np.subtract.outer(range(p), range(p)))
         elif rho:
             raise ValueError(f"rho={rho!r} and cov are both given. Give one of them.")
-        root = _covariance_root(finite("cov", cov), p)
-        origin = np.append(np.zeros(p), intercept)[None]
-        variance = float(((coef @ root) ** 2).sum())
-        units = sizes.column_units(root.T)
-        if units is not None:
-            root = root / units[:, None]
-            coef = coef * units
-        n = checks.whole_number("n", n)
-        source = Gaussian(
-            n, Terms.numbered(p), origin, variance, coef != 0, root, coef, intercept, column_units=units
-        )
+        root = covariance_root(finite("cov", cov), p)
+        source = NormalRows.of(checks.whole_number("n", n), root, coef, intercept)
         return cls.__new__(cls)._finish(source, sigma, snr, noise)
 
     @classmethod
@@ -135,20 +131,20 @@ class Truth:
             require_aligned("sigma", index_of(sigma), self._index)
             sigma = per_row("sigma", finite("sigma", sigma), source.n).copy()
             checks.number("sigma", float(sigma.min()))
-        size = max(np.max(sigma), source.signal_variance**0.5, abs(source.origin[0, -1]))
+        size = max(np.max(sigma), source.signal_variance**0.5, abs(source.y_origin))
         sizes.require_ordinary("The truth's response", size, sizes.EXTREME_FOR_VARIANCES)
         self.sigma: Any = sigma
         self.n = source.n
         self.p = len(source.terms.columns)
         self._source = source
-        self._noise = noises.checked(noise)
+        self._noise = checked_noise(noise)
         if isinstance(self._noise, UserFunction):
             self._present()  # which refuses unsound noise now, rather than when it is first used
         return self
 
-    def _present(self) -> Present:
+    def _present(self) -> PresentTruth:
         self._source, noise = _now(self._source, self._noise)
-        return Present(self._source, noise, np.broadcast_to(self.sigma, self.n))
+        return PresentTruth(self._source, Gaussian(noise), np.broadcast_to(self.sigma, self.n), self._index)
 
     @property
     def null_error(self) -> float:
@@ -156,7 +152,7 @@ class Truth:
 
     def fixed_mean(self) -> np.ndarray:
         """The true mean of each row of a fixed X."""
-        if not isinstance(self._source, Fixed):
+        if not isinstance(self._source, FixedRows):
             raise ValueError(
                 "truth draws its X anew, so its rows are not the data's. Give a Truth with a fixed X."
             )
@@ -168,13 +164,13 @@ class Truth:
 
 
 @survives_fork
-def _drawn(n: int, draw_x: UserFunction, mean: UserFunction) -> Drawn:
-    return Drawn.of(n, draw_x, mean)
+def _drawn(n: int, draw_x: UserFunction, mean: UserFunction) -> OwnRows:
+    return OwnRows.of(n, draw_x, mean)
 
 
 @survives_fork
 def _now(source: Source, noise: str | float | UserFunction) -> tuple[Source, Noise]:
-    return source.now(), noises.now(noise, source.n)
+    return source.now(), present_noise(noise, source.n)
 
 
 def _coded(X: Any) -> tuple[np.ndarray, Terms]:
@@ -189,71 +185,3 @@ def _coded(X: Any) -> tuple[np.ndarray, Terms]:
     if not len(X):
         raise ValueError("X has no rows. Give at least one.")
     return finite("X", X).copy(), terms
-
-
-def _fixed(X: np.ndarray, terms: Terms, mean: Any, support: np.ndarray | None) -> Fixed:
-    mean = finite("mean", mean)
-    mean = per_row("mean", mean, len(X)).copy() if mean.ndim else np.full(len(X), mean)
-    with np.errstate(over="ignore"):  # such a mean is refused once sigma is known too
-        variance = float(mean.var()) if np.ptp(mean) else 0.0
-    units = sizes.column_units(X)
-    if units is not None:
-        X = X / units
-    origin = np.append(X.mean(0), mean.mean())[None]
-    return Fixed(len(X), terms, origin, variance, support, X, mean, column_units=units)
-
-
-def _in_order(name: str, values: Any, columns: tuple[str, ...], named: bool) -> Any:
-    """Values that are labelled by column, in the columns' order.
-
-    Labels that are not the columns' are refused where those are `named` by the user, and else ignored.
-    """
-    if isinstance(values, Mapping):
-        values = pd.Series(values)
-        named = True
-    if not isinstance(values, pd.Series):
-        return values
-    labels = [str(label) for label in values.index]
-    if sorted(labels) == sorted(columns):
-        return values.set_axis(labels)[list(columns)].to_numpy()
-    if values.index.dtype.kind in "iu":
-        require_aligned(name, values.index, pd.RangeIndex(len(columns)))
-    elif named:
-        raise ValueError(
-            f"{name} has the labels {checks.brief(labels)}, "
-            f"but the columns are {checks.brief(list(columns))}. "
-            "Give a value for each column and no others, or pass .to_numpy() to pair them by position."
-        )
-    return values.to_numpy()
-
-
-def _matched(coef: Any, cov: Any) -> tuple[Any, Any]:
-    """A labelled `cov` sets the columns' order. Otherwise they are x1, x2 and so on."""
-    if not isinstance(cov, pd.DataFrame):
-        count = len(coef) if isinstance(coef, Mapping) else np.size(coef)
-        return _in_order("coef", coef, Terms.numbered(count).columns, False), cov
-    if cov.index.is_unique and set(cov.index) == set(cov.columns):
-        cov = cov.loc[cov.columns]
-    names = tuple(map(str, cov.columns))
-    return _in_order("coef", coef, names, cov.columns.dtype.kind not in "iu"), cov
-
-
-def _coefficients(coef: Any, p: int) -> np.ndarray:
-    coef = np.atleast_1d(finite("coef", coef)).copy()
-    if coef.shape != (p,):
-        raise ValueError(
-            f"coef has shape {coef.shape}. Give a list of {p}, one a column, without the intercept."
-        )
-    return coef
-
-
-def _covariance_root(cov: np.ndarray, p: int) -> np.ndarray:
-    if cov.shape != (p, p) or not np.allclose(cov, cov.T):
-        raise ValueError(
-            f"cov, of shape {cov.shape}, does not suit {p} coefficients. Give a symmetric ({p}, {p})."
-        )
-    try:
-        return np.linalg.cholesky(cov)
-    except np.linalg.LinAlgError:
-        least = np.linalg.eigvalsh(cov)[0]
-        raise ValueError(f"cov has the eigenvalue {least:.3g}. Give a positive definite matrix.") from None

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
-from .._simulation.experiment import Summary
+from .._simulation.summary import Summary
 from . import pieces
 from .grid import Cell, digest
 

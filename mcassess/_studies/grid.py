@@ -14,7 +14,7 @@ import numpy as np
 from .._basics import checks
 from .._engine.keys import root_key
 from .._engine.random import fold
-from .._procedures.base import Procedure
+from .._procedures.base import Procedure, arguments_of
 from .._user_code.functions import UserFunction
 
 _TAKEN = (
@@ -33,7 +33,7 @@ _TAKEN = (
 def described(value: Any) -> Any:
     """As JSON, such that equal values are described alike: 2 and 2.0, or a list and an array."""
     if isinstance(value, Procedure):
-        return {"kind": type(value).__name__, **described(value.arguments())}
+        return {"kind": type(value).__name__, **described(arguments_of(value))}
     if isinstance(value, Mapping):
         return {str(key): described(item) for key, item in value.items()}
     if isinstance(value, np.generic):

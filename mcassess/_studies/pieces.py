@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._simulation.experiment import Summary
+from .._simulation.summary import Summary, part_deviations
 from .._simulation.tally import Tally
 
 _TALLY = ("count", "mean", "comoment", "error_sum")
@@ -21,11 +21,9 @@ def encode(header: dict[str, Any], summaries: dict[str, Summary]) -> bytes:
         fields |= {
             "part_sums": summary.part_sums,
             "part_products": summary.part_products,
-            "counts": summary.counts,
+            "counts": np.array([summary.n_failed, summary.n_lost_rank]),
         }
-        fields |= {
-            key: np.concatenate(parts) for key, parts in summary.rows.items() if key.startswith(_INTERVAL)
-        }
+        fields |= {_INTERVAL + method: np.concatenate(parts) for method, parts in summary.intervals.items()}
         arrays |= {f"{place}.{name}": array for name, array in fields.items()}
     np.savez(buffer := io.BytesIO(), **arrays)
     return buffer.getvalue()
@@ -41,10 +39,21 @@ def decode(content: bytes) -> dict[str, Summary]:
     with np.load(io.BytesIO(content)) as archive:
         for place, name in enumerate(header_of(content)["procedures"]):
             fields = {key.partition(".")[2]: archive[key] for key in archive if key.startswith(f"{place}.")}
-            rows = {key: [array] for key, array in fields.items() if key.startswith(_INTERVAL)}
+            intervals = {
+                key.removeprefix(_INTERVAL): [array]
+                for key, array in fields.items()
+                if key.startswith(_INTERVAL)
+            }
             tally = Tally(*(fields[key] for key in _TALLY))
             products = fields["part_products"] if "part_products" in fields else _products_of_means(fields)
-            summaries[name] = Summary(tally, fields["part_sums"], products, fields["counts"], rows)
+            summaries[name] = Summary(
+                tally,
+                fields["part_sums"],
+                products,
+                int(fields["counts"][0]),
+                int(fields["counts"][1]),
+                intervals,
+            )
     return summaries
 
 
@@ -52,5 +61,4 @@ def _products_of_means(fields: dict[str, np.ndarray]) -> np.ndarray:
     """Format 1 has only each part's mean error, so it is taken to be off by the same in every replicate."""
     count = fields["count"]
     mean = np.einsum("gs,gsq->sq", count, fields["mean"]) / np.maximum(count.sum(0), 1)[:, None]
-    deviations = fields["part_sums"] - fields["part_sums"].mean(1, keepdims=True)
-    return deviations[..., None] * mean[:, None]
+    return part_deviations(fields["part_sums"])[..., None] * mean[:, None]

@@ -5,6 +5,7 @@ Custom model is one. So each cell stores a description of them. Where it matches
 Where only the code differs, or the description cannot say, saved replicates are computed again.
 """
 
+import functools
 import importlib.metadata
 from dataclasses import replace
 from typing import Any
@@ -14,8 +15,15 @@ import pandas as pd
 
 from .._engine.batches import GROUPS, Batch, Batches
 from .._engine.run import run
-from .._simulation.experiment import Experiment, Summary, absorb
+from .._metrics.own_loss import OwnLoss
+from .._schemes.base import Splitting
+from .._schemes.checked import CheckedFolds, CheckedResamples
+from .._schemes.folds import GivenFolds
+from .._simulation.experiment import Experiment
+from .._simulation.setup import Setup
+from .._simulation.summary import Summary, absorb
 from .._simulation.tally import Tally
+from .._user_code.functions import Program
 from . import pieces
 from .folder import Folder, Saved
 from .grid import Cell
@@ -26,14 +34,57 @@ _ROUNDING_OF_FIGURES = 1e-7
 
 def description(experiment: Experiment) -> dict[str, Any]:
     """As JSON. `code` is None where some of it cannot be seen into."""
-    digests = [program.trace.digest for program in experiment.programs]
+    setup = experiment.setup
+    digests = [program.trace.digest for program in _programs(setup)]
     packages = ["mcassess", "jax"] if digests else ["mcassess"]
     return {
-        "versions": {name: importlib.metadata.version(name) for name in packages},
-        "code": None if None in digests or experiment.has_foreign_procedure else digests,
-        "columns": list(experiment.data.sample.terms.columns),
-        "numbers": {name: _sketch(array) for name, array in experiment.parameters.items()},
+        "versions": {name: _version(name) for name in packages},
+        "code": None if None in digests or _has_users_classes(setup) else digests,
+        "columns": list(setup.data.sample.terms.columns),
+        "numbers": {name: _sketch(array) for name, array in _parameters(setup).items()},
     }
+
+
+_version = functools.cache(importlib.metadata.version)
+
+
+def _programs(setup: Setup) -> list[Program]:
+    """The user's functions that it runs."""
+    programs = list(setup.data.programs)
+    if isinstance(setup.loss, OwnLoss):
+        programs.append(setup.loss.function)
+    for name in sorted(setup.fitters):
+        programs.extend(setup.fitters[name].traits.programs)
+    return programs
+
+
+def _has_users_classes(setup: Setup) -> bool:
+    """Their code is not among the programs."""
+    procedures = setup.procedures.values()
+    return (
+        isinstance(setup.options.folds, CheckedFolds)
+        or isinstance(setup.options.resamples.scheme, CheckedResamples)
+        or any(not type(procedure).__module__.startswith("mcassess.") for procedure in procedures)
+        or any(isinstance(getattr(procedure, "folds", None), Splitting) for procedure in procedures)
+    )
+
+
+def _parameters(setup: Setup) -> dict[str, np.ndarray]:
+    """The numbers that decide its results, other than those that a user gave as options."""
+    source = setup.data.source
+    folds = setup.options.folds
+    optional = {
+        "support": source.support,
+        "units": source.column_units,
+        "folds": folds.by_row if isinstance(folds, GivenFolds) else None,
+    }
+    found = source.parameters | {name: array for name, array in optional.items() if array is not None}
+    found["sigma"] = setup.data.sigma
+    found["n"] = np.array([source.n])
+    noise = setup.data.family.noise
+    if not isinstance(noise, Program):
+        found[f"noise {noise}"] = np.ones(1)
+    return {name: array for name, array in found.items() if array.size}
 
 
 def _sketch(array: np.ndarray) -> list:
@@ -97,7 +148,7 @@ def _agrees(folder: Folder, experiment: Experiment, piece: Saved, groups: int) -
     def work(draws: Batch) -> dict[str, Summary]:
         return experiment(replace(draws, listed=replicates[draws.ids]))
 
-    size = experiment.block_size()
+    size = experiment.batch_size()
     blocks = Batches(len(replicates), size)
     run(work, blocks, lambda _, part: absorb(found, part), values=size * experiment.values, remote=True)
 
@@ -108,7 +159,7 @@ def _agrees(folder: Folder, experiment: Experiment, piece: Saved, groups: int) -
             return False
         if kept is not None:  # the errors of least squares are the same whatever the true slopes
             rows = kept[(kept["procedure"] == name) & kept["replicate"].isin(replicates)]
-            if not _same_coefs(rows, np.concatenate(found[name].rows["coef"])):
+            if not _same_coefs(rows, np.concatenate(found[name].coefs)):
                 return False
     return True
 

@@ -12,7 +12,8 @@ import pandas as pd
 from .._engine.batches import Batch, Batches
 from .._engine.progress import progress
 from .._engine.run import run
-from .._simulation.experiment import Experiment, Layout, Summary, absorb
+from .._simulation.experiment import Experiment
+from .._simulation.summary import Layout, Summary, absorb
 from . import pieces
 from .folder import Folder, Saved
 from .grid import Cell
@@ -45,8 +46,8 @@ class CellRun:
 
     def blocks(self) -> Iterator[Batch]:
         """Plan the pieces up to `wanted`, and give the blocks of those that are not saved."""
-        size, start = self.experiment.block_size(), self.done
-        length = _PIECE_SECONDS / self.experiment.seconds
+        size, start = self.experiment.batch_size(), self.done
+        length = _PIECE_SECONDS / self.experiment.setup.seconds
         if self.keep is not None:
             length = min(length, _KEPT_VALUES / sum(layout.kept_values for layout in self.layouts.values()))
         length = size * max(1, int(length / size))
@@ -77,7 +78,8 @@ class CellRun:
         piece, self._piece = self._piece, {}
         kept: dict = {} if self.keep is None else self.keep(self, piece, span.start)
         for summary in piece.values():
-            summary.rows = {key: rows for key, rows in summary.rows.items() if key not in ("values", "coef")}
+            summary.values.clear()
+            summary.coefs.clear()
         if self.folder is not None:
             kept = self.folder.save_piece(self.cell, span.start, span.stop, piece, kept)
         self._merge(piece, kept)
@@ -120,18 +122,18 @@ class Runner:
         def collect(task: tuple[Experiment, Batch, int], found: dict[str, Summary]) -> None:
             experiment, draws, place = task
             group[place].collect(draws, found)
-            share = experiment.seconds * draws.count / group[place].wanted
-            share = min(share, experiment.seconds - shown[place])
+            share = experiment.setup.seconds * draws.count / group[place].wanted
+            share = min(share, experiment.setup.seconds - shown[place])
             self._spent, shown[place] = self._spent + share, shown[place] + share
             report(self._spent / max(self._whole, self._spent, 1e-300))
 
         while unfinished := [(place, one) for place, one in enumerate(group) if one.done < one.wanted]:
             planned = [(place, one, one.blocks()) for place, one in unfinished]
             for place, one in unfinished:  # saved work takes no time, and is left off the bar
-                saved = one.experiment.seconds * one.saved_share * (not shown[place])
+                saved = one.experiment.setup.seconds * one.saved_share * (not shown[place])
                 self._whole, shown[place] = self._whole - saved, shown[place] + saved
             tasks = ((one.experiment, draws, place) for place, one, blocks in planned for draws in blocks)
-            values = max(one.experiment.values * one.experiment.block_size() for _, one in unfinished)
+            values = max(one.experiment.values * one.experiment.batch_size() for _, one in unfinished)
             run(_work, tasks, collect, values=values, remote=True)
             for _, one in unfinished:
                 if (ratio := self._excess(one)) > 1:

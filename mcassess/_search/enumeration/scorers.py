@@ -14,10 +14,12 @@ from ..._blocks.block import Block
 from ..._engine.batches import Batch, chunks
 from ..._engine.run import checkpoint
 from ..._engine.target import RunsOn, running_on
-from ..._linear import least_squares
-from ..._linear import solve as linear
+from ..._linear import sweep
 from ..._linear.factor import Factor, listing, upper_triangle
+from ..._linear.factorise import own_factor
 from ..._linear.gram_schmidt import Orthogonalised
+from ..._linear.leverage import leverage_of
+from ..._linear.moments import origin_of
 from ..space import Space
 from .kernel import Moments
 
@@ -40,7 +42,7 @@ class Tracks:
     def add_test(
         self, block: Block, X: np.ndarray, y: np.ndarray, weights: np.ndarray, offset: float = 0
     ) -> None:
-        rows = (np.column_stack([X, y]) - block.rows.origin - self.factor.centre) * np.sqrt(
+        rows = (np.column_stack([X, y]) - origin_of(block) - self.factor.centre) * np.sqrt(
             weights / weights.sum()
         )[:, None]
         self._add(
@@ -56,15 +58,15 @@ class Tracks:
     def add_folds(self, name: str, block: Block, labels: np.ndarray, count: int) -> None:
         """Rows labelled outside the `count` are never held out."""
         sample, factors, tests = block.sample, [], []
-        rows = np.column_stack([np.asarray(block.rows.centred)[0, :, 1:], np.asarray(block.y)[0]])
-        scale = np.sqrt(sample.weights / sample.total)[:, None]
+        rows = np.column_stack(
+            [np.asarray(block.rows.centred)[0, :, 1:], np.asarray(block.y)[0] - block.y_origin]
+        )
+        scale = np.sqrt(sample.weights / sample.total_weight)[:, None]
         for fold in range(count):
             checkpoint()
             held = labels == fold
             factors.append(
-                block.draws("fold", Batch.single(fold))
-                .reweighted(~held[None, :, None])
-                .factor(np.zeros(1, int))
+                own_factor(block.copies("fold", Batch.single(fold)).reweighted(~held[None, :, None]))
             )
             tests.append(upper_triangle((rows[held] - factors[-1].centre) * scale[held]))
         most = max(map(len, tests))
@@ -73,27 +75,29 @@ class Tracks:
         side_by_side: dict = {
             key: getattr(folds, key).swapaxes(0, 1) for key in ("columns", "norms", "rank", "negligible")
         }
-        self._add(name, replace(folds, **side_by_side), sample.total)
+        self._add(name, replace(folds, **side_by_side), sample.total_weight)
 
     def add_leave_one_out(self, block: Block) -> None:
         """By e/(1 - h). No subset has more leverage than the full model, which shows where to refit."""
         sample = block.sample
-        refit = least_squares.leverage(block, np.ones(sample.p, bool))[0] > tolerances.HIGH_LEVERAGE
+        refit = leverage_of(block, np.ones(sample.p, bool))[0] > tolerances.HIGH_LEVERAGE
         if refit.any():
             self.add_folds("loocv", block, np.where(refit, refit.cumsum() - 1, -1), refit.sum())
         if not refit.all():
             rows = (
-                np.column_stack([np.asarray(block.rows.centred)[0, :, 1:], np.asarray(block.y)[0]])
+                np.column_stack(
+                    [np.asarray(block.rows.centred)[0, :, 1:], np.asarray(block.y)[0] - block.y_origin]
+                )
                 - self.factor.centre
             )
-            share = sample.weights / sample.total
+            share = sample.weights / sample.total_weight
             tableau = self.factor.tableau(
                 self.space.most_columns, train=(rows * np.sqrt(share)[:, None])[None]
             )
-            root = sample.total**-0.5
+            root = sample.total_weight**-0.5
             tableau.columns[..., sample.n] *= root
             slack = np.where(refit, np.inf, 1 - sample.intercept * share)[None, None]
-            self._add("loocv", replace(tableau, norms=tableau.norms * root, slack=slack), sample.total)
+            self._add("loocv", replace(tableau, norms=tableau.norms * root, slack=slack), sample.total_weight)
 
     def states(self, names: list[str], columns: np.ndarray) -> list[tuple[str, State]]:
         """Those scores' tracks with the forced columns in and `columns` undecided."""
@@ -143,7 +147,7 @@ def _as_moments(tableau: Orthogonalised) -> Moments | None:
     G, T = ((rows @ rows.swapaxes(1, 2)).transpose(1, 2, 0) for rows in (train, test))
     with running_on(RunsOn.NUMPY):
         floor = tolerances.OFFSET_FLOOR * (tableau.norms[0] ** 2).max(0)
-        condition = linear.search_forms(G, floor, np.arange(m), n_forced=0, invert=True)[3]
+        condition = sweep.search_forms(G, floor, np.arange(m), n_forced=0, invert=True)[3]
     if not (condition < tolerances.ENUMERATION_CONDITION).all():
         return None
     return Moments(G[:, :, None], T[:, :, None] if tableau.n_test else None, tableau.rank[:, :1])

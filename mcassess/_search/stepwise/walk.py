@@ -11,9 +11,11 @@ from ..._basics.shapes import Array
 from ..._blocks.block import Block
 from ..._engine.batches import chunks
 from ..._engine.run import checkpoint
-from ..._linear import solve as linear
+from ..._linear import sweep
 from ..._linear.criteria import Criteria
 from ..._linear.factor import Factor
+from ..._linear.factorise import factors_of
+from ..._linear.moments import moments_of, pivot_floor
 from .. import bitsets
 from ..space import Space
 from . import kernel as stepwise
@@ -66,7 +68,7 @@ def search_forms(
 ) -> tuple[Array, Array, Array, Array]:
     forced = [0] * block.sample.intercept + list(1 + space.forced_columns)
     order = np.array([*forced, *(1 + space.free_columns), block.sample.p + 1])
-    return linear.search_forms(moments, block.floor, order, n_forced=len(forced), invert=invert)
+    return sweep.search_forms(moments, pivot_floor(block), order, n_forced=len(forced), invert=invert)
 
 
 class MomentWalker:
@@ -189,16 +191,16 @@ def search(block: Block, space: Space, backward: bool, criterion: str | None, p_
     def rule_for(problems: np.ndarray) -> Rule:
         if criteria is not None:
             return ByCriterion(criteria.take(problems), str(criterion))
-        return ByTest(block.totals[0][problems], space.slots.shape[1], p_value)
+        return ByTest(block.totals.rows[problems], space.slots.shape[1], p_value)
 
-    forward, inverse, scale, condition = search_forms(block, block.moments, space, backward)
+    forward, inverse, scale, condition = search_forms(block, moments_of(block), space, backward)
     unsafe = ~(np.asarray(condition) < tolerances.STEPWISE_CONDITION)
     walker = MomentWalker(space, block.sample.intercept, inverse if backward else forward, scale, backward)
     found = walk(walker, space, backward, rule_for(np.arange(block.size)), block.live & ~unsafe)
     again = np.flatnonzero((unsafe | walker.unsafe) & block.live)
     for part in chunks(len(again), (block.sample.p + 1) ** 2):
         problems = again[part]
-        careful = (FactorBackward if backward else FactorForward)(space, block.factor(problems))
+        careful = (FactorBackward if backward else FactorForward)(space, factors_of(block, problems))
         exact = walk(careful, space, backward, rule_for(problems), np.ones(len(problems), bool))
         found.moved[:, problems], found.rss[:, problems], found.rank[:, problems] = (
             exact.moved,

@@ -1,0 +1,53 @@
+"""A numeric response: its mean plus noise."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from .._basics.shapes import Array, Keys, Module, Responses
+from .._engine import random
+from .._engine.target import RunsOn
+from .._user_code.functions import Program
+from .base import Family, Working
+
+Noise: TypeAlias = str | float | Program  # "normal", "laplace", a t's degrees of freedom, or a function
+
+
+@dataclass(frozen=True)
+class Gaussian(Family):
+    """Squared error and the identity link. Only a truth's draws may have other `noise` than normal."""
+
+    name = "gaussian"
+    noise: Noise = "normal"
+
+    @property
+    def runs_on(self) -> RunsOn:
+        return RunsOn.JAX if isinstance(self.noise, Program) else RunsOn.KERNELS
+
+    def mean(self, xp: Module, linear: Array) -> Array:
+        return linear
+
+    def deviance(self, xp: Module, y: Array, mean: Array) -> Array:
+        return (y - mean) ** 2
+
+    def working(self, xp: Module, y: Array, linear: Array) -> Working:
+        return Working(y, xp.ones_like(linear))
+
+    def draw(self, xp: Module, keys: Keys, mean: Responses, sigma: Array) -> Responses:
+        return mean + sigma * self._unit_noise(xp, keys, mean.shape[1])
+
+    def _unit_noise(self, xp: Module, keys: Keys, n: int) -> Responses:
+        """Of mean 0 and variance 1."""
+        noise = self.noise
+        if isinstance(noise, Program):
+            import jax
+
+            draws = jax.vmap(lambda key: noise(key, (n,)))(random.jax_keys(keys.ravel()))
+            return draws.astype(float).reshape(*keys.shape, n).swapaxes(1, 2)
+        if noise == "normal":
+            return random.normal(xp, keys, n)
+        if noise == "laplace":
+            return random.laplace(xp, keys, n)
+        return random.student(xp, keys, n, float(noise))
+
+
+GAUSSIAN = Gaussian()

@@ -1,0 +1,76 @@
+"""Fits that are given by coefficients."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from .._basics.shapes import Array, CentredRows, Coefficients, Module, Predictions
+from .._blocks.fits import Fits
+from .._blocks.rows import Rows
+from .._blocks.sample import Sample
+from .._engine.kernel import kernel
+from .._families.base import Family
+
+
+@dataclass(frozen=True)
+class LinearFits(Fits):
+    """Models whose prediction is the family's mean at `rows.centred @ coef`.
+
+    Attributes:
+        coef: (S, q, N): the linear predictor at the rows' origin, then the slopes. NaN for a failed fit.
+            It may be on a device.
+        k: (S, N) parameters, the intercept counted. A refit, whose Cp nobody takes, may give None.
+        selected: (S, N, T) flags for the terms in each model, where the procedure selects.
+        tuning: (S, N) values by name, such as a penalty.
+        trace: The steps of a stepwise search.
+    """
+
+    coef: Array
+    k: Any
+    family: Family
+    selected: np.ndarray | None = None
+    tuning: dict[str, np.ndarray] = field(default_factory=dict)
+    trace: Any = None
+
+    def predict(self, rows: Rows) -> Predictions:
+        return predict_linear(rows.centred, self.coef, family=self.family)
+
+    def on_host(self) -> Self:
+        return replace(self, coef=np.asarray(self.coef))
+
+    def coef_as_given(self, sample: Sample, origin: np.ndarray) -> np.ndarray:
+        """(S, N, q) for the columns as the user gave them."""
+        return sample.coef_as_given(from_zero(np.asarray(self.coef).swapaxes(1, 2), origin))
+
+    def pick(self, step: np.ndarray, failed: np.ndarray | None = None) -> Self:
+        """One step (N,) of each problem."""
+        problem = np.arange(len(step))
+        coef = np.asarray(self.coef)[step, :, problem].T
+        if failed is not None:
+            coef = np.where(failed, np.nan, coef)
+        return replace(
+            self,
+            coef=coef[None],
+            k=self.k[step, problem][None],
+            selected=None if self.selected is None else self.selected[step, problem][None],
+            tuning={name: values[step, problem][None] for name, values in self.tuning.items()},
+        )
+
+
+@kernel(resident=True)
+def predict_linear(xp: Module, X: CentredRows, coef: Coefficients, *, family: Family) -> Predictions:
+    S, q, _ = coef.shape
+    G, n, _ = X.shape
+    if G == 1:
+        flat = X[0] @ coef.swapaxes(0, 1).reshape(q, -1)
+        return family.mean(xp, flat.reshape(n, S, 1, -1).transpose(1, 2, 0, 3))
+    by_design = coef.reshape(S, q, G, -1).transpose(2, 1, 0, 3).reshape(G, q, -1)
+    return family.mean(xp, (X @ by_design).reshape(G, n, S, -1).transpose(2, 0, 1, 3))
+
+
+def from_zero(coef: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    """(..., q) coefficients with the intercept at 0 rather than at the rows' (1, p) origin."""
+    slopes = coef[..., 1:]
+    intercept = coef[..., 0] - slopes @ origin[0]
+    return np.concatenate([intercept[..., None], slopes], -1)

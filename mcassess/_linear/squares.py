@@ -1,0 +1,131 @@
+"""Sums of squares of a block's problems: total, residual, and that of the model with every column."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from .._basics.shapes import (
+    Array,
+    ByStep,
+    CentredRows,
+    Coefficients,
+    Counts,
+    Module,
+    Predictions,
+    Responses,
+    RowWeights,
+)
+from .._blocks.block import Block
+from .._blocks.memory import remembered
+from .._engine.kernel import kernel
+from .._families.gaussian import GAUSSIAN
+from .._metrics.scoring import over_rows
+from .factor import negligible_rss
+from .factorise import own_factor
+from .fits import LinearFits, predict_linear
+from .least_squares import least_squares, problem_origins
+from .moments import moments_in, moments_of
+from .solve import with_origin
+
+
+class ResponseSquares(NamedTuple):
+    """(N,) each."""
+
+    total: np.ndarray
+    negligible: np.ndarray  # an RSS no greater counts as 0
+
+
+class FullModel(NamedTuple):
+    """The (N,) RSS and rank of least squares on every column."""
+
+    rss: np.ndarray
+    rank: np.ndarray
+
+
+@remembered
+def response_squares(block: Block) -> ResponseSquares:
+    if block.size == 1:
+        factor = own_factor(block)
+        total = factor.squares[:, -1]
+        negligible = factor.negligible
+    else:
+        M = _response_moments(block)
+        weight = M[0, 0]
+        squares = M[-1, -1]
+        total = np.maximum(squares - M[0, -1] ** 2 / weight, 0) if block.sample.intercept else squares
+        negligible = negligible_rss(squares, squares + weight * problem_origins(block) ** 2)
+    return ResponseSquares(np.where(total > negligible, total, 0), negligible)
+
+
+def _response_moments(block: Block) -> np.ndarray:
+    """Of the constant, first, and the response, last. A wide block's other moments may never be needed."""
+    if block.sample.p <= block.sample.n:
+        return np.asarray(moments_of(block))
+    return np.asarray(moments_in(block, np.eye(block.sample.p + 1, 1)))
+
+
+@kernel(resident=True)
+def residuals_of(
+    xp: Module, X: CentredRows, coef: Coefficients, y: Responses, y_origin: Annotated[Array, "#G"]
+) -> Predictions:
+    """Taken from the origin, so that a large offset in y costs them no digits."""
+    by_problem = xp.repeat(y_origin, coef.shape[2] // len(y_origin))
+    predicted = predict_linear.function(xp, X, with_origin(xp, coef, -by_problem), family=GAUSSIAN)
+    return (y - y_origin[:, None, None]) - predicted
+
+
+@kernel()
+def _sum_of_squares(xp: Module, residuals: Predictions, counts: Counts | None, weights: RowWeights) -> ByStep:
+    return over_rows(xp, residuals**2 if counts is None else residuals**2 * counts, weights)
+
+
+def _unrounded_rss(block: Block, fits: LinearFits) -> np.ndarray:
+    residuals = residuals_of(block.rows.centred, fits.coef, block.y, block.y_origin)
+    return _sum_of_squares(residuals, block.counts, block.sample.row_weights)
+
+
+def residual_squares(block: Block, fits: LinearFits) -> np.ndarray:
+    """(S, N), over each problem's own rows."""
+    rss = _unrounded_rss(block, fits)
+    return np.where(rss <= response_squares(block).negligible, 0, rss)
+
+
+def full_rank(block: Block) -> np.ndarray:
+    return least_squares(block).k[0]
+
+
+@remembered
+def full_model(block: Block) -> FullModel:
+    if block.is_plain:
+        rss = np.array([own_factor(block).triangle(np.arange(block.sample.p)).rss])
+    else:
+        rss = _unrounded_rss(block, least_squares(block))[0]
+    return FullModel(rss, full_rank(block))
+
+
+def noise_variance(block: Block, full: FullModel | None = None) -> np.ndarray:
+    """(N,) s2, which is NaN without residual degrees of freedom. The caller may know the `full` model."""
+    if block.sample.sigma2 is not None:
+        return np.full(block.size, block.sample.sigma2)
+    rss, rank = full or full_model(block)
+    df = block.totals.rows - rank
+    return rss / np.where(df > 0, df, np.nan)
+
+
+def no_s2(what: str, n: float) -> ValueError:
+    return ValueError(
+        f"{what} needs the noise variance, but the model with all candidates fits all {n:.0f} rows "
+        "and leaves no residual degrees of freedom. Give sigma2, or use cross-validation."
+    )
+
+
+def lack_of_s2(block: Block, what: str) -> ValueError | None:
+    """The refusal, if any problem has no s2."""
+    unknown = np.isnan(noise_variance(block)) & block.live
+    return no_s2(what, block.totals.rows[unknown][0]) if unknown.any() else None
+
+
+def required_noise_variance(block: Block, what: str) -> np.ndarray:
+    if refusal := lack_of_s2(block, what):
+        raise refusal
+    return noise_variance(block)

@@ -1,0 +1,64 @@
+"""The methods' options, checked."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from .._basics import checks
+from .._blocks.cost import Cost
+from .._blocks.sample import Sample
+from .._engine.target import RunsOn
+from .._input.given import GivenRows
+from .._metrics.base import Metric
+from .._metrics.catalogue import ChosenMetrics, chosen_metrics
+from .._schemes.arguments import Resamples, chosen_folds, chosen_resamples
+from .._schemes.base import Splitting
+from .._schemes.folds import RandomFolds
+
+USUAL_FOLDS = 10
+
+
+@dataclass(frozen=True)
+class MethodOptions:
+    """What `assess` and `simulate` take besides the data, the procedures and the methods' names."""
+
+    resamples: Resamples
+    folds: Splitting
+    repeats: int
+    scoring: ChosenMetrics
+    confidence: float
+
+    @classmethod
+    def of(
+        cls,
+        sample: Sample,
+        given: GivenRows,
+        metrics: Any = None,
+        /,
+        *,
+        n_resamples: Any = 1000,
+        resamples: Any = None,
+        folds: Any = USUAL_FOLDS,
+        repeats: Any = 1,
+        loss: Any = "squared",
+        level: Any = 0.95,
+    ) -> Self:
+        options = cls(
+            chosen_resamples(n_resamples, resamples, given),
+            chosen_folds(folds, sample, given),
+            checks.whole_number("repeats", repeats),
+            chosen_metrics(loss, metrics, sample.family),
+            checks.number("level", level, 0, 1),
+        )
+        folds_vary = isinstance(options.folds, RandomFolds) or options.folds.is_random(sample)
+        if options.repeats > 1 and not folds_vary:
+            raise ValueError(f"repeats={repeats} would repeat the same given folds. Give folds as a count.")
+        return options
+
+    @property
+    def metrics(self) -> tuple[Metric, ...]:
+        return self.scoring.metrics
+
+    def runs_on(self, cost: Cost) -> RunsOn:
+        """Where fits of that cost are resampled. A user's JAX loss always needs padded blocks."""
+        scored_by_jax = any(metric.runs_on is RunsOn.JAX for metric in self.metrics)
+        return RunsOn.JAX if scored_by_jax else cost.runs_on

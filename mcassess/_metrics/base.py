@@ -1,0 +1,47 @@
+"""What a metric provides."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from .._basics.shapes import Array, Module
+from .._engine.kernel import KernelCode
+from .._families.base import Family
+
+
+class Metric(KernelCode, ABC):
+    """A way to score predictions. Every method is a choice of the weights with which it is called."""
+
+    name: str
+    higher_is_better = False
+
+    @abstractmethod
+    def score(self, xp: Module, y: Array, predicted: Array, weights: Array) -> Array:
+        """Reduce the last axis, which runs over the rows. The other axes broadcast against each other.
+
+        A row of weight 0 must have no effect. Give NaN where the metric is not defined.
+        """
+
+
+class RowLoss(Metric):
+    """A weighted mean of each row's loss. Only these suit `loo_boot`, the .632 pair and `nested_cv`."""
+
+    @abstractmethod
+    def loss(self, xp: Module, y: Array, predicted: Array) -> Array:
+        """Elementwise."""
+
+    def score(self, xp: Module, y: Array, predicted: Array, weights: Array) -> Array:
+        return (weights * self.loss(xp, y, predicted)).sum(-1) / weights.sum(-1)
+
+    def over_all_pairs(self, y: np.ndarray, fitted: np.ndarray, shares: np.ndarray) -> np.ndarray | None:
+        """The mean loss of every response against every fitted value, if a formula beats trying them all.
+
+        Rows are the last axis, and their `shares` sum to 1.
+        """
+        return None
+
+    def expected(
+        self, xp: Module, predicted: Array, mean: Array, sigma: Array, family: Family
+    ) -> Array | None:
+        """Each row's expected loss on a new response, if there is a formula for it."""
+        return None

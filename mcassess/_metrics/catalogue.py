@@ -1,0 +1,60 @@
+"""The metrics by name, and which of them a call's arguments ask for."""
+
+from typing import Any, NamedTuple
+
+from .._basics import checks
+from .._families.base import Family
+from .._families.gaussian import Gaussian
+from .absolute import AbsoluteError
+from .base import Metric
+from .deviance import usual_loss
+from .own_loss import OwnLoss
+from .r2 import RSquared
+from .squared import SQUARED_ERROR, RootSquaredError
+
+METRICS = {metric.name: metric for metric in (SQUARED_ERROR, RootSquaredError(), AbsoluteError(), RSquared())}
+_LOSSES = {"squared": METRICS["mse"], "absolute": METRICS["mae"]}
+
+
+class ChosenMetrics(NamedTuple):
+    """The metrics of a call, and how the user asked for them."""
+
+    metrics: tuple[Metric, ...]
+    label: str  # such as "squared", a function's name, or "mse, r2"
+    argument: str  # such as "loss='squared'", for messages
+
+
+def chosen_metrics(loss: Any, metrics: Any, family: Family) -> ChosenMetrics:
+    if metrics is not None:
+        if loss is not None:
+            raise ValueError(f"loss={checks.brief(loss)} and metrics are both given. Give one of them.")
+        return _listed(metrics)
+    if callable(loss):
+        own = OwnLoss.of(loss)
+        return ChosenMetrics((own,), repr(own.function), f"loss={own.function!r}")
+    if loss is None and not isinstance(family, Gaussian):
+        return ChosenMetrics((usual_loss(family),), "deviance", f"the deviance of {family.name}")
+    name = "squared" if loss is None else checks.one_of("loss", loss, _LOSSES)
+    return ChosenMetrics((_LOSSES[name],), name, f"loss={name!r}")
+
+
+def _listed(given: Any) -> ChosenMetrics:
+    metrics: dict[str, Metric] = {}
+    for entry in checks.listed(given):
+        metric = _checked(entry)
+        if metrics.setdefault(metric.name, metric) != metric:
+            raise ValueError(f"metrics holds two that are named {metric.name!r}. Rename one of them.")
+    if not metrics:
+        raise ValueError(f"metrics={given!r} names none. Give at least one, or None for the usual loss.")
+    return ChosenMetrics(tuple(metrics.values()), ", ".join(metrics), f"metrics={list(metrics)!r}")
+
+
+def _checked(entry: Any) -> Metric:
+    if isinstance(entry, str):
+        return METRICS[checks.one_of("metrics", entry, METRICS)]
+    if not (isinstance(entry, Metric) and isinstance(getattr(entry, "name", None), str)):
+        raise ValueError(
+            f"metrics holds {checks.brief(entry)}. Give names such as 'r2', or instances of "
+            "mcassess.extend.Metric that have a name. A function of (y, prediction) goes in loss=."
+        )
+    return entry

@@ -1,0 +1,99 @@
+"""A user's own model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..._basics.lazy import cached_property
+from ..._basics.shapes import Array, Predictions
+from ..._blocks.block import Block
+from ..._blocks.cost import Cost
+from ..._blocks.fits import Fits
+from ..._blocks.rows import Rows
+from ..._blocks.sample import Sample
+from ..._engine.target import RunsOn
+from ..._input.given import GivenRows
+from ..._user_code.functions import Program, UserFunction, example
+from ..base import Fitter, Procedure, Traits
+from .leaks import require_no_leak
+from .mapping import fit_each, predict_each
+
+
+class Custom(Procedure):
+    """Any model written as two JAX functions, which are run under `vmap`.
+
+    Args:
+        fit: `fit(X, y, weights)` gives parameters, as any pytree of arrays. X has no column of
+            ones. Resamples and folds arrive as weights, so a row of weight 0 must have no effect.
+        predict: `predict(params, X)` gives a prediction for each row.
+    """
+
+    def __init__(self, fit: Callable, predict: Callable) -> None:
+        self.fit = UserFunction("fit", fit)
+        self.predict = UserFunction("predict", predict)
+
+    def bind(self, sample: Sample, given: GivenRows) -> Fitter:
+        X = example(sample.n, sample.p)
+        by_row = example(sample.n)
+        fit = self.fit.now(X, by_row, by_row)
+        return _CustomFitter(sample, fit, self.predict.now(fit.trace.results, X))
+
+
+@dataclass(eq=False)
+class _CustomFitter(Fitter):
+    """The two functions, as they were when the call started."""
+
+    fit: Program
+    predict: Program
+
+    @cached_property
+    def traits(self) -> Traits:
+        return Traits(programs=(self.fit, self.predict))
+
+    @cached_property
+    def cost(self) -> Cost:
+        """Most fits weight X, which makes a copy of it for each problem."""
+        cost = Cost.of_least_squares(self.sample, RunsOn.JAX)
+        return replace(cost, values=max(cost.values, self.sample.n * self.sample.p))
+
+    def solve(self, block: Block) -> Fits:
+        return self._fitted(block.rows, block.y, block.counts, self.sample.row_weights)
+
+    def _fitted(self, rows: Rows, y: Array, counts: Array | None, weights: Array) -> Fits:
+        by_problem = fit_each(self.sample.as_given(rows.raw), y, counts, weights, function=self.fit)
+        return _CustomFits(by_problem, self.predict, self.sample)
+
+    def check_refits(self, block: Block) -> None:
+        X = np.asarray(block.rows.raw)[0]
+        rows = block.rows.like(X)
+
+        def predictions(X: np.ndarray, y: np.ndarray, left_out: np.ndarray) -> np.ndarray:
+            weights = np.where(left_out, 0, self.sample.weights)
+            return np.asarray(self._fitted(rows.like(X), y[None, :, None], None, weights).predict(rows))
+
+        require_no_leak(predictions, X, np.asarray(block.y)[0, :, 0])
+
+
+@dataclass(frozen=True)
+class _CustomFits(Fits):
+    """The user's parameters, with leading axes (G, C), and the function that predicts from them."""
+
+    by_problem: Any
+    function: Program
+    sample: Sample
+
+    def predict(self, rows: Rows) -> Predictions:
+        return predict_each(self.by_problem, self.sample.as_given(rows.raw), function=self.function)
+
+    def on_host(self) -> Self:
+        import jax
+
+        return replace(self, by_problem=jax.tree.map(np.asarray, self.by_problem))
+
+    @property
+    def params(self) -> Any:
+        import jax
+
+        return jax.tree.map(lambda leaf: np.asarray(leaf)[0, 0], self.by_problem)

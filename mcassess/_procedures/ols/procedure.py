@@ -1,0 +1,82 @@
+"""Least squares on a fixed set of terms."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._basics import checks
+from ..._basics.lazy import cached_property
+from ..._blocks.block import Block
+from ..._blocks.cost import Cost
+from ..._blocks.sample import Sample
+from ..._blocks.terms import Terms
+from ..._input.given import GivenRows
+from ..._linear.fits import LinearFits
+from ..._linear.least_squares import least_squares
+from ..._linear.leverage import leverage_of
+from ..base import Fitter, Procedure, Traits, factorising, require_gaussian
+from ..fused import BootstrapRequest, FusedBootstrap, FusedReplicates, ReplicatesRequest
+from .fused_bootstrap import bootstrap_in_one_kernel
+from .fused_replicates import FixedModels
+
+
+class OLS(Procedure):
+    """Least squares. A column that depends on earlier ones gets coefficient 0, as in R's `lm`.
+
+    Args:
+        terms: Names or 0-based positions of the candidates to use. By default, all of them.
+    """
+
+    def __init__(self, terms: Iterable[str | int] | str | None = None) -> None:
+        self.terms = None if terms is None else tuple(checks.listed(terms))
+
+    def _chosen_among(self, terms: Terms) -> np.ndarray:
+        return np.ones(len(terms), bool) if self.terms is None else terms.mask("terms", self.terms)
+
+    def companions(self, terms: Terms) -> np.ndarray:
+        chosen = self._chosen_among(terms)
+        return chosen | ~chosen[:, None]
+
+    def bind(self, sample: Sample, given: GivenRows) -> Fitter:
+        require_gaussian(self, sample)
+        return FixedTerms(sample, self._chosen_among(sample.terms))
+
+
+@dataclass(eq=False)
+class FixedTerms(Fitter):
+    """Least squares on the terms that (T,) flags mark."""
+
+    chosen: np.ndarray
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        return self.chosen[self.sample.terms.owner]
+
+    @cached_property
+    def traits(self) -> Traits:
+        width = int(self.columns.sum())
+        return Traits(
+            linear=True, adapts=False, terms=self.chosen, least_squares_columns=width, exact_leverage=True
+        )
+
+    @cached_property
+    def cost(self) -> Cost:
+        return Cost.of_least_squares(self.sample, factorising(int(self.columns.sum())))
+
+    def solve(self, block: Block) -> LinearFits:
+        return least_squares(block, self.columns)
+
+    def rank(self, block: Block, fits: LinearFits) -> np.ndarray:
+        return fits.k[0]
+
+    def leverage(self, block: Block, fits: LinearFits) -> np.ndarray:
+        return leverage_of(block, self.columns)
+
+    def fused_bootstrap(self, block: Block, request: BootstrapRequest) -> FusedBootstrap | None:
+        return bootstrap_in_one_kernel(block, self.columns, request, self.cost)
+
+    def fused_replicates(self, block: Block, request: ReplicatesRequest) -> FusedReplicates | None:
+        if not all(type(fitter) is FixedTerms for fitter in request.fitters):
+            return None
+        return FixedModels.of(block, [fitter.columns for fitter in request.fitters], request)

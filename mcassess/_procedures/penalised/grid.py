@@ -1,0 +1,99 @@
+"""A path of models along a grid of penalties."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from ..._basics.lazy import cached_property
+from ..._blocks.block import Block
+from ..._blocks.cost import Cost
+from ..._blocks.memory import remembered
+from ..._blocks.sample import Sample
+from ..._linear.fits import LinearFits
+from ..selection import Tuning
+from .grid_end import ends_too_soon
+
+_MOST_STRETCHES = 7
+
+
+@dataclass(frozen=True)
+class Penalty(ABC):
+    """Fits at given penalties, and says where a grid of them starts. Equal ones share a block's fits."""
+
+    selects: ClassVar[bool]
+    usual_ratio: ClassVar[float]  # of a grid's least penalty to its largest
+    stretch: ClassVar[float]  # by which that falls, each time that the grid ends too soon
+    sound_when_wide: ClassVar[tuple[str, ...]]  # criteria that grow without bound towards a perfect fit
+
+    standardize: bool
+
+    @abstractmethod
+    def largest(self, block: Block) -> np.ndarray:
+        """(N,) at which the model holds nothing, or next to nothing."""
+
+    @abstractmethod
+    def fits(self, block: Block, alphas: np.ndarray, blends: tuple[float, ...] = (0.0,)) -> LinearFits:
+        """A step for each of (A, N) penalties and, within it, each share of a least-squares refit."""
+
+    def single(self, block: Block, alphas: np.ndarray, blends: tuple[float, ...]) -> LinearFits:
+        """The same for a procedure that has one model."""
+        return self.fits(block, alphas, blends)
+
+    @abstractmethod
+    def leverage(self, block: Block, fits: LinearFits) -> np.ndarray: ...
+
+    @abstractmethod
+    def cost(self, sample: Sample, models: int) -> Cost: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The user's `alphas`; or else `count` of each problem's own."""
+
+    sample: Sample
+    penalty: Penalty
+    alphas: tuple[float, ...] | None
+    count: int
+    blends: tuple[float, ...]
+
+    @property
+    def n_steps(self) -> int:
+        return self.count * len(self.blends)
+
+    @cached_property
+    def cost(self) -> Cost:
+        return self.penalty.cost(self.sample, self.n_steps)
+
+    @cached_property
+    def simplest_first(self) -> np.ndarray:
+        strength = -np.arange(self.count) if self.alphas is None else np.array(self.alphas)
+        return np.lexsort((np.tile(self.blends, self.count), -strength.repeat(len(self.blends))))
+
+    def given_alphas(self, block: Block) -> np.ndarray:
+        return np.array(self.alphas)[:, None].repeat(block.size, 1)
+
+    def fits(self, block: Block, tuning: Tuning) -> LinearFits:
+        if tuning:
+            return self.penalty.fits(block, tuning["alpha"][:: len(self.blends)], self.blends)
+        if self.alphas is not None:
+            return self.penalty.fits(block, self.given_alphas(block), self.blends)
+        plain = _along_own_grid(block, self.penalty, self.count)
+        if self.blends == (0.0,):
+            return plain
+        return self.penalty.fits(block, plain.tuning["alpha"], self.blends)
+
+
+@remembered
+def _along_own_grid(block: Block, penalty: Penalty, count: int) -> LinearFits:
+    largest = penalty.largest(block)
+    ratio = np.full(block.size, penalty.usual_ratio)
+    fits = penalty.fits(block, np.geomspace(1, ratio, count) * largest)
+    for _ in range(_MOST_STRETCHES if count > 1 else 0):
+        short = ends_too_soon(block, fits, penalty.standardize)
+        if not short.any():
+            break
+        ratio[short] *= penalty.stretch
+        fits = penalty.fits(block, np.geomspace(1, ratio, count) * largest)
+    return fits

@@ -1,0 +1,146 @@
+"""The lasso and the relaxed lasso."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..._basics import checks
+from ..._blocks.block import Block
+from ..._blocks.cost import Cost
+from ..._blocks.memory import remembered
+from ..._blocks.sample import Sample
+from ..._engine.run import checkpoint
+from ..._families.gaussian import GAUSSIAN
+from ..._linear.fits import LinearFits
+from ..._linear.leverage import leverage_of
+from ..base import factorising
+from .base import Penalised, numbers_between
+from .grid import Penalty
+from .lasso_path import LassoSolutions, along_the_path, most_knots
+from .standardise import scaled_factors, scaled_moments
+
+
+class Lasso(Penalised):
+    """Minimises RSS/(2n) + alpha |b|_1, as scikit-learn's Lasso, exactly, by following its path.
+
+    Args:
+        alpha: A penalty, or a list to choose from.
+        n_alphas: Instead, that many (50), from the least that selects nothing down to 0.001 of it, or
+            further down where the best penalty may lie there.
+        select: Among several: a criterion, "cv", "cv1se", "validation", a largest size, or None for
+            them all.
+        standardize: Whether to scale the columns to unit variance, in each refit anew.
+        folds: For "cv" and "cv1se".
+        relax: The share of the least-squares refit on the selected columns to blend in. A list
+            gives each penalty a step for each share.
+        max_size: The most terms in a model that `select` may choose.
+    """
+
+    def __init__(
+        self,
+        alpha: float | Iterable[float] | None = None,
+        *,
+        n_alphas: int | None = None,
+        select: str | int | None = "cv",
+        standardize: bool = True,
+        folds: Any = 10,
+        relax: float | Iterable[float] = 0.0,
+        max_size: int | None = None,
+    ) -> None:
+        self.relax = relax
+        self._blends = numbers_between("relax", relax, 1)
+        super().__init__(alpha, n_alphas=n_alphas, select=select, standardize=standardize, folds=folds)
+        if max_size is not None:
+            self.max_size = checks.whole_number("max_size", max_size, 0)
+            if self._is_single or select is None:
+                raise ValueError(f"max_size={max_size} has no effect unless a penalty is selected. Omit it.")
+
+    def _penalty(self) -> Penalty:
+        return _AbsoluteSlopes(self.standardize)
+
+
+@dataclass(frozen=True)
+class _AbsoluteSlopes(Penalty):
+    """k counts the slopes that are not 0."""
+
+    selects = True
+    usual_ratio = 1e-3
+    stretch = 1e-2
+    sound_when_wide = ("aicc",)
+
+    def largest(self, block: Block) -> np.ndarray:
+        return abs(scaled_moments(block, self.standardize).moments[-1, :-1]).max(0, initial=0)
+
+    def fits(self, block: Block, alphas: np.ndarray, blends: tuple[float, ...] = (0.0,)) -> LinearFits:
+        slopes, refit, active = _solutions(block, self.standardize, alphas)
+        shares = np.array(blends)
+        relax = np.tile(shares[:, None], alphas.shape)
+        if blends != (0.0,):
+            slopes = np.concatenate(slopes[:, None] + shares[:, None, None] * (refit - slopes)[:, None])
+            active = active.repeat(len(blends), 0)
+            alphas = alphas.repeat(len(blends), 0)
+        return LinearFits(
+            coef=scaled_moments(block, self.standardize).scaling.coefficients(slopes.swapaxes(1, 2)),
+            k=active.sum(2) + block.sample.intercept,
+            family=GAUSSIAN,
+            selected=block.sample.terms.touched(active),
+            tuning={"alpha": alphas, "relax": relax},
+        )
+
+    def leverage(self, block: Block, fits: LinearFits) -> np.ndarray:
+        return leverage_of(block, fits.coef[0, 1:, 0] != 0)
+
+    def cost(self, sample: Sample, models: int) -> Cost:
+        n = sample.n
+        p = sample.p
+        seconds = 1e-9 * (
+            0.1 * n * p * (p + models) + 20 * n + 10 * models * p + 8 * min(n, p) * (p + 5) ** 2
+        )
+        return replace(Cost.of_least_squares(sample, factorising(p), models), seconds=seconds)
+
+
+@remembered
+def _solutions(block: Block, standardize: bool, alphas: np.ndarray) -> LassoSolutions:
+    """Moments cannot tell a column from a rounded copy of it. Where the path goes astray, use the rows."""
+    data = scaled_moments(block, standardize)
+    found = along_the_path(data.moments, alphas, block.live)
+    failed = np.isnan(found.slopes[..., :1]).any(2) & block.live
+    problems = np.flatnonzero(failed.any(0))
+    if not len(problems):
+        return found
+    slopes, refit, active = (array.copy() for array in found)
+    for problem, R in zip(problems, scaled_factors(block, problems, data.scaling), strict=True):
+        checkpoint()
+        R /= np.sqrt(block.totals.weight[problem])
+        refits: dict[bytes, np.ndarray] = {}
+        for step in np.flatnonzero(failed[:, problem]):
+            solution = _by_least_distance(R[:, :-1], R[:, -1], alphas[step, problem])
+            used = solution != 0
+            if used.tobytes() not in refits:
+                refits[used.tobytes()] = np.linalg.lstsq(R[:, :-1] * used, R[:, -1])[0] * used
+            slopes[step, problem] = solution
+            refit[step, problem] = refits[used.tobytes()]
+            active[step, problem] = used
+    return LassoSolutions(slopes, refit, active)
+
+
+def _by_least_distance(X: np.ndarray, y: np.ndarray, alpha: float) -> np.ndarray:
+    """The b that minimises |y - Xb|^2/2 + alpha |b|_1, by orthogonal factorisations. NaN if that fails.
+
+    Xb is the shortest vector z with |X'(y - z)| <= alpha. Such a problem, min |z| subject to Gz >= h,
+    is solved by the u >= 0 that brings [G'; h'] u nearest to the last unit vector: z = G'u/(1 - h'u).
+    Here G' is [X, -X], so the two halves of u are the positive and negative parts of b.
+    """
+    from scipy.optimize import nnls
+
+    size = np.linalg.norm(y) or 1
+    both_signs = np.hstack([X, -X])
+    bounds = (y @ both_signs - alpha) / size
+    try:
+        u, _ = nnls(np.vstack([both_signs, bounds]), np.eye(len(y) + 1)[-1], maxiter=most_knots(X.shape[1]))
+    except RuntimeError:
+        return np.full(X.shape[1], np.nan)
+    positive, negative = np.split(u, 2)
+    return (positive - negative) * size / (1 - bounds @ u)

@@ -1,0 +1,97 @@
+"""Ridge regression."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._blocks.block import Block
+from ..._blocks.cost import Cost
+from ..._blocks.sample import Sample
+from ..._families.gaussian import GAUSSIAN
+from ..._linear.fits import LinearFits
+from ..._linear.solve import solve
+from ..base import factorising
+from .base import Penalised
+from .grid import Penalty
+from .spectrum import has_more_columns_than_rows, inverse_or_zero, spectrum_of, sum_of_eigenvalues
+from .standardise import scaled_moments
+
+
+class Ridge(Penalised):
+    """Minimises RSS + alpha |b|^2, as scikit-learn's Ridge. k is the trace of the hat matrix.
+
+    Args:
+        alpha: A penalty, or a list to choose from.
+        n_alphas: Instead, that many (50), from 1000 down to 0.0001 times a column's mean sum of squares,
+            or further down where the best penalty may lie there.
+        select: Among several: a criterion, "cv", "cv1se", "validation", or None for them all.
+        standardize: Whether to scale the columns to unit variance, in each refit anew.
+        folds: For "cv" and "cv1se".
+    """
+
+    def _penalty(self) -> Penalty:
+        if isinstance(self.select, int):
+            raise ValueError(
+                f'select={self.select} is a size, but ridge keeps every term. Give "cv" or a criterion.'
+            )
+        return _SquaredSlopes(self.standardize)
+
+
+@dataclass(frozen=True)
+class _SquaredSlopes(Penalty):
+    """With X'X = V diag(d) V', the slopes are V diag(1/(d + alpha)) V' X'y at any penalty."""
+
+    selects = False
+    usual_ratio = 1e-7
+    stretch = 1e-3
+    sound_when_wide = ("aicc", "gcv")
+
+    def largest(self, block: Block) -> np.ndarray:
+        return 1e3 * sum_of_eigenvalues(block, self.standardize) / max(1, block.sample.p)
+
+    def fits(self, block: Block, alphas: np.ndarray, blends: tuple[float, ...] = (0.0,)) -> LinearFits:
+        spectrum = spectrum_of(block, self.standardize, alphas.min(0))
+        shrinkage = inverse_or_zero(spectrum.values[..., None] + alphas.T[:, None])
+        slopes = (spectrum.vectors @ (spectrum.rotated[..., None] * shrinkage)).transpose(2, 1, 0)
+        k = np.einsum("nr,nra->an", spectrum.values, shrinkage) + block.sample.intercept
+        return LinearFits(spectrum.scaling.coefficients(slopes), k, GAUSSIAN, tuning={"alpha": alphas})
+
+    def single(self, block: Block, alphas: np.ndarray, blends: tuple[float, ...]) -> LinearFits:
+        """A refit needs no k, so one solve will do, in a third of the time that the eigenvalues take."""
+        is_refit = block.counts is not None
+        if is_refit and not has_more_columns_than_rows(block.sample):
+            fits = self._by_elimination(block, alphas)
+            if fits is not None:
+                return fits
+        return self.fits(block, alphas)
+
+    def _by_elimination(self, block: Block, alphas: np.ndarray) -> LinearFits | None:
+        """None unless every problem's moments are safe."""
+        data = scaled_moments(block, self.standardize)
+        p = block.sample.p
+        M = data.moments.copy("K")
+        M[np.arange(p), np.arange(p)] += alphas[0] / block.totals.weight
+        slopes, safe = solve(M, np.eye(p), np.zeros(p), np.zeros(1))
+        if not safe[block.live].all():
+            return None
+        coef = data.scaling.coefficients(np.asarray(slopes))
+        return LinearFits(coef, None, GAUSSIAN, tuning={"alpha": alphas})
+
+    def leverage(self, block: Block, fits: LinearFits) -> np.ndarray:
+        sample = block.sample
+        alpha = fits.tuning["alpha"][0]
+        spectrum = spectrum_of(block, self.standardize, alpha)
+        first = slice(None, None, block.per_design)  # problem of each design
+        X = np.asarray(block.rows.centred)[..., 1:] - spectrum.scaling.centre.T[first, None, :-1]
+        X /= spectrum.scaling.scale.T[first, None]
+        shrinkage = inverse_or_zero(spectrum.values + alpha[:, None])[first]
+        spread = np.einsum("gnr,gr->gn", (X @ spectrum.vectors[first]) ** 2, shrinkage)
+        return sample.weights * (spread + 1 / sample.total_weight if sample.intercept else spread)
+
+    def cost(self, sample: Sample, models: int) -> Cost:
+        n = sample.n
+        p = sample.p
+        if not has_more_columns_than_rows(sample):
+            return Cost.of_least_squares(sample, factorising(p), models)
+        seconds = 1e-9 * n * (p * (10 + 0.1 * (2 * n + models)) + n * (100 + n))
+        return Cost(seconds, max(n, models) * p, factorising(p), models)

@@ -1,0 +1,194 @@
+"""`select=`: choose one model from a path of them."""
+
+import numbers
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self, TypeAlias
+
+import numpy as np
+
+from .._basics import checks
+from .._basics.means import mean_and_error
+from .._blocks.block import Block
+from .._blocks.cost import Cost
+from .._blocks.sample import Sample
+from .._input.given import GivenRows
+from .._linear.criteria import CRITERIA, NEED_S2, Criteria, require_known_variance, with_known_variance
+from .._linear.fits import LinearFits
+from .._linear.squares import required_noise_variance, residual_squares
+from .._linear.ties import first_best
+from .._metrics.deviance import usual_loss
+from .._metrics.scoring import score
+from .._schemes.arguments import chosen_folds
+from .._schemes.base import Splitting
+from .._schemes.held_out import Refit, held_out
+from .._schemes.splits import Splits
+from .base import Traits
+
+_BY_FOLDS = ("cv", "cv1se")
+
+Select: TypeAlias = str | int | None
+Tuning: TypeAlias = dict[str, np.ndarray]
+
+
+class ModelPath(Protocol):
+    """A sequence of models for each problem."""
+
+    @property
+    def cost(self) -> Cost:
+        """Of them all."""
+
+    @property
+    def simplest_first(self) -> np.ndarray:
+        """The steps, in the order in which they win ties."""
+
+    def fits(self, block: Block, tuning: Tuning) -> LinearFits:
+        """Every model. An inner fold is handed the `tuning` of the fit that it serves; others, none."""
+
+
+def checked_select(select: Any, others: tuple[str, ...] = ()) -> Select:
+    if isinstance(select, numbers.Real):
+        return checks.whole_number("select", select, 0)
+    if select is not None:
+        checks.one_of("select", select, (*CRITERIA, *_BY_FOLDS, "validation", *others))
+    return select
+
+
+def checked_inner_folds(folds: Any) -> Any:
+    """As far as can be without the data. An iterator is listed, since it could be read only once."""
+    if isinstance(folds, numbers.Real):
+        checks.whole_number("folds", folds, 2)
+    return list(folds) if isinstance(folds, Iterator) else folds
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """`select` for one sample. If it is None, the whole path is returned."""
+
+    select: Select
+    criterion: str | None  # `select`, in the form that ranks the models
+    can_saturate: bool  # whether there are columns enough to fit every row
+    folds: Splitting | None
+    max_size: int | None
+
+    @classmethod
+    def of(cls, procedure: Any, sample: Sample, given: GivenRows, most_columns: int) -> Self:
+        """From its `select`, `folds` and `max_size`, and the width of its largest possible model."""
+        select = procedure.select
+        folds = None
+        if select in _BY_FOLDS:
+            folds = chosen_folds(procedure.folds, sample, given)
+            folds.require_enough(sample)
+        criterion = None
+        can_saturate = False
+        if select in CRITERIA:
+            room = sample.n - sample.intercept
+            can_saturate = sample.p >= room and most_columns > room - 2
+            criterion = with_known_variance(select) if can_saturate and sample.sigma2 is not None else select
+        return cls(select, criterion, can_saturate, folds, procedure.max_size)
+
+    def traits(self, sample: Sample, labels: np.ndarray) -> Traits:
+        """For a path whose steps have those labels."""
+        return Traits(
+            linear=True,
+            random=self.folds is not None and self.folds.is_random(sample),
+            steps=labels if self.select is None else None,
+            needs_validation=self.select == "validation",
+        )
+
+    def cost(self, sample: Sample, of_path: Cost) -> Cost:
+        paths = 1 if self.folds is None else 1 + self.folds.count
+        seconds = paths * of_path.seconds
+        by_lapack = Cost.of_least_squares(sample, models=of_path.models).seconds
+        return replace(of_path, seconds=seconds, alone_seconds=seconds - by_lapack)
+
+    def check(self, block: Block, gets_far: Callable[[], bool] = lambda: True) -> None:
+        """`gets_far` says whether the path comes near enough to a perfect fit to draw a criterion to it."""
+        if self.select in NEED_S2:
+            required_noise_variance(block, f"select={self.select!r}")
+        elif self.criterion and self.can_saturate:
+            saturates = np.isfinite(Criteria.of(block, ()).most_rank).any()
+            if saturates and gets_far():
+                require_known_variance(self.criterion, block.sample.n)
+
+    def chosen(self, path: ModelPath, block: Block) -> LinearFits:
+        fits = path.fits(block, {}).on_host()
+        if self.select is None:
+            return fits
+        allowed = self._allowed(fits)
+        if self.folds is None:
+            badness = np.where(allowed, self._badness(block, fits), np.inf)
+            margin: Any = 0.0
+        else:
+            held = _InnerFolds.of(path, block, fits, self.folds)
+            badness = np.where(allowed, held.errors(), np.inf)
+            margin = held.standard_error(first_best(badness)) if self.select == "cv1se" else 0.0
+        order = path.simplest_first
+        failed = np.isnan(badness).any(0) | np.isnan(fits.coef[:, 0]).any(0)
+        return fits.pick(order[first_best(badness[order], margin)], failed)
+
+    def _allowed(self, fits: LinearFits) -> np.ndarray:
+        """(S, N) flags."""
+        allowed = np.ones(fits.k.shape, bool)
+        for size in (self.max_size, self.select):
+            if isinstance(size, int) and fits.selected is not None:
+                allowed &= fits.selected.sum(2) <= size
+        return allowed
+
+    def _badness(self, block: Block, fits: LinearFits) -> np.ndarray:
+        if self.select == "validation":
+            other = block.validation
+            assert other is not None
+            metric = usual_loss(block.sample.family)
+            return score(other.y, fits.predict(other.rows), None, other.sample.row_weights, metric=metric)
+        rss = residual_squares(block, fits)
+        if self.criterion is None:
+            return rss
+        return Criteria.of(block, (self.criterion,)).badness(self.criterion, rss, fits.k)
+
+
+@dataclass(frozen=True)
+class _InnerFolds:
+    """A path's held-out predictions, within each of a block's problems."""
+
+    block: Block
+    folds: Splitting
+    labels: np.ndarray
+    predicted: np.ndarray
+
+    @classmethod
+    def of(cls, path: ModelPath, block: Block, fits: LinearFits, folds: Splitting) -> Self:
+        def solve(inner: Block) -> Refit:
+            times = inner.size // block.size
+            return Refit(
+                path.fits(inner, {name: value.repeat(times, 1) for name, value in fits.tuning.items()})
+            )
+
+        labels = folds.labelled(block)
+        splits = Splits.of(folds)
+        (found,) = held_out(block, [solve], labels, splits, path.cost, linear=True)
+        tested = splits.tested(labels)
+        return cls(block if tested is None else block.reweighted(tested), folds, labels, found.predicted)
+
+    def errors(self) -> np.ndarray:
+        """(S, N)."""
+        block = self.block
+        metric = usual_loss(block.sample.family)
+        return score(block.y, self.predicted, block.counts, block.sample.row_weights, metric=metric)
+
+    def standard_error(self, step: np.ndarray) -> np.ndarray:
+        """(N,) of one step's error, from its spread over the folds."""
+        block = self.block
+        problem = np.arange(block.size)
+        predicted = self.predicted.swapaxes(2, 3).reshape(len(self.predicted), block.size, -1)[step, problem]
+        losses = usual_loss(block.sample.family).loss(np, block.by_problem(block.y), predicted)
+        weights = block.weights_of()
+        n_labels = self.folds.count + self.folds.spare_labels
+        cells = (block.by_problem(self.labels) + n_labels * problem[:, None]).ravel()
+
+        def by_fold(values: np.ndarray) -> np.ndarray:
+            return np.bincount(cells, values.ravel(), block.size * n_labels).reshape(-1, n_labels)
+
+        with np.errstate(all="ignore"):
+            means = by_fold(weights * losses) / by_fold(weights)
+        return np.nan_to_num(mean_and_error(means)[1])

@@ -1,0 +1,1 @@
+"""Procedures that choose a subset of the terms, and fit it by least squares."""

@@ -1,0 +1,164 @@
+"""What the procedures that choose a subset of terms have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from ..._basics import checks
+from ..._basics.lazy import cached_property
+from ..._blocks.block import Block
+from ..._blocks.cost import Cost
+from ..._blocks.memory import remembered
+from ..._blocks.sample import Sample
+from ..._blocks.terms import Terms
+from ..._input.given import GivenRows
+from ..._linear.criteria import CRITERIA
+from ..._linear.fits import LinearFits
+from ..._linear.least_squares import fit_subsets, subsets_by_moments
+from ..._linear.leverage import leverage_of
+from ..._linear.squares import full_rank
+from ..._search.space import Space
+from ..base import Fitter, Procedure, Traits, require_gaussian
+from ..selection import Selection, Tuning, checked_inner_folds, checked_select
+
+
+@dataclass(frozen=True)
+class Search(ABC):
+    """A way to find subsets in a space. Procedures whose searches are equal share a block's path."""
+
+    space: Space
+
+    @abstractmethod
+    def one_model(self, block: Block, selection: Selection) -> LinearFits:
+        """That which a criterion or a test chooses; otherwise the largest."""
+
+    @abstractmethod
+    def each_size(self, block: Block) -> LinearFits: ...
+
+    @abstractmethod
+    def cost(self, sample: Sample, models: int) -> Cost: ...
+
+    def check(self, block: Block) -> None:  # noqa: B027
+        """Refuse data that it cannot start from."""
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.arange(self.space.min_size, self.space.max_size + 1)
+
+
+def fit_terms(block: Block, selected: np.ndarray, trace: Any = None) -> LinearFits:
+    """Least squares on (S, N, T) flags."""
+    fits = fit_subsets(block, selected[..., block.sample.terms.owner])
+    return replace(fits, selected=selected, trace=trace)
+
+
+class SubsetProcedure(Procedure):
+    """The arguments of a search. Subclasses say which search."""
+
+    _other_selects: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(
+        self,
+        select: str | int | None = "bic",
+        *,
+        include: Iterable[str | int] = (),
+        exclude: Iterable[str | int] = (),
+        max_size: int | None = None,
+        folds: Any = 10,
+    ) -> None:
+        self.select = checked_select(select, self._other_selects)
+        self.folds = checked_inner_folds(folds)
+        self.include = tuple(checks.listed(include))
+        self.exclude = tuple(checks.listed(exclude))
+        self.max_size = None if max_size is None else checks.whole_number("max_size", max_size, 0)
+
+    @abstractmethod
+    def _search(self, space: Space, sample: Sample) -> Search: ...
+
+    def companions(self, terms: Terms) -> np.ndarray:
+        return Space.of(terms, self.include, self.exclude).companions()
+
+    def bind(self, sample: Sample, given: GivenRows) -> Fitter:
+        require_gaussian(self, sample)
+        space = Space.of(sample.terms, self.include, self.exclude, self.max_size)
+        space = replace(space, max_size=self._largest_size(space, sample))
+        selection = Selection.of(self, sample, given, space.most_columns)
+        direct = isinstance(self.select, int) or self.select in (*CRITERIA, *self._other_selects)
+        return SubsetFitter(sample, self._search(space, sample), selection, direct)
+
+    def _largest_size(self, space: Space, sample: Sample) -> int:
+        if not isinstance(self.select, int):
+            return min(space.max_size, max(space.min_size, sample.n - sample.intercept))
+        if not space.min_size <= self.select <= space.max_size:
+            raise ValueError(
+                f"select={self.select} is not a possible size. Give {space.min_size} to {space.max_size}."
+            )
+        return self.select
+
+
+@dataclass(frozen=True)
+class _BySize:
+    """A search's path: its model of each size."""
+
+    search: Search
+    cost: Cost
+
+    @property
+    def simplest_first(self) -> np.ndarray:
+        return np.arange(len(self.search.sizes))
+
+    def fits(self, block: Block, tuning: Tuning) -> LinearFits:
+        return _each_size(block, self.search)
+
+
+@remembered
+def _each_size(block: Block, search: Search) -> LinearFits:
+    return search.each_size(block)
+
+
+@dataclass(eq=False)
+class SubsetFitter(Fitter):
+    """Least squares on the terms that a search chooses."""
+
+    search: Search
+    selection: Selection
+    direct: bool  # whether the model is found without fitting one of each size
+
+    @cached_property
+    def _search_cost(self) -> Cost:
+        return self.search.cost(self.sample, 1 if self.direct else len(self.search.sizes))
+
+    @cached_property
+    def traits(self) -> Traits:
+        traits = self.selection.traits(self.sample, self.search.sizes)
+        return replace(traits, selects=True, least_squares_columns=self.search.space.most_columns)
+
+    @cached_property
+    def cost(self) -> Cost:
+        return self.selection.cost(self.sample, self._search_cost)
+
+    def check(self, block: Block) -> None:
+        self.search.check(block)
+        self.selection.check(block)
+
+    def solve(self, block: Block) -> LinearFits:
+        if self.direct:
+            return self.search.one_model(block, self.selection)
+        return self.selection.chosen(_BySize(self.search, self._search_cost), block)
+
+    def rank(self, block: Block, fits: LinearFits) -> np.ndarray | None:
+        sample = self.sample
+        if sample.p >= sample.n:
+            return None
+        if block.size > 1:  # the search has its moments, which usually settle it
+            everything = np.ones((block.size, sample.p), bool)
+            if subsets_by_moments(block, everything).safe[block.live].all():
+                return np.full(block.size, sample.p + sample.intercept)
+        return full_rank(block)
+
+    def leverage(self, block: Block, fits: LinearFits) -> np.ndarray:
+        assert fits.selected is not None
+        return leverage_of(block, fits.selected[0, 0][self.sample.terms.owner])

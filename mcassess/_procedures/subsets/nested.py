@@ -1,0 +1,61 @@
+"""Choose among the leading terms, as for the degree of a polynomial."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._blocks.block import Block
+from ..._blocks.cost import Cost
+from ..._blocks.sample import Sample
+from ..._families.gaussian import GAUSSIAN
+from ..._linear.criteria import Criteria
+from ..._linear.fits import LinearFits
+from ..._linear.least_squares import least_squares, nested_models
+from ..._linear.ties import first_best
+from ..._search.space import Space
+from ..base import factorising
+from ..selection import Selection
+from .base import Search, SubsetProcedure, fit_terms
+
+
+class Nested(SubsetProcedure):
+    """The first j terms, for the j that `select` chooses. Takes `BestSubset`'s options."""
+
+    def _search(self, space: Space, sample: Sample) -> Search:
+        return _LeadingTerms(space)
+
+
+@dataclass(frozen=True)
+class _LeadingTerms(Search):
+    """The forced terms, and the first 0, 1, 2, ... of the others."""
+
+    def _models(self) -> np.ndarray:
+        """(S, T) flags."""
+        space = self.space
+        models = np.tile(space.forced, (len(self.sizes), 1))
+        models[:, space.free] = np.tri(len(models), len(space.free), -1, bool)
+        return models
+
+    def one_model(self, block: Block, selection: Selection) -> LinearFits:
+        models = self._models()
+        criterion = selection.criterion
+        if criterion is None:
+            return fit_terms(block, models[-1:, None].repeat(block.size, 1))
+        widths = models @ self.space.terms.widths
+        columns = np.append(self.space.forced_columns, self.space.free_columns)[: widths[-1]]
+        rss, rank = nested_models(block, columns)
+        badness = Criteria.of(block, (criterion,)).badness(criterion, rss[widths], rank[widths])
+        return fit_terms(block, models[None, first_best(badness)])
+
+    def each_size(self, block: Block) -> LinearFits:
+        models = self._models()
+        selected = models[:, None].repeat(block.size, 1)
+        if not block.shares_rows:
+            return fit_terms(block, selected)
+        # With one X each model takes one product, which unlike moments is safe at any degree.
+        each = [least_squares(block, terms[self.space.terms.owner]).on_host() for terms in models]
+        coef = np.concatenate([fits.coef for fits in each])
+        return LinearFits(coef, np.concatenate([fits.k for fits in each]), GAUSSIAN, selected)
+
+    def cost(self, sample: Sample, models: int) -> Cost:
+        return Cost.of_least_squares(sample, factorising(self.space.most_columns), models)

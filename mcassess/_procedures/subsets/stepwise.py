@@ -1,0 +1,134 @@
+"""Forward selection and backward elimination."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ..._basics import checks
+from ..._blocks.block import Block
+from ..._blocks.cost import Cost
+from ..._blocks.sample import Sample
+from ..._engine.target import RunsOn
+from ..._linear.criteria import CRITERIA, Criteria
+from ..._linear.f_tests import FTests
+from ..._linear.fits import LinearFits
+from ..._linear.squares import full_rank
+from ..._search import bitsets
+from ..._search.space import Space
+from ..._search.stepwise import walk
+from ..._search.stepwise.walk import Walk
+from ..selection import Select, Selection
+from .base import Search, SubsetProcedure, fit_terms
+
+_USUAL_P_VALUE = 0.05
+
+
+class Stepwise(SubsetProcedure):
+    """The arguments of a stepwise search. Subclasses say in which direction."""
+
+    _other_selects = ("f",)
+    _backward: ClassVar[bool]
+
+    def __init__(
+        self,
+        select: str | int | None = "bic",
+        *,
+        include: Iterable[str | int] = (),
+        exclude: Iterable[str | int] = (),
+        max_size: int | None = None,
+        folds: Any = 10,
+        level: float = _USUAL_P_VALUE,
+    ) -> None:
+        super().__init__(select, include=include, exclude=exclude, max_size=max_size, folds=folds)
+        self.level = checks.number("level", level, 0, 1)
+        if level != _USUAL_P_VALUE and select != "f":
+            raise ValueError(f'level={level!r} has no effect with select={select!r}. Give select="f".')
+
+    def _search(self, space: Space, sample: Sample) -> Search:
+        return _StepwiseSearch(space, self._backward, self.level if self.select == "f" else None)
+
+
+class Forward(Stepwise):
+    """Add one term at a time. Takes `BestSubset`'s options, and `select="f"`.
+
+    A criterion stops the search at the first step that does not improve it, as R's `step`. With
+    "f" a term enters while its p-value is below `level`. Paths and sizes go by the p-value too.
+    """
+
+    _backward = False
+
+
+class Backward(Stepwise):
+    """Drop one term at a time from the model with them all. Takes `Forward`'s options."""
+
+    _backward = True
+
+
+@dataclass(frozen=True)
+class _StepwiseSearch(Search):
+    """With a `p_value`, an F-test stops it."""
+
+    backward: bool
+    p_value: float | None
+
+    def one_model(self, block: Block, selection: Selection) -> LinearFits:
+        found = walk.search(block, self.space, self.backward, selection.criterion, self.p_value)
+        codes = self._by_size(found) if isinstance(selection.select, int) else found.codes()
+        return self._fitted(block, codes[-1:], StepTrace(found, selection.select))
+
+    def each_size(self, block: Block) -> LinearFits:
+        found = walk.search(block, self.space, self.backward, None, None)
+        return self._fitted(block, self._by_size(found), StepTrace(found, None))
+
+    def _by_size(self, found: Walk) -> np.ndarray:
+        codes = found.codes()
+        return (codes[::-1] if self.backward else codes)[: len(self.sizes)]
+
+    def _fitted(self, block: Block, codes: np.ndarray, trace: "StepTrace") -> LinearFits:
+        return fit_terms(block, bitsets.unpack(codes, len(self.space.terms)), trace)
+
+    def cost(self, sample: Sample, models: int) -> Cost:
+        fitting = Cost.of_least_squares(sample, RunsOn.KERNELS, models)
+        return replace(fitting, seconds=fitting.seconds + 4e-9 * (sample.p + 5) ** 2 * len(self.sizes))
+
+    def check(self, block: Block) -> None:
+        n = block.sample.n
+        columns = len(self.space.forced_columns) + len(self.space.free_columns) + block.sample.intercept
+        if self.backward and columns >= n and (full_rank(block) >= n).any():
+            raise ValueError(
+                f"Backward starts from {columns} columns on {n} rows, which leaves no residual degrees "
+                "of freedom. Use Forward or Lasso, or exclude terms."
+            )
+
+
+@dataclass(frozen=True)
+class StepTrace:
+    """The moves of a search, and the criterion or size that it went by."""
+
+    moves: Walk
+    select: Select
+
+    def table(self, criteria: Criteria) -> pd.DataFrame:
+        """The first problem's steps, after a row for the model that it starts from."""
+        moves = self.moves
+        space = moves.space
+        first_size = space.min_size + len(space.free) if moves.backward else space.min_size
+        count = abs(first_size - self.select) if isinstance(self.select, int) else moves.length[0]
+        rss = moves.rss[: count + 1, 0]
+        rank = moves.rank[: count + 1, 0]
+        tests = FTests.of_steps(criteria.n, rss[:-1], rank[:-1], rss[1:], rank[1:])
+        taken = np.arange(count + 1)
+        columns = {
+            "action": ["start", *["drop" if moves.backward else "add"] * count],
+            "term": ["", *(space.terms.names[term] for term in space.free[moves.moved[:count, 0]])],
+            "size": first_size - taken if moves.backward else first_size + taken,
+            "rss": rss,
+            "f": np.append(np.nan, tests.statistic),
+            "pvalue": np.append(np.nan, tests.pvalue),
+        }
+        if isinstance(self.select, str) and self.select in CRITERIA:
+            columns[self.select] = criteria.value(self.select, rss, rank)
+        return pd.DataFrame(columns)

@@ -1,0 +1,45 @@
+"""The bootstrap: as many rows, or groups, as there are, drawn with replacement."""
+
+from typing import Annotated
+
+import numpy as np
+
+from .._basics.shapes import Array, Counts, Keys, Module
+from .._blocks.sample import Sample
+from .._engine import random
+from .._engine.batches import Batch
+from .._engine.control_flow import barrier, histogram
+from .._engine.kernel import kernel
+from .base import Resampling
+
+_COMPARISON_LIMIT = 40  # up to here, n^2 one-byte comparisons beat n scattered additions under XLA
+
+
+class Bootstrap(Resampling):
+    """Its counts are drawn on the device."""
+
+    def counts(self, sample: Sample, keys: Keys, batch: Batch) -> Counts:
+        return bootstrap_counts(keys, sample.units, n_units=sample.n_units)
+
+
+@kernel(resident=True)
+def bootstrap_counts(xp: Module, keys: Keys, units: Annotated[Array, "n"] | None, *, n_units: int) -> Counts:
+    """How often each row is drawn, when `units` gives the group that it is drawn with."""
+    drawn = random.integers(xp, keys, n_units)
+    by_comparing = xp is not np and n_units <= _COMPARISON_LIMIT
+    counts = _count_by_comparing(xp, drawn) if by_comparing else _count_by_adding(xp, drawn)
+    return counts if units is None else counts[:, units]
+
+
+def _count_by_comparing(xp: Module, drawn: Array) -> Array:
+    (drawn,) = barrier(xp, drawn.astype(np.int8))
+    n = drawn.shape[1]
+    every = np.arange(n, dtype=np.int8)[:, None]
+    return sum((drawn[:, j, None] == every).astype(np.int8) for j in range(n))
+
+
+def _count_by_adding(xp: Module, drawn: Array) -> Array:
+    G, n, C = drawn.shape
+    first_row = xp.arange(G, dtype=np.int32)[:, None, None] * n
+    cells = ((first_row + drawn) * C + xp.arange(C, dtype=np.int32)).ravel()
+    return histogram(xp, cells, drawn.size).reshape(drawn.shape)

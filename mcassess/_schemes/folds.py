@@ -1,0 +1,56 @@
+"""Partitions of the rows: at random, or by given labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._blocks.block import Block
+from .._blocks.sample import Sample
+from .._engine import random
+from .._engine.keys import for_purpose
+from .base import Splitting
+
+
+@dataclass(frozen=True)
+class RandomFolds(Splitting):
+    """Of equal numbers of rows, or of groups, as near as can be."""
+
+    count: int
+
+    def is_random(self, sample: Sample) -> bool:
+        return self.count < sample.n_units
+
+    def labels(self, block: Block) -> np.ndarray:
+        """Only the units that a problem has are dealt out, so copies of a row share a fold."""
+        keys = for_purpose(block.keys, "folds")
+        ranks = random.shuffled_ranks(keys, block.sample.n_units, _present_units(block))
+        return block.sample.by_row(ranks % self.count)
+
+
+def _present_units(block: Block) -> np.ndarray | None:
+    """(G, units, C) flags, or None if every problem has them all."""
+    if block.counts is None:
+        return None
+    present = np.asarray(block.counts) > 0
+    if block.sample.units is None:
+        return present
+    by_unit = np.zeros((block.designs, block.sample.n_units, block.per_design), bool)
+    design, row, column = np.nonzero(present)
+    by_unit[design, block.sample.units[row], column] = True
+    return by_unit
+
+
+@dataclass(frozen=True, eq=False)
+class GivenFolds(Splitting):
+    """The same ones for every problem."""
+
+    count: int
+    by_row: np.ndarray  # (n,) labels
+
+    def labels(self, block: Block) -> np.ndarray:
+        return self.by_row[:, None]
+
+
+def single_units(sample: Sample) -> GivenFolds:
+    """Leave out one row, or one group, at a time."""
+    return GivenFolds(sample.n_units, np.arange(sample.n) if sample.units is None else sample.units)

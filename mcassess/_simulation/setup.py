@@ -1,0 +1,156 @@
+"""A simulation's arguments, checked."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self, cast
+
+import numpy as np
+
+from .._basics import checks
+from .._basics.lazy import cached_property
+from .._blocks.cost import Cost
+from .._engine.limits import require_memory
+from .._engine.target import RunsOn
+from .._input.given import GivenRows
+from .._methods import catalogue
+from .._methods.options import MethodOptions
+from .._metrics.base import RowLoss
+from .._procedures.base import Fitter, Procedure, checked_procedure
+from .._procedures.ols.procedure import OLS
+from .data_sets import DataSets
+from .population import PARTS
+from .sources.base import Source
+from .truth import Truth
+
+
+def named_procedures(procedures: Any) -> dict[str, Procedure]:
+    """One procedure is named after its kind, and those of a list by their descriptions."""
+    if isinstance(procedures, list | tuple):
+        if len(set(map(repr, procedures))) < len(procedures):
+            raise ValueError("procedures holds two that print alike. Name them: {name: procedure}.")
+        procedures = {repr(procedure): procedure for procedure in procedures}
+    elif not isinstance(procedures, Mapping):
+        procedures = OLS() if procedures is None else procedures
+        procedures = {type(procedures).__name__: procedures}
+    if not procedures:
+        raise ValueError("procedures is empty. Give at least one.")
+    return {str(name): checked_procedure(procedure, "procedures") for name, procedure in procedures.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """Enough to say what a simulation would cost. Nothing has been drawn or fitted yet."""
+
+    data: DataSets
+    procedures: dict[str, Procedure]
+    fitters: dict[str, Fitter]
+    methods: dict[str, tuple[str, ...]]  # for each procedure: those named, or the defaults that may suit it
+    methods_named: bool
+    options: MethodOptions
+    keep: bool
+    n_population: int | None
+
+    @classmethod
+    def of(
+        cls,
+        truth: Any,
+        key: np.ndarray,
+        procedures: Any,
+        *,
+        methods: Any = (),
+        n_validation: Any = None,
+        n_population: Any = None,
+        intercept: Any = True,
+        keep: Any = False,
+        groups: Any = None,
+        sigma2: Any = None,
+        **method_options: Any,
+    ) -> Self:
+        if not isinstance(truth, Truth):
+            raise ValueError(f"truth={checks.brief(truth)} is not allowed: give an mca.Truth.")
+        named = named_procedures(procedures)
+        present = truth._present()
+        given = GivenRows.all_of(truth.n, present.index, groups)
+        n_validation = _checked_n_validation(n_validation, present.source)
+        data = DataSets.of(
+            present,
+            key,
+            intercept=checks.flag("intercept", intercept),
+            sigma2=None if sigma2 is None else checks.number("sigma2", sigma2),
+            units=None if groups is None else given.codes("groups", groups),
+        )
+        fitters = {name: procedure.bind(data.sample, given) for name, procedure in named.items()}
+        if any(fitter.traits.needs_validation for fitter in fitters.values()):
+            data = replace(data, n_validation=n_validation)
+        options = MethodOptions.of(data.sample, given, **method_options)
+        return cls(
+            data=data,
+            procedures=named,
+            fitters=fitters,
+            methods={name: catalogue.wanted(methods, fitter, options) for name, fitter in fitters.items()},
+            methods_named=methods is not None,
+            options=options,
+            keep=checks.flag("keep", keep),
+            n_population=_checked_n_population(n_population, present.source, fitters.values()),
+        )
+
+    @property
+    def loss(self) -> RowLoss:
+        return cast(RowLoss, self.options.metrics[0])
+
+    @cached_property
+    def refits(self) -> dict[str, int]:
+        """For one replicate."""
+        return {
+            name: catalogue.refits(self.methods[name], fitter, self.options)
+            for name, fitter in self.fitters.items()
+        }
+
+    @cached_property
+    def cost(self) -> Cost:
+        return Cost.of_all([fitter.cost for fitter in self.fitters.values()])
+
+    @property
+    def runs_on(self) -> RunsOn:
+        return RunsOn.together([self.data.runs_on, self.options.runs_on(self.cost)])
+
+    @cached_property
+    def fit_seconds(self) -> float:
+        """For every procedure's fit to one replicate. Fixed terms at a fixed X take only a product."""
+        sample = self.data.sample
+        seconds = 0.0
+        for fitter in self.fitters.values():
+            is_product = self.data.source.fixed and fitter.traits.terms is not None
+            seconds += 1e-10 * sample.n * sample.p if is_product else fitter.cost.seconds
+        return seconds
+
+    @cached_property
+    def seconds(self) -> float:
+        """For one replicate, under NumPy."""
+        refitting = sum(fitter.cost.seconds * self.refits[name] for name, fitter in self.fitters.items())
+        return self.data.seconds + self.fit_seconds + refitting
+
+
+def _checked_n_validation(n_validation: Any, source: Source) -> int:
+    if n_validation is None:
+        return source.n
+    n_validation = checks.whole_number("n_validation", n_validation)
+    if source.fixed and n_validation != source.n:
+        raise ValueError(
+            f"n_validation={n_validation} is not possible with a fixed X, "
+            f"whose {source.n} rows it reuses. Omit it."
+        )
+    return n_validation
+
+
+def _checked_n_population(n_population: Any, source: Source, fitters: Iterable[Fitter]) -> int | None:
+    if n_population is None:
+        return None
+    n_population = checks.whole_number("n_population", n_population)
+    if source.fixed:
+        raise ValueError(f"n_population={n_population} has no effect with a fixed X. Omit it.")
+    # A part that is compressed is held only until it has been.
+    parts_held = 1 if all(fitter.traits.linear for fitter in fitters) else PARTS
+    n_bytes = 16 * n_population * (len(source.terms.columns) + 2) * parts_held // PARTS
+    require_memory(n_bytes, f"n_population={n_population:,}", "Give fewer rows.")
+    return n_population

@@ -1,0 +1,1 @@
+"""Where a truth's rows come from, a file for each kind."""

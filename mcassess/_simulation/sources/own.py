@@ -1,0 +1,90 @@
+"""Rows and means from a user's functions."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+import numpy as np
+
+from ..._basics.shapes import Array, CentredRows, Module, Responses
+from ..._blocks.rows import Rows
+from ..._blocks.terms import Terms
+from ..._engine import random
+from ..._engine.batches import ceil_div
+from ..._engine.control_flow import barrier
+from ..._engine.job import job
+from ..._engine.kernel import kernel
+from ..._engine.keys import for_draws, root_key
+from ..._engine.target import RunsOn
+from ..._input import sizes
+from ..._user_code.functions import Key, Program, UserFunction, example
+from .base import Source, with_ones
+
+_PILOT_ROWS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class OwnRows(Source):
+    """The functions as they were `given`, and as they were when the pilot sample was drawn."""
+
+    given: tuple[UserFunction, UserFunction]
+    draw_x: Program
+    mean: Program
+
+    @classmethod
+    def of(cls, n: int, draw_x: UserFunction, mean: UserFunction) -> Self:
+        """Learn the shape, centre and signal variance from a pilot sample."""
+        programs = _programs(n, draw_x, mean)
+        keys = for_draws(root_key(0), "pilot", np.arange(max(2, ceil_div(_PILOT_ROWS, n))))[0]
+        with job(runs_on=RunsOn.JAX):
+            X, _, means = map(np.asarray, own_rows(keys, 0.0, n=n, draw_x=programs[0], mean=programs[1]))
+        if not (np.isfinite(X).all() and np.isfinite(means).all()):
+            raise ValueError("draw_x or mean gave NaN or infinity. Both must give finite numbers.")
+        if all(np.array_equal(X[0], other) for other in X[1:]):
+            raise ValueError(
+                "draw_x gives the same rows for every key. Draw them with jax.random from its key; "
+                "for a fixed X, give Truth(X, mean)."
+            )
+        sizes.require_ordinary("A column of draw_x", X[0], sizes.EXTREME_COLUMN)
+        terms = Terms.numbered(X.shape[2])
+        origin = X.mean((0, 1))[None]
+        return cls(n, terms, origin, float(means.mean()), float(means.var()), None, (draw_x, mean), *programs)
+
+    def now(self) -> Self:
+        return self if _programs(self.n, *self.given) == self.programs else self.of(self.n, *self.given)
+
+    @property
+    def programs(self) -> tuple[Program, ...]:
+        return self.draw_x, self.mean
+
+    def draw(self, keys: np.ndarray, n: int) -> tuple[Rows, Array]:
+        raw, centred, mean = own_rows(keys, self.origin[0], n=n, draw_x=self.draw_x, mean=self.mean)
+        return Rows(self.origin, raw, centred), mean
+
+
+@kernel(resident=True, users_code=True)
+def own_rows(
+    xp: Module, keys: Annotated[Array, "G"], origin: Array, *, n: int, draw_x: Callable, mean: Callable
+) -> tuple[Annotated[Array, "G n p"], CentredRows, Responses]:
+    """The rows as drawn, the same from the origin, and their means."""
+    import jax
+
+    X = jax.vmap(lambda key: draw_x(key, n))(random.jax_keys(keys)).astype(float).reshape(len(keys), n, -1)
+    (X,) = barrier(xp, X)
+    return X, with_ones(xp, X - origin), jax.vmap(mean)(X).astype(float).reshape(len(keys), n, 1)
+
+
+def _programs(n: int, draw_x: UserFunction, mean: UserFunction) -> tuple[Program, Program]:
+    wanted = f"draw_x(key, {n}) must give ({n}, p) rows and mean(X) one value for each"
+    try:
+        drawing = draw_x.now(Key, n)
+        shape = getattr(drawing.trace.results, "shape", ())
+        if shape[:1] != (n,):
+            raise ValueError(f"{wanted}, but draw_x gives {drawing.trace.results}.")
+        averaging = mean.now(example(n, math.prod(shape[1:])))
+    except TypeError as error:
+        raise ValueError(f"{wanted}, but: {error}") from error
+    if getattr(averaging.trace.results, "size", 0) != n:
+        raise ValueError(f"{wanted}, but mean gives {averaging.trace.results}.")
+    return drawing, averaging

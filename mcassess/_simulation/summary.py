@@ -1,0 +1,68 @@
+"""What is kept of a procedure's replicates, and how to read it."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from .tally import Tally
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to read one procedure's `Summary`."""
+
+    quantities: tuple[str, ...]
+    methods: tuple[str, ...]
+    steps: list[int] | None
+    noise: float | None  # None where the loss does not split into bias, variance and noise
+    columns: tuple[str, ...]
+
+    @property
+    def reported(self) -> tuple[str, ...]:
+        return self.quantities if self.noise is None else (*self.quantities, "bias2", "variance", "noise")
+
+    @property
+    def kept_values(self) -> int:
+        """For each replicate that is kept."""
+        return (len(self.quantities) + len(self.columns) + 1) * len(self.steps or [0])
+
+
+@dataclass
+class Summary:
+    """Running sums over some replicates, and pieces of what is kept of each, the replicate first."""
+
+    tally: Tally
+    part_sums: np.ndarray  # (S, parts) of the error on each part of the population
+    part_products: np.ndarray  # (S, parts, Q) sums of that error less the whole's, times each quantity
+    n_failed: int
+    n_lost_rank: int
+    # By method, (replicates, S, 3 or 4): an interval's ends, and the errors that it is meant to hold.
+    intervals: dict[str, list[np.ndarray]] = field(default_factory=dict)
+    values: list[np.ndarray] = field(default_factory=list)  # (replicates, S, Q), with `keep`
+    coefs: list[np.ndarray] = field(default_factory=list)  # (replicates, S, q), with `keep`
+
+    def absorb(self, later: Self) -> None:
+        self.tally = self.tally + later.tally
+        self.part_sums = self.part_sums + later.part_sums
+        self.part_products = self.part_products + later.part_products
+        self.n_failed += later.n_failed
+        self.n_lost_rank += later.n_lost_rank
+        for method, pieces in later.intervals.items():
+            self.intervals.setdefault(method, []).extend(pieces)
+        self.values.extend(later.values)
+        self.coefs.extend(later.coefs)
+
+
+def part_deviations(by_part: np.ndarray) -> np.ndarray:
+    """(S, parts, ...) errors on each part of the population, less that on the whole."""
+    return by_part - by_part.mean(1, keepdims=True)
+
+
+def absorb(totals: dict[str, Summary], later: dict[str, Summary]) -> None:
+    """Add to each procedure's running total."""
+    for name, summary in later.items():
+        if name in totals:
+            totals[name].absorb(summary)
+        else:
+            totals[name] = summary
