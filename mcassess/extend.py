@@ -1,10 +1,7 @@
 """Write your own procedure, metric, family, or way of resampling or splitting. See docs/extending.md."""
 
-from ._blocks.block import Block
-from ._blocks.cost import Cost
-from ._blocks.fits import Fits
-from ._blocks.rows import Rows
-from ._blocks.sample import Sample
+from ._blocks.block import Block, Rows, Sample
+from ._blocks.fits import Cost, Fits
 from ._engine.random import uniform
 from ._engine.target import RunsOn
 from ._families.base import Family, Working

@@ -9,9 +9,8 @@ from pandas.testing import assert_frame_equal
 import mcassess as mca
 from mcassess._cli.session import local_cluster
 from mcassess._engine import options as settings
-from mcassess._engine.job import job
 from mcassess._engine.run import run
-from mcassess._engine.target import present_target
+from mcassess._engine.target import job, present_target
 from mcassess._search.enumeration.driver import Enumeration
 from mcassess._studies.runner import CellRun
 

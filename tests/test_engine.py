@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import mcassess as mca
-from mcassess._engine import executables, keys, progress, random
+from mcassess._engine import executables, progress, random
 from mcassess._engine.constant import Constant
 from mcassess._schemes.bootstrap import bootstrap_counts
 
@@ -78,8 +78,8 @@ def test_the_generator_is_splitmix64():
 
 
 def test_the_draws_of_sibling_keys_and_purposes_are_uncorrelated():
-    root = keys.root_key(0)
-    siblings = np.hstack([keys.for_draws(root, purpose, np.arange(100)) for purpose in ("rows", "noise")])
+    root = random.root_key(0)
+    siblings = np.hstack([random.for_draws(root, purpose, np.arange(100)) for purpose in ("rows", "noise")])
     correlations = np.corrcoef(random.normal(np, siblings, 5000)[0].T)[np.triu_indices(200, 1)]
     assert stats.kstest(correlations * 5000**0.5, "norm").pvalue > 0.001
 

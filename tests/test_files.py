@@ -64,7 +64,7 @@ FORMS = {
 
 def select(path, uses=None, **options):
     """Every column, as a predictor unless `uses` says otherwise."""
-    found = table.read(path, table.Reading(**options))
+    found = table.read(path, table.FileOptions(**options))
     return found.select(dict.fromkeys(found.names, Use.PREDICTOR) | (uses or {}))
 
 

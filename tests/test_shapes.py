@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import mcassess as mca
 from mcassess._engine import blas
-from mcassess._engine.job import job
+from mcassess._engine.target import job
 from mcassess._linear import solve, sweep
 from mcassess._methods import nested_cv
 from mcassess._search import exact

@@ -3,10 +3,9 @@
 from typing import Any
 
 from .._basics import checks
-from .._engine.job import job
-from .._engine.keys import choose_seed, root_key
 from .._engine.limits import in_words, require_memory, require_time
-from .._engine.target import RunsOn, running_on
+from .._engine.random import choose_seed, root_key
+from .._engine.target import RunsOn, job, running_on
 from .._linear.criteria import Criteria
 from .._results.subsets import Subsets
 from .._search import bitsets

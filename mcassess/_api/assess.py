@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._blocks.sample import Sample
+from .._blocks.block import Sample
 from .._engine.fork import survives_fork
-from .._engine.job import job
-from .._engine.keys import choose_seed, root_key
+from .._engine.random import choose_seed, root_key
+from .._engine.target import job
 from .._methods import catalogue
 from .._procedures.base import Procedure
 from .._results.assessment import Assessment, Estimate

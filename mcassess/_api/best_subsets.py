@@ -5,11 +5,10 @@ from typing import Any
 
 from .._basics import checks
 from .._blocks.block import Block
-from .._engine.job import job
-from .._engine.keys import choose_seed, root_key
 from .._engine.limits import in_words, require_memory
+from .._engine.random import choose_seed, root_key
 from .._engine.run import available_threads, run
-from .._engine.target import RunsOn, running_on
+from .._engine.target import RunsOn, job, running_on
 from .._input.design import Design
 from .._input.stack import Stack
 from .._linear.criteria import Criteria

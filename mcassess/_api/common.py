@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple, Self
 
-from .._engine.keys import root_key
 from .._engine.limits import COMPILED_SPEEDUP, require_memory, require_time
+from .._engine.random import root_key
 from .._input.design import Design
 from .._input.prepare import prepare
 from .._methods import catalogue

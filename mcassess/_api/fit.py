@@ -4,8 +4,8 @@ from typing import Any
 
 from .._blocks.block import Block
 from .._engine.fork import survives_fork
-from .._engine.job import job
-from .._engine.keys import choose_seed, root_key
+from .._engine.random import choose_seed, root_key
+from .._engine.target import job
 from .._procedures.base import Procedure, solved
 from .._results.inference import FitReporter
 from .common import Prepared

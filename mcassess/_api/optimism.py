@@ -7,9 +7,8 @@ from .._basics import checks
 from .._basics.means import mean_and_error
 from .._engine.constant import Constant
 from .._engine.fork import survives_fork
-from .._engine.job import job
-from .._engine.keys import choose_seed
-from .._engine.target import RunsOn
+from .._engine.random import choose_seed
+from .._engine.target import RunsOn, job
 from .._input.design import Design
 from .._input.given import require_aligned
 from .._methods import catalogue

@@ -12,7 +12,7 @@ from .._input.arrays import as_frame
 from .._input.design import Design
 from .._input.prepare import prepare
 from .._linear.criteria import CRITERIA, NEED_S2, Criteria
-from .._linear.factorise import own_factor
+from .._linear.factor import own_factor
 from .._linear.squares import no_s2
 from .._schemes.arguments import chosen_folds
 from .._schemes.base import Splitting

@@ -5,9 +5,9 @@ from typing import Any
 
 from .._basics import checks
 from .._engine.fork import survives_fork
-from .._engine.job import job
-from .._engine.keys import choose_seed, root_key
 from .._engine.limits import COMPILED_SPEEDUP, require_memory, require_time
+from .._engine.random import choose_seed, root_key
+from .._engine.target import job
 from .._procedures.base import Procedure
 from .._results.estimates import warn_of_failures
 from .._results.simulation import Simulation

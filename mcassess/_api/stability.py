@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from .._basics import checks
-from .._blocks.sample import Sample
+from .._blocks.block import Sample
 from .._engine.fork import survives_fork
-from .._engine.job import job
-from .._engine.keys import choose_seed
+from .._engine.random import choose_seed
+from .._engine.target import job
 from .._methods.stability import refits_in_resamples
 from .._procedures.base import Procedure
 from .._procedures.ols.procedure import OLS

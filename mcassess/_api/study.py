@@ -12,10 +12,9 @@ from typing import Any
 
 from .._basics import checks
 from .._engine.fork import survives_fork
-from .._engine.job import job
-from .._engine.keys import choose_seed
 from .._engine.options import OPTIONS
-from .._engine.target import RunsOn, job_targets
+from .._engine.random import choose_seed
+from .._engine.target import RunsOn, job, job_targets
 from .._methods.options import MethodOptions
 from .._results.cell_tables import CellTables, joined, kept_frames
 from .._results.estimates import warn_of_failures

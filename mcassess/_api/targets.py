@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._basics import checks
-from .._engine.job import job
+from .._engine.target import job
 from .._results import population, tables
 from .._simulation.experiment import Experiment
 from .._simulation.summary import Layout, Summary

@@ -24,7 +24,9 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
 
 def number(name: str, value: Any, above: float = 0, below: float = math.inf) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not above < float(value) < below:
-        limits = [f" above {above:g}"] * (above > -math.inf) + [f" below {below:g}"] * (below < math.inf)
+        limits = [
+            f" {side} {end:g}" for side, end in (("above", above), ("below", below)) if math.isfinite(end)
+        ]
         raise ValueError(f"{name}={brief(value)} is not allowed: give a finite number{' and'.join(limits)}.")
     return float(value)
 
@@ -55,7 +57,9 @@ def one_of(name: str, value: Any, allowed: Collection[str]) -> str:
 
 
 def warn(message: str) -> None:
-    frame, level = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    depth = 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("mcassess."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, UserWarning, stacklevel=level)
+        frame = frame.f_back
+        depth += 1
+    warnings.warn(message, UserWarning, stacklevel=depth)

@@ -1,20 +1,126 @@
-"""A block of problems: G designs, each with C responses or vectors of row counts."""
+"""A block of problems, as data alone: G designs, each with C responses or vectors of row counts."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from .._basics.lazy import cached_property
-from .._basics.shapes import Array, Counts, Module, Responses
-from .._engine.batches import Batch
-from .._engine.constant import Constant
+from .._basics.caching import Remembering, cached_property
+from .._basics.shapes import Array, CentredRows, Counts, Module, Responses
+from .._engine.batches import Batch, chunks
+from .._engine.constant import Constant, aligned_empty
 from .._engine.kernel import kernel
-from .._engine.keys import for_draws
-from .memory import Remembering
-from .rows import Rows
-from .sample import Sample
+from .._engine.random import for_draws
+from .._engine.run import gather
+from .._families.base import Family
+from .._families.gaussian import GAUSSIAN
 from .sorted_rows import Unions
+from .terms import Terms
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The shape of the data, and how they are to be modelled.
+
+    Attributes:
+        terms: The candidates for selection, and their columns.
+        weights: (n,) positive precision weights.
+        units: (n,) each row's group, from 0, where groups are resampled whole. Else None.
+        sigma2: The noise variance, if the user gave it.
+        column_units: (p,) powers of two by which columns of extreme size have been divided. Else None.
+    """
+
+    terms: Terms
+    intercept: bool
+    weights: np.ndarray
+    units: np.ndarray | None = None
+    sigma2: float | None = None
+    column_units: np.ndarray | None = None
+    family: Family = GAUSSIAN
+
+    @property
+    def n(self) -> int:
+        return len(self.weights)
+
+    @property
+    def p(self) -> int:
+        return len(self.terms.columns)
+
+    @cached_property
+    def n_units(self) -> int:
+        return self.n if self.units is None else int(self.units.max()) + 1
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.weights.sum())
+
+    @cached_property
+    def total_log_weight(self) -> float:
+        return float(np.log(self.weights).sum())
+
+    @cached_property
+    def row_weights(self) -> Constant:
+        """The weights, for kernels."""
+        return Constant(self.weights)
+
+    def by_row(self, by_unit: np.ndarray) -> np.ndarray:
+        """(G, n, C) values from (G, units, C) ones."""
+        return by_unit if self.units is None else by_unit[:, self.units]
+
+    def as_given(self, X: Array) -> Array:
+        """(..., p) columns in the user's units."""
+        return X if self.column_units is None else np.asarray(X) * self.column_units
+
+    def coef_as_given(self, coef: np.ndarray) -> np.ndarray:
+        """(..., q) coefficients of such columns, or their standard errors."""
+        return coef if self.column_units is None else coef / np.append(1, self.column_units)
+
+
+@dataclass(eq=False)
+class Rows(Remembering):
+    """G designs, as they are (`raw`) and from an origin near their means (`centred`).
+
+    Either form may be given, and the other is made when it is asked for.
+    """
+
+    origin: np.ndarray  # (G or 1, p); 0 without an intercept
+    given_raw: Array = None
+    given_centred: Array = None  # alone only where the origin is 0, or where nothing reads `raw`
+
+    @property
+    def are_fixed(self) -> bool:
+        """Whether they are one design that was given rather than drawn, which repays a factorisation."""
+        return self.given_centred is None and len(self.origin) == self.given_raw.shape[0] == 1
+
+    @cached_property
+    def raw(self) -> Array:
+        """(G, n, p)."""
+        return _without_ones(self.centred) if self.given_raw is None else self.given_raw
+
+    @cached_property
+    def centred(self) -> Array:
+        """(G, n, q): a column of ones, then the others from the origin."""
+        if self.given_centred is not None:
+            return self.given_centred
+        G, n, p = self.raw.shape
+        centred = aligned_empty((G, n, p + 1))
+        raw = np.asarray(self.raw)
+
+        def fill(rows: slice) -> None:
+            centred[:, rows, 0] = 1
+            np.subtract(raw[:, rows], self.origin[:, None], out=centred[:, rows, 1:])
+
+        gather(fill, list(chunks(n, G * p // 4)))
+        return Constant(centred)
+
+    def like(self, X: np.ndarray) -> "Rows":
+        """Other (t, p) rows, for the same coefficients."""
+        return Rows(self.origin, Constant(X[None]))
+
+
+@kernel(resident=True)
+def _without_ones(xp: Module, X: CentredRows) -> Annotated[Array, "G n p"]:
+    return X[..., 1:]
 
 
 class Totals(NamedTuple):

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._basics.caching import Remembering
 from .._engine.batches import chunks
 from .._engine.run import checkpoint
-from .memory import Remembering
 
 
 class Piece(NamedTuple):

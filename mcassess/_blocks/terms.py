@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._basics import checks
-from .._basics.lazy import cached_property
+from .._basics.caching import cached_property
 
 INTERCEPT = "Intercept"
 

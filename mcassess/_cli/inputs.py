@@ -11,7 +11,7 @@ from . import session
 from .files import table
 from .files.columns import Use
 from .files.levels import as_flags_or_numbers
-from .files.table import Reading, Selection, Table
+from .files.table import ColumnsInUse, FileOptions, Table
 
 
 class Roles(NamedTuple):
@@ -31,7 +31,7 @@ class Data:
     """A file's columns in use, and their parts in the model."""
 
     table: Table
-    reading: Reading
+    reading: FileOptions
     frame: pd.DataFrame
     formula: str | None
     roles: Roles
@@ -86,7 +86,7 @@ class Data:
         return names
 
 
-class _Model(NamedTuple):
+class _ColumnUses(NamedTuple):
     """The columns that a model reads, and as what."""
 
     uses: dict[str, Use]
@@ -95,7 +95,7 @@ class _Model(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
+class DataOptions:
     """The data options that the commands share."""
 
     target: str | None
@@ -104,7 +104,7 @@ class Source:
     factor: list[str]
     groups: str | None
     weights: str | None
-    reading: Reading
+    reading: FileOptions
 
     def read(self, path: Path) -> Data:
         if (self.target is None) == (self.formula is None):
@@ -151,7 +151,7 @@ class Source:
                 raise ValueError(f"{name!r} is both dropped and given as --{role}. Take it from one of them.")
         return [name for name in found.names if name not in dropped]
 
-    def _uses(self, found: Table, model: _Model, roles: Roles) -> dict[str, Use]:
+    def _uses(self, found: Table, model: _ColumnUses, roles: Roles) -> dict[str, Use]:
         """The model's, with those of --groups, --weights and --factor."""
         uses = dict(model.uses)
         if roles.groups is not None:
@@ -165,14 +165,14 @@ class Source:
         return uses
 
 
-def _model_of_target(names: Sequence[str], roles: Roles) -> _Model:
+def _model_of_target(names: Sequence[str], roles: Roles) -> _ColumnUses:
     uses = {name: Use.PREDICTOR for name in names if name not in roles.columns}
     assert roles.target is not None
     uses[roles.target] = Use.NUMBERS
-    return _Model(uses, removed=[], computed=set())
+    return _ColumnUses(uses, removed=[], computed=set())
 
 
-def _model_of_formula(text: str, names: Sequence[str], roles: Roles) -> _Model:
+def _model_of_formula(text: str, names: Sequence[str], roles: Roles) -> _ColumnUses:
     from .._input.formula.parsing import parse  # here, since formulaic is slow to import
 
     formula = parse(text, names, reserved=roles.columns)
@@ -180,7 +180,7 @@ def _model_of_formula(text: str, names: Sequence[str], roles: Roles) -> _Model:
     if formula.response.code is None:
         uses[formula.response.name] = Use.NUMBERS
     removed = [name for name in names if name in formula.removed]
-    return _Model(uses, removed, formula.computed)
+    return _ColumnUses(uses, removed, formula.computed)
 
 
 def _typed_for_code(frame: pd.DataFrame, computed: set[str], levels: dict[str, list[str]]) -> pd.DataFrame:
@@ -203,7 +203,7 @@ def _require_predictor(name: str, uses: dict[str, Use]) -> None:
         )
 
 
-def _announced(selection: Selection) -> pd.DataFrame:
+def _announced(selection: ColumnsInUse) -> pd.DataFrame:
     for note in selection.notes:
         session.tell(f"note: {note}")
     return selection.frame

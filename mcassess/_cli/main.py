@@ -11,8 +11,8 @@ from typer import Argument, Option
 import mcassess as mca
 
 from . import cache, output, session, spec
-from .files.table import Reading
-from .inputs import Source, split_names
+from .files.table import FileOptions
+from .inputs import DataOptions, split_names
 
 app = typer.Typer(
     help="How well will a regression model predict, and which one should you choose?",
@@ -92,8 +92,8 @@ def assess(
         procedure = None
         if select is not None:
             procedure = mca.BestSubset(int(select) if select.isdecimal() else select, folds=folds)
-        reading = Reading(sheet, decimal, tuple(missing or ()), has_header=not no_header)
-        source = Source(
+        reading = FileOptions(sheet, decimal, tuple(missing or ()), has_header=not no_header)
+        source = DataOptions(
             target=target,
             formula=formula,
             drop=drop or [],
@@ -155,8 +155,8 @@ def subsets(
     """List the best subsets of each size."""
     with session.reporting():
         output.require_plot_file(plot)
-        reading = Reading(sheet, decimal, tuple(missing or ()), has_header=not no_header)
-        source = Source(
+        reading = FileOptions(sheet, decimal, tuple(missing or ()), has_header=not no_header)
+        source = DataOptions(
             target=target,
             formula=formula,
             drop=drop or [],

@@ -14,9 +14,8 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from .._basics.context import holding
 from . import workarounds
-from .options import OPTIONS, Options
+from .options import OPTIONS, Options, holding
 from .target import RunsOn, present_target, running_on
 
 _BUNDLE_SECONDS = 0.25  # long enough to hide the scheduler's cost

@@ -18,9 +18,8 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 import cloudpickle
 
 from .._basics import checks
-from .._basics.context import holding
 from . import runtime
-from .options import OPTIONS
+from .options import OPTIONS, holding
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

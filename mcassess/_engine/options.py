@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .._basics import checks
-from .._basics.context import holding
 from . import runtime
 
 
@@ -32,6 +31,16 @@ class Options:
 
 
 OPTIONS: ContextVar[Options] = ContextVar("settings", default=Options())  # noqa: B039
+
+
+@contextlib.contextmanager
+def holding(variable: ContextVar, value: Any) -> Iterator[None]:
+    """For the length of a `with` block, in one thread."""
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
 
 
 @contextlib.contextmanager

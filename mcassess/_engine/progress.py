@@ -23,9 +23,11 @@ def _wanted() -> bool:
 
 
 class _Bar:
+    """It appears only once the work has taken a while."""
+
     def __init__(self, label: str) -> None:
-        self._label, self._started = label, time.monotonic()
-        self._next = self._started + _DELAY
+        self._label = label
+        self._next = time.monotonic() + _DELAY
         self._display: Any = None
 
     def update(self, done: float) -> None:
@@ -56,7 +58,8 @@ def progress(label: str | None) -> Iterator[Callable[[float], None]]:
     if label is None or _TAKEN.get() or not _wanted():
         yield lambda done: None
         return
-    bar, token = _Bar(label), _TAKEN.set(True)
+    bar = _Bar(label)
+    token = _TAKEN.set(True)
     try:
         yield bar.update
     finally:

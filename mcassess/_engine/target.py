@@ -1,15 +1,15 @@
-"""Where work runs: under NumPy, under XLA on a CPU, or on an accelerator."""
+"""Where work runs: under NumPy, under XLA on a CPU, or on an accelerator. `job` chooses, once a call."""
 
 import contextlib
 import enum
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Self
 
-from .._basics.context import holding
-from .options import OPTIONS, chosen_devices
+from . import blas, runtime, workarounds
+from .options import OPTIONS, chosen_devices, holding
 
 _CACHE_VALUES = 1 << 20  # of a block's largest array: within a CPU's last cache, yet long to compute
 _TILE_VALUES = 1 << 16  # within a core's own cache
@@ -113,3 +113,26 @@ def n_threads() -> int:
     if present_target().accelerator:
         return _THREADS_PER_ACCELERATOR * len(job_targets())
     return max(cores(), len(job_targets()))
+
+
+_MIDDLING_COLUMNS = range(32, 512)  # BLAS starts threads on these, and is slower for it
+
+
+@contextlib.contextmanager
+def job(seconds: float = 0, runs_on: RunsOn = RunsOn.KERNELS, columns: int = 0) -> Iterator[None]:
+    """For work of which compiling could save about `seconds`, on data with so many `columns`."""
+    workarounds.reuse_freed_memory()
+    with (
+        using(_target_for(seconds, runs_on)),
+        workarounds.noting_interrupts(),
+        blas.one_thread() if columns in _MIDDLING_COLUMNS else contextlib.nullcontext(),
+    ):
+        yield
+
+
+def _target_for(seconds: float, runs_on: RunsOn) -> Target:
+    """It never depends on what was compiled before, so a seed repeats its result exactly."""
+    worth_compiling = seconds >= OPTIONS.get().compile_above and runtime.can_compile()
+    if runs_on is RunsOn.JAX or (worth_compiling and runs_on is not RunsOn.NUMPY):
+        return present_target().suited_to(RunsOn.JAX)
+    return NUMPY

@@ -1,6 +1,6 @@
 """Code that is here only for a fault in something that we depend on, each with its report if there is one.
 
-The file reader's are in `_cli/files/workarounds.py`, and one for Python 3.11 is `_basics/lazy.py`.
+The file reader's are in `_cli/files/workarounds.py`, and one for Python 3.11 in `_basics/caching.py`.
 """
 
 import contextlib
@@ -15,8 +15,6 @@ from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
-
-from .._basics.context import holding
 
 # XLA's batched LAPACK calls wait on its CPU thread pool from within it, and deadlock when as many run as
 # the pool has threads. Our solver never makes them on a CPU, but a user's code may, so kernels that run
@@ -102,12 +100,13 @@ def noting_interrupts() -> Iterator[None]:
         interrupted.set()
         usual(number, frame)
 
+    token = _INTERRUPTED.set(interrupted)
     signal.signal(signal.SIGINT, note)
     try:
-        with holding(_INTERRUPTED, interrupted):
-            yield
+        yield
     finally:
         signal.signal(signal.SIGINT, usual)
+        _INTERRUPTED.reset(token)
 
 
 def raise_swallowed_interrupt() -> None:

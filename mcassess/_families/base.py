@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from .._basics.shapes import Array, Keys, Module, Responses
-from .._engine.kernel import KernelCode
+from .._engine.kernel import KernelCode, kernel
 
 
 class Working(NamedTuple):
@@ -39,3 +39,8 @@ class Family(KernelCode, ABC):
 
     def check(self, y: np.ndarray) -> None:
         """Raise a ValueError if finite values `y` cannot be such a response."""
+
+
+@kernel(resident=True, shared_loops=True)
+def draw_responses(xp: Module, keys: Keys, mean: Responses, sigma: Array, *, family: Family) -> Responses:
+    return family.draw(xp, keys, mean, sigma)

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._basics import checks
-from .._blocks.block import Block
-from .._blocks.sample import Sample
+from .._blocks.block import Block, Sample
 from .._blocks.terms import Terms
 from . import sizes
 from .arrays import as_frame, checked_weights, floats, per_row, refuse_infinity

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from .._basics import checks
-from .._basics.lazy import cached_property
-from .._blocks.sample import Sample
+from .._basics.caching import cached_property
+from .._blocks.block import Sample
 from .._blocks.terms import Terms
 from .._families.catalogue import checked_family
 from .._families.gaussian import GAUSSIAN
@@ -34,7 +34,7 @@ class _Request(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Coded:
+class _RowsInUse:
     """The rows in use, and how they were coded."""
 
     coder: Coder
@@ -180,15 +180,15 @@ def _rows_in_use(request: _Request) -> tuple[np.ndarray, np.ndarray | slice]:
     return rows, slice(None) if len(rows) == len(request.wanted) else rows
 
 
-def _by_position(X: np.ndarray, y: Any, request: _Request) -> _Coded:
+def _by_position(X: np.ndarray, y: Any, request: _Request) -> _RowsInUse:
     terms = Terms.numbered(X.shape[1])
     response, y = _response(y, request)
     request.missing.note_columns(terms.columns, np.isnan(X))
     rows, used = _rows_in_use(request)
-    return _Coded(ColumnCoder(terms, {}, by_name=False), X[used], y, rows, response, request.intercept)
+    return _RowsInUse(ColumnCoder(terms, {}, by_name=False), X[used], y, rows, response, request.intercept)
 
 
-def _by_columns(frame: pd.DataFrame, y: Any, reserved: list[str], request: _Request) -> _Coded:
+def _by_columns(frame: pd.DataFrame, y: Any, reserved: list[str], request: _Request) -> _RowsInUse:
     target = y if isinstance(y, str) else None
     response, y = _response(_column(frame, "y", y), request)
     frame = frame.drop(columns=reserved if target is None else [target, *reserved])
@@ -197,10 +197,10 @@ def _by_columns(frame: pd.DataFrame, y: Any, reserved: list[str], request: _Requ
     frame = frame.iloc[used]
     coder = ColumnCoder.learn(frame, request.intercept, request.companions)
     X = coder.predictors(frame, np.ones(len(coder.terms), bool))
-    return _Coded(replace(coder, target=target), X, y, rows, response, request.intercept)
+    return _RowsInUse(replace(coder, target=target), X, y, rows, response, request.intercept)
 
 
-def _by_formula(text: str, frame: pd.DataFrame, reserved: list[str], request: _Request) -> _Coded:
+def _by_formula(text: str, frame: pd.DataFrame, reserved: list[str], request: _Request) -> _RowsInUse:
     from .formula.coder import FormulaCoder
     from .formula.parsing import parse
 
@@ -220,12 +220,12 @@ def _by_formula(text: str, frame: pd.DataFrame, reserved: list[str], request: _R
         (name,) = names
         if frame[name].dtype.kind in "fiu":
             only_variable = name, floats(name, frame[name])[coded.rows]
-    return _Coded(
+    return _RowsInUse(
         coder, coded.X, coded.y_as_given, coded.rows, formula.response.name, coder.intercept, only_variable
     )
 
 
-def _check_for_response(coded: _Coded, refuse: bool) -> None:
+def _check_for_response(coded: _RowsInUse, refuse: bool) -> None:
     name = _column_that_is_the_response(coded)
     if name is None:
         return
@@ -237,7 +237,7 @@ def _check_for_response(coded: _Coded, refuse: bool) -> None:
     checks.warn(problem)
 
 
-def _column_that_is_the_response(coded: _Coded) -> str | None:
+def _column_that_is_the_response(coded: _RowsInUse) -> str | None:
     """One that equals it; or one of its name that it is a function of, as with np.log(frame.y)."""
     X = coded.X
     y = coded.y

@@ -6,8 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._basics import checks
-from .._blocks.block import Block
-from .._blocks.sample import Sample
+from .._blocks.block import Block, Sample
 from .._blocks.terms import Terms
 from . import sizes
 from .arrays import checked_weights, floats

@@ -4,16 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._basics.lazy import cached_property
+from .._basics.caching import cached_property, remembered
 from .._basics.shapes import Array
-from .._blocks.block import Block
-from .._blocks.memory import remembered
-from .._blocks.rows import Rows
-from .._blocks.sample import Sample
+from .._blocks.block import Block, Rows, Sample
 from .._engine.batches import chunks
 from .._engine.constant import Constant
-from .factor import Factor
-from .factorise import own_factor
+from .factor import Factor, own_factor
 
 
 @dataclass(eq=False)

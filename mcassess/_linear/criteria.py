@@ -9,8 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._blocks.block import Block
-from .._blocks.sample import Sample
+from .._basics import tolerances
+from .._blocks.block import Block, Sample
 from .squares import FullModel, full_rank, noise_variance, required_noise_variance, response_squares
 
 CRITERIA = ("r2", "adj_r2", "aic", "aicc", "bic", "gcv", "cp", "mallows_cp")
@@ -156,3 +156,14 @@ def _most_rank(block: Block, full: FullModel | None) -> np.ndarray:
         return n - 2
     rank = full_rank(block) if full is None else full.rank
     return np.where(rank >= n, n - 2, np.inf)
+
+
+def with_ties(best: Any) -> np.ndarray:
+    """The greatest value that ties with this one."""
+    return best + tolerances.TIE * abs(np.where(np.isfinite(best), best, 0))
+
+
+def first_best(values: np.ndarray, margin: Any = 0.0) -> np.ndarray:
+    """Along axis 0, the first of the values that tie for least, or are within `margin`. NaN never wins."""
+    values = np.where(np.isnan(values), np.inf, values)
+    return (values <= with_ties(values.min(0)) + margin).argmax(0)

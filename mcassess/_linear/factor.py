@@ -7,11 +7,12 @@ from typing import NamedTuple, Self, cast
 import numpy as np
 
 from .._basics import tolerances
-from .._basics.lazy import cached_property
-from .._blocks.memory import Remembering, remembered
+from .._basics.caching import Remembering, cached_property, remembered
+from .._blocks.block import Block
 from .._engine.batches import chunks, spans
 from .._engine.run import checkpoint, gather
 from .gram_schmidt import Orthogonalised
+from .moments import origin_of
 
 _CHUNK_VALUES = 1 << 17
 
@@ -222,3 +223,26 @@ def listing(masks: np.ndarray) -> np.ndarray:
     counts = masks.sum(1)
     width = counts.max(initial=0)
     return np.where(np.arange(width) < counts[:, None], np.argsort(~masks, 1, kind="stable")[:, :width], -1)
+
+
+@remembered
+def own_factor(block: Block) -> Factor:
+    """The first problem's."""
+    return _factor(block, np.zeros(1, int))
+
+
+def factors_of(block: Block, problems: np.ndarray) -> Factor:
+    if block.size == 1:
+        return own_factor(block)
+    values_each = block.sample.n * (block.sample.p + 2)
+    return Factor.joined([_factor(block, problems[part]) for part in chunks(len(problems), values_each)])
+
+
+def _factor(block: Block, problems: np.ndarray) -> Factor:
+    X = block.by_design(np.asarray(block.rows.raw), problems)
+    origin = block.by_design(origin_of(block), problems)
+    if block.size == 1:
+        y = np.asarray(block.y)[..., 0] - origin[:, -1:]
+    else:
+        y = block.by_problem(block.y, problems) - origin[:, -1:]
+    return Factor.of(X, y, block.weights_of(problems), origin, block.sample.intercept)

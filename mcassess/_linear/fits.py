@@ -6,9 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from .._basics.shapes import Array, CentredRows, Coefficients, Module, Predictions
+from .._blocks.block import Rows, Sample
 from .._blocks.fits import Fits
-from .._blocks.rows import Rows
-from .._blocks.sample import Sample
 from .._engine.kernel import kernel
 from .._families.base import Family
 

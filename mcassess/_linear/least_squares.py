@@ -6,18 +6,19 @@ from typing import Annotated
 
 import numpy as np
 
-from .._basics.shapes import Array, Coefficients, Module
-from .._blocks.block import Block
-from .._blocks.memory import remembered
-from .._blocks.sample import Sample
+from .._basics import tolerances
+from .._basics.caching import remembered
+from .._basics.shapes import Array, CentredRows, Coefficients, Module, RowWeights
+from .._blocks.block import Block, Sample
 from .._engine.batches import chunks
 from .._engine.kernel import kernel
 from .._families.gaussian import GAUSSIAN
 from .basis import basis_of
-from .factorise import factors_of, own_factor
+from .factor import factors_of, own_factor
 from .fits import LinearFits
 from .moments import moments_in, moments_of, pivot_floor
 from .solve import Solution, nested_rss, solve, solve_subsets, with_origin
+from .sweep import diagonal, sweep_range
 
 
 def problem_origins(block: Block) -> np.ndarray:
@@ -139,3 +140,29 @@ def nested_models(block: Block, columns: np.ndarray) -> tuple[np.ndarray, np.nda
         rss[:, again] = found.rss.T
         rank[:, again] = found.rank.T
     return rss, rank
+
+
+def leverage_of(block: Block, columns: np.ndarray) -> np.ndarray:
+    """(G, n) hat values for (p,) flags and a block without counts; 1 wherever only a refit can tell."""
+    if block.designs == 1:
+        return basis_of(block, columns).leverage[None]
+    used = with_intercept(block.sample, columns)
+    floor = pivot_floor(block)[:-1][used]
+    return _leverage_of_many_designs(
+        block.rows.centred, np.flatnonzero(used), block.sample.row_weights, floor
+    )
+
+
+@kernel(outer_products=True)
+def _leverage_of_many_designs(
+    xp: Module,
+    X: CentredRows,
+    columns: Annotated[Array, "k"],
+    weights: RowWeights,
+    floor: Annotated[Array, "k"],
+) -> Annotated[Array, "G n"]:
+    X = X[:, :, columns]
+    M = ((X * weights[:, None]).swapaxes(1, 2) @ X).transpose(1, 2, 0)
+    negated_inverse, inverse_pivots = sweep_range(xp, M, 0, len(M))
+    safe = (inverse_pivots * (diagonal(M) + floor[:, None])).sum(0) < 1 / tolerances.SMALL_PIVOT
+    return xp.where(safe[:, None], -weights * (X @ negated_inverse.transpose(2, 0, 1) * X).sum(2), 1)

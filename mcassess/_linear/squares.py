@@ -4,6 +4,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from .._basics.caching import remembered
 from .._basics.shapes import (
     Array,
     ByStep,
@@ -16,12 +17,10 @@ from .._basics.shapes import (
     RowWeights,
 )
 from .._blocks.block import Block
-from .._blocks.memory import remembered
 from .._engine.kernel import kernel
 from .._families.gaussian import GAUSSIAN
 from .._metrics.scoring import over_rows
-from .factor import negligible_rss
-from .factorise import own_factor
+from .factor import negligible_rss, own_factor
 from .fits import LinearFits, predict_linear
 from .least_squares import least_squares, problem_origins
 from .moments import moments_in, moments_of

@@ -13,8 +13,7 @@ from .._metrics.base import Metric, RowLoss
 from .._metrics.scoring import paired_loss
 from .base import Method, any_metric, needs_two_rows, row_losses_only
 from .cross_validation import rows_last
-from .evaluation import Evaluation
-from .model import Model
+from .evaluation import Evaluation, Model
 from .outcome import Findings, Outcome
 from .resampling import PassRequest, PassTotals, RowSums, resample
 

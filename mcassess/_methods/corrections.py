@@ -7,8 +7,8 @@ import numpy as np
 from .._basics.shapes import Array
 from .._blocks.block import Block
 from .._engine.batches import Batch
+from .._families.base import draw_responses
 from .._families.gaussian import Gaussian
-from .._families.sampling import draw_responses
 from .._linear.criteria import Criteria
 from .._linear.least_squares import least_squares
 from .._linear.squares import lack_of_s2, required_noise_variance

@@ -6,17 +6,15 @@ import numpy as np
 
 from .._basics import tolerances
 from .._basics.shapes import Array
-from .._blocks.block import Block
-from .._blocks.sample import Sample
+from .._blocks.block import Block, Sample
 from .._engine.batches import Batch
 from .._metrics.scoring import score, score_left_out, score_without_failures
 from .._procedures.base import Fitter, Traits
 from .._schemes.base import Splitting
 from .._schemes.folds import single_units
-from .._schemes.splits import Splits
+from .._schemes.held_out import Splits
 from .base import Method, needs_two_rows
-from .evaluation import Drawn, Evaluation
-from .model import Model
+from .evaluation import Drawn, Evaluation, Model
 from .options import MethodOptions
 from .outcome import Findings, Mishaps, Outcome
 

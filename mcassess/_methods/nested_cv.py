@@ -11,15 +11,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._blocks.block import Block
-from .._blocks.sample import Sample
+from .._blocks.block import Block, Sample
 from .._engine.batches import Batch, ceil_div
 from .._input import sizes
 from .._metrics.base import Metric
 from .._metrics.scoring import row_losses
 from .._procedures.base import Fitter
 from .._schemes.folds import RandomFolds
-from .._schemes.splits import Splits
+from .._schemes.held_out import Splits
 from .base import Method, Obstacle, row_losses_only
 from .cross_validation import failed_folds, rows_last
 from .evaluation import Drawn, Evaluation

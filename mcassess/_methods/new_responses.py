@@ -10,8 +10,7 @@ from .._blocks.block import Block
 from .._engine.batches import Batch, Batches, batch_size, shared_out
 from .._engine.constant import Constant
 from .._engine.run import run
-from .._families.base import Family
-from .._families.sampling import draw_responses
+from .._families.base import Family, draw_responses
 from .._metrics.scoring import score
 from .evaluation import Evaluation
 from .outcome import Findings, Mishaps

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from .._basics import checks
-from .._blocks.cost import Cost
-from .._blocks.sample import Sample
+from .._blocks.block import Sample
+from .._blocks.fits import Cost
 from .._engine.target import RunsOn
 from .._input.given import GivenRows
 from .._metrics.base import Metric

@@ -8,13 +8,11 @@ import numpy as np
 
 from .._engine.batches import Batch, chunks
 from .._engine.target import RunsOn, running_on
-from .._metrics.resamples import ResampleScores, score_resamples
+from .._metrics.scoring import ResampleScores, score_resamples
 from .._procedures.fused import BootstrapRequest, FusedBootstrap
 from .base import row_losses_only
-from .evaluation import Evaluation
-from .mean import Mean
-from .model import Model
-from .outcome import Mishaps, failures
+from .evaluation import Evaluation, Model
+from .outcome import Mean, Mishaps, failures
 
 
 class PassRequest(NamedTuple):

@@ -1,10 +1,11 @@
 """Kernels that score (S, G, n, C) predictions by any metric. A failed fit predicts NaN."""
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from .._basics.shapes import Array, ByStep, Counts, Module, Predictions, Responses, RowWeights
+from .._engine.batches import by_group
 from .._engine.kernel import kernel
 from .base import Metric, RowLoss
 
@@ -20,14 +21,14 @@ def over_rows(xp: Module, values: Array, weights: Array | None = None) -> Array:
     return total.reshape(*total.shape[:-2], -1)
 
 
-def mean_loss(xp: Module, losses: Array, counts: Array | None, weights: Array) -> Array:
+def _mean_loss(xp: Module, losses: Array, counts: Array | None, weights: Array) -> Array:
     if counts is None:
         return over_rows(xp, losses, weights) / weights.sum()
     counts = counts.astype(float)
     return over_rows(xp, losses * counts, weights) / over_rows(xp, counts, weights)
 
 
-def metric_values(xp: Module, metric: Metric, y: Array, predicted: Array, weights: Array) -> Array:
+def _metric_values(xp: Module, metric: Metric, y: Array, predicted: Array, weights: Array) -> Array:
     """(..., S, N) from (..., 1 or S, G, n, C) weights. A metric takes the rows last."""
     values = metric.score(xp, y.swapaxes(-1, -2), predicted.swapaxes(-1, -2), weights.swapaxes(-1, -2))
     *leading, G, _, C = np.broadcast_shapes(y.shape, predicted.shape, weights.shape)
@@ -51,9 +52,9 @@ def score(
 ) -> ByStep:
     """Over the rows, each as often as it is counted."""
     if isinstance(metric, RowLoss):
-        return mean_loss(xp, metric.loss(xp, y, predicted), counts, weights)
+        return _mean_loss(xp, metric.loss(xp, y, predicted), counts, weights)
     counted = weights[:, None] if counts is None else weights[:, None] * counts
-    return metric_values(xp, metric, y, predicted, counted)
+    return _metric_values(xp, metric, y, predicted, counted)
 
 
 @kernel()
@@ -64,10 +65,10 @@ def score_without_failures(
     if isinstance(metric, RowLoss):
         losses = metric.loss(xp, y, predicted)
         known = ~xp.isnan(losses) & (counts > 0)
-        values = mean_loss(xp, xp.where(known, losses, 0), known * counts, weights)
+        values = _mean_loss(xp, xp.where(known, losses, 0), known * counts, weights)
     else:
         known = ~xp.isnan(predicted) & (counts > 0)
-        values = metric_values(
+        values = _metric_values(
             xp, metric, y, xp.where(known, predicted, y), known * counts * weights[:, None]
         )
     return values, ~known & (counts > 0)
@@ -114,3 +115,64 @@ def covariance_sum(
 ) -> ByStep:
     """Sum of weight (fitted - centre) (y - mean); the centre changes only the variance."""
     return over_rows(xp, (fitted - centre) * (y - mean), weights)
+
+
+class ResampleScores(NamedTuple):
+    """One metric's (S, N) values; None for what was not asked for."""
+
+    oob: Array
+    optimism: Array | None  # its value on all the rows, less that on the resample
+    checksum: Array  # NaN where the fit failed; `oob` is also NaN where no row is left out
+    row_loss: Array | None = None  # (S, G, n, C/B, groups) sums over the resamples that leave the row out
+    row_count: Array | None = None  # how many those are
+
+
+@kernel()
+def score_resamples(
+    xp: Module,
+    y: Responses,
+    predicted: Predictions,
+    counts: Counts,
+    weights: RowWeights,
+    live: Annotated[Array, "B"] | None,
+    *,
+    metric: Metric,
+    optimism: bool,
+    groups: int,
+) -> ResampleScores:
+    """`live` marks the real draws among each problem's resamples. Without `groups` nothing is kept by row."""
+    left_out = counts == 0
+    if not isinstance(metric, RowLoss):
+        countings = [left_out, xp.ones_like(counts), counts] if optimism else [left_out]
+        stacked = xp.stack([counting.astype(float) for counting in countings])[:, None]
+        oob, *others = _metric_values(xp, metric, y, predicted, stacked * weights[:, None])
+        oob = xp.where(left_out.any(1).ravel(), oob, xp.nan)
+        return ResampleScores(oob, others[0] - others[1] if optimism else None, over_rows(xp, predicted))
+
+    losses = metric.loss(xp, y, predicted)
+    flags = left_out.astype(float)
+    losses_left_out = losses * flags
+    total = over_rows(xp, losses_left_out, weights)
+    scores = ResampleScores(total / over_rows(xp, flags, weights), None, total)
+    if optimism:
+        gap = _mean_loss(xp, losses, None, weights) - _mean_loss(xp, losses, counts, weights)
+        scores = scores._replace(optimism=gap)
+    if not groups:
+        return scores
+
+    assert live is not None
+    by_draw = (*losses.shape[:3], -1, len(live))
+    if xp is np and live.all() and np.isfinite(total).all():  # nothing to leave out
+        row_loss = losses_left_out.reshape(by_draw)
+        row_count = np.broadcast_to(flags, losses.shape).reshape(by_draw)
+    else:
+        counted = (left_out & ~xp.isnan(losses)).reshape(by_draw) & live
+        row_loss = xp.where(counted, losses.reshape(by_draw), 0)
+        row_count = counted.astype(np.int32)
+    return scores._replace(
+        row_loss=_over_draws(row_loss, groups), row_count=_over_draws(row_count, groups).astype(np.int32)
+    )
+
+
+def _over_draws(values: Array, groups: int) -> Array:
+    return by_group(values) if groups > 1 else values.sum(-1, keepdims=True)

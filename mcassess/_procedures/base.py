@@ -13,10 +13,8 @@ from typing import Any
 import numpy as np
 
 from .._basics import checks
-from .._blocks.block import Block
-from .._blocks.cost import Cost
-from .._blocks.fits import Fits
-from .._blocks.sample import Sample
+from .._blocks.block import Block, Sample
+from .._blocks.fits import Cost, Fits
 from .._blocks.terms import Terms
 from .._engine.target import RunsOn, running_on
 from .._families.gaussian import Gaussian

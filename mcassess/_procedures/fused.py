@@ -13,7 +13,7 @@ from .._engine.batches import Batch
 from .._families.base import Family
 from .._linear.fits import LinearFits
 from .._metrics.base import Metric
-from .._metrics.resamples import ResampleScores
+from .._metrics.scoring import ResampleScores
 from .._schemes.base import Resampling
 
 

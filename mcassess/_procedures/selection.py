@@ -9,20 +9,24 @@ import numpy as np
 
 from .._basics import checks
 from .._basics.means import mean_and_error
-from .._blocks.block import Block
-from .._blocks.cost import Cost
-from .._blocks.sample import Sample
+from .._blocks.block import Block, Sample
+from .._blocks.fits import Cost
 from .._input.given import GivenRows
-from .._linear.criteria import CRITERIA, NEED_S2, Criteria, require_known_variance, with_known_variance
+from .._linear.criteria import (
+    CRITERIA,
+    NEED_S2,
+    Criteria,
+    first_best,
+    require_known_variance,
+    with_known_variance,
+)
 from .._linear.fits import LinearFits
 from .._linear.squares import required_noise_variance, residual_squares
-from .._linear.ties import first_best
 from .._metrics.deviance import usual_loss
 from .._metrics.scoring import score
 from .._schemes.arguments import chosen_folds
 from .._schemes.base import Splitting
-from .._schemes.held_out import Refit, held_out
-from .._schemes.splits import Splits
+from .._schemes.held_out import Refit, Splits, held_out
 from .base import Traits
 
 _BY_FOLDS = ("cv", "cv1se")

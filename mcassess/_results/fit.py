@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._basics.lazy import cached_property
+from .._basics.caching import cached_property
 from .._blocks.terms import INTERCEPT
 from .._linear.criteria import CRITERIA, Criteria
 from .base import Result

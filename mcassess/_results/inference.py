@@ -5,18 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._basics.lazy import cached_property
-from .._blocks.block import Block
+from .._basics.caching import cached_property
+from .._blocks.block import Block, Rows
 from .._blocks.fits import Fits
-from .._blocks.rows import Rows
 from .._engine.constant import Constant
 from .._engine.fork import survives_fork
-from .._engine.job import job
-from .._engine.target import RunsOn
+from .._engine.target import RunsOn, job
 from .._input.design import Coder, Design, new_rows
 from .._linear.basis import basis_of
 from .._linear.criteria import Criteria
-from .._linear.factorise import own_factor
+from .._linear.factor import own_factor
 from .._linear.fits import LinearFits, from_zero
 from .._linear.least_squares import least_squares
 from .._linear.squares import residuals_of, response_squares

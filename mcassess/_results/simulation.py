@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._basics import checks
-from .._basics.lazy import cached_property
+from .._basics.caching import cached_property
 from .._simulation.summary import Layout, Summary
 from . import tables
 from .base import Result

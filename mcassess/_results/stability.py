@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._basics.lazy import cached_property
+from .._basics.caching import cached_property
 from .._blocks.terms import Terms
 from .._search import bitsets
 from .base import Result

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from .._basics.lazy import cached_property
+from .._basics.caching import cached_property
 from .base import Result
 
 

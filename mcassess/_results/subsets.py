@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._basics import checks
-from .._basics.lazy import cached_property
+from .._basics.caching import cached_property
 from .._blocks.terms import Terms
 from .._engine.limits import require_memory
 from .._linear.criteria import (
@@ -18,9 +18,9 @@ from .._linear.criteria import (
     direction,
     require_known_variance,
     with_known_variance,
+    with_ties,
 )
 from .._linear.squares import no_s2
-from .._linear.ties import with_ties
 from .._search import bitsets
 from .._search.top_k import ranked
 from .base import Result

@@ -1,19 +1,19 @@
 """The schemes that `resamples=` and `folds=` ask for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from .._basics import checks
-from .._blocks.sample import Sample
+from .._blocks.block import Sample
 from .._input.given import GivenRows
 from .base import Resampling, Splitting
 from .bootstrap import Bootstrap
 from .checked import CheckedFolds, CheckedResamples, splits_a_group
 from .folds import GivenFolds, RandomFolds
 from .given_resamples import GivenResamples
-from .splitters import is_splitter, labels_of_splits, splits_of
 
 
 class Resamples(NamedTuple):
@@ -37,10 +37,10 @@ def chosen_folds(folds: Any, sample: Sample, given: GivenRows) -> Splitting:
         return CheckedFolds(folds)
     if isinstance(folds, Iterator):
         folds = list(folds)
-    if is_splitter(folds):
-        labels = labels_of_splits(splits_of(folds, given), type(folds).__name__, given)
+    if _is_splitter(folds):
+        labels = _labels_of_splits(_splits_of(folds, given), type(folds).__name__, given)
     elif isinstance(folds, list | tuple) and folds and isinstance(folds[0], list | tuple):
-        labels = labels_of_splits(folds, "[(train, test), ...]", given)
+        labels = _labels_of_splits(folds, "[(train, test), ...]", given)
     elif np.ndim(folds) == 0:
         return RandomFolds(checks.whole_number("folds", folds, 2))
     else:
@@ -50,3 +50,44 @@ def chosen_folds(folds: Any, sample: Sample, given: GivenRows) -> Splitting:
     if splits_a_group(labels[:, None], sample):
         raise ValueError("folds splits one of the groups. Give a group's rows one label, or give a count.")
     return GivenFolds(int(labels.max()) + 1, labels)
+
+
+def _is_splitter(folds: Any) -> bool:
+    return hasattr(folds, "get_n_splits")
+
+
+def _filled(values: Any, rows: GivenRows) -> np.ndarray | None:
+    """A splitter may refuse missing values. Only dropped rows have them, so any value will do."""
+    if values is None:
+        return None
+    filled = np.array(values).reshape(rows.count)
+    filled[pd.isna(filled)] = filled[rows.used[0]]
+    return filled
+
+
+def _splits_of(splitter: Any, rows: GivenRows) -> list:
+    X = np.zeros((rows.count, 1)) if rows.X is None else rows.X
+    try:
+        return list(splitter.split(X, _filled(rows.y, rows), _filled(rows.groups, rows)))
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"folds={type(splitter).__name__} cannot split these rows: {error}") from error
+
+
+def _labels_of_splits(splits: Iterable, name: str, rows: GivenRows) -> np.ndarray:
+    """The fold, from 0, of each row in use."""
+    labels = np.full(rows.count, -1)
+    every = np.arange(rows.count)
+    not_a_partition = ValueError(
+        f"folds={name} does not partition the {rows.count:,} rows as given. Give splits that test each "
+        "row once and train on all the rest, as KFold's do; for several rounds, use repeats."
+    )
+    for fold, split in enumerate(splits):
+        if len(split) != 2 or not np.array_equal(np.sort(np.append(*split)), every):
+            raise not_a_partition
+        test = np.asarray(split[1], int)
+        if (labels[test] >= 0).any():
+            raise not_a_partition
+        labels[test] = fold
+    if (labels[rows.used] < 0).any():
+        raise not_a_partition
+    return np.unique(labels[rows.used], return_inverse=True)[1]

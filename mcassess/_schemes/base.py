@@ -5,10 +5,9 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from .._basics.shapes import Counts, Keys
-from .._blocks.block import Block
-from .._blocks.sample import Sample
+from .._blocks.block import Block, Sample
 from .._engine.batches import Batch
-from .._engine.keys import for_draws
+from .._engine.random import for_draws
 
 
 class Resampling(ABC):

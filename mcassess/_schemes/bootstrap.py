@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from .._basics.shapes import Array, Counts, Keys, Module
-from .._blocks.sample import Sample
+from .._blocks.block import Sample
 from .._engine import random
 from .._engine.batches import Batch
 from .._engine.control_flow import barrier, histogram

@@ -6,8 +6,7 @@ import numpy as np
 
 from .._basics import checks
 from .._basics.shapes import Counts, Keys
-from .._blocks.block import Block
-from .._blocks.sample import Sample
+from .._blocks.block import Block, Sample
 from .._engine.batches import Batch
 from .base import Resampling, Splitting
 

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._blocks.block import Block
-from .._blocks.sample import Sample
+from .._blocks.block import Block, Sample
 from .._engine import random
-from .._engine.keys import for_purpose
+from .._engine.random import for_purpose
 from .base import Splitting
 
 

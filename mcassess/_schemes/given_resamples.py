@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._basics.shapes import Counts, Keys
-from .._blocks.sample import Sample
+from .._blocks.block import Sample
 from .._engine.batches import Batch
 from .._input.given import GivenRows
 from .base import Resampling

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .._basics.shapes import Counts, Keys
-from .._blocks.sample import Sample
+from .._blocks.block import Sample
 from .._engine import random
 from .._engine.batches import Batch
 from .base import Resampling

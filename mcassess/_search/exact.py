@@ -12,8 +12,7 @@ from .._engine.limits import in_words, require_time
 from .._engine.run import available_threads
 from .._engine.target import RunsOn, present_target, running_on
 from .._linear.criteria import Criteria
-from .._linear.factor import Factor
-from .._linear.factorise import factors_of, own_factor
+from .._linear.factor import Factor, factors_of, own_factor
 from .._linear.moments import moments_of
 from . import bitsets
 from .bound import dependencies

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from .._basics import checks
-from .._basics.lazy import cached_property
+from .._basics.caching import cached_property
 from .._blocks.terms import Terms
 
 _EXACT_COUNT_LIMIT = 1 << 20

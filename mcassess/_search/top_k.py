@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._linear.ties import with_ties
+from .._linear.criteria import with_ties
 from . import bitsets
 
 _SPARE_ENTRIES = 1 << 16

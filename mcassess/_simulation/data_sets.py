@@ -6,15 +6,13 @@ from typing import Self
 import numpy as np
 
 from .._basics.shapes import Array
-from .._blocks.block import Block
-from .._blocks.sample import Sample
+from .._blocks.block import Block, Sample
 from .._engine.batches import Batch
 from .._engine.fork import survives_fork
-from .._engine.job import job
-from .._engine.keys import for_draws, for_purpose
-from .._engine.target import RunsOn
+from .._engine.random import for_draws, for_purpose
+from .._engine.target import RunsOn, job
+from .._families.base import draw_responses
 from .._families.gaussian import Gaussian
-from .._families.sampling import draw_responses
 from .._user_code.functions import Program
 from .sources.base import Source
 from .truth import PresentTruth

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from .._basics import checks
-from .._basics.lazy import cached_property
+from .._basics.caching import cached_property
 from .._basics.shapes import Array
 from .._blocks.block import Block
 from .._engine.batches import GROUPS, Batch, Batches, batch_size
-from .._engine.job import job
 from .._engine.run import run
+from .._engine.target import job
 from .._linear.moments import is_wide
 from .._methods import catalogue
 from .._methods.evaluation import Evaluation

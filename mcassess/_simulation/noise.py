@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._basics import checks
-from .._engine.job import job
-from .._engine.keys import for_draws, root_key
-from .._engine.target import RunsOn
+from .._engine.random import for_draws, root_key
+from .._engine.target import RunsOn, job
+from .._families.base import draw_responses
 from .._families.gaussian import Gaussian, Noise
-from .._families.sampling import draw_responses
 from .._user_code.functions import Key, Program, UserFunction
 
 _PILOT_VALUES = 400_000

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from .._basics.shapes import Array
-from .._blocks.rows import Rows
+from .._blocks.block import Rows
 from .._engine.constant import Constant
 from .._linear.factor import by_chunks_of_rows
 

@@ -9,7 +9,7 @@ from .._basics.shapes import Array
 from .._blocks.fits import Fits
 from .._engine.batches import Batch
 from .._linear.fits import LinearFits
-from .._methods.model import Model
+from .._methods.evaluation import Model
 from .._methods.outcome import Findings, Mishaps
 from .._metrics.base import RowLoss
 from .._metrics.scoring import covariance_sum

@@ -7,8 +7,8 @@ from typing import Any, Self, cast
 import numpy as np
 
 from .._basics import checks
-from .._basics.lazy import cached_property
-from .._blocks.cost import Cost
+from .._basics.caching import cached_property
+from .._blocks.fits import Cost
 from .._engine.limits import require_memory
 from .._engine.target import RunsOn
 from .._input.given import GivenRows

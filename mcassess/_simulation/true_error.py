@@ -10,7 +10,7 @@ from .._engine import random
 from .._engine.batches import GROUPS, by_group
 from .._engine.control_flow import loop
 from .._engine.kernel import kernel
-from .._engine.keys import for_purpose
+from .._engine.random import for_purpose
 from .._families.base import Family
 from .._metrics.base import RowLoss
 from .._metrics.scoring import over_rows

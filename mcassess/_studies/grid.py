@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._basics import checks
-from .._engine.keys import root_key
-from .._engine.random import fold
+from .._engine.random import fold, root_key
 from .._procedures.base import Procedure, arguments_of
 from .._user_code.functions import UserFunction
 

@@ -15,10 +15,9 @@ import cloudpickle
 import numpy as np
 
 from .._basics import checks
-from .._basics.lazy import cached_property
+from .._basics.caching import cached_property
 from .._engine import random, runtime
-from .._engine.job import job
-from .._engine.target import RunsOn, present_target
+from .._engine.target import RunsOn, job, present_target
 from .digest import digest_of
 from .retracing import afresh
 from .snapshot import snapshot

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._basics.lazy import cached_property
+from ..._basics.caching import cached_property
 from . import numerals
 from .numerals import Text
 

@@ -21,7 +21,7 @@ _MOST_NOTES = 10
 
 
 @dataclass(frozen=True)
-class Reading:
+class FileOptions:
     """The options that say how to read a file."""
 
     sheet: str | None = None
@@ -35,7 +35,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Selection:
+class ColumnsInUse:
     """The columns in use, and what to tell the user of their reading: a line for each, at most."""
 
     frame: pd.DataFrame
@@ -70,7 +70,9 @@ class Table:
             )
         return checks.one_of(option, fits[0] if fits else name, self.names)
 
-    def select(self, uses: Mapping[str, Use], levels: Mapping[str, Sequence[str]] | None = None) -> Selection:
+    def select(
+        self, uses: Mapping[str, Use], levels: Mapping[str, Sequence[str]] | None = None
+    ) -> ColumnsInUse:
         """Those columns, in the file's order. A test file's factors take the training file's `levels`."""
         levels = levels or {}
         columns = {}
@@ -84,7 +86,7 @@ class Table:
                     raise _with_ways_out(refusal, name) from None
                 raise
         frame = pd.DataFrame({name: column.values for name, column in columns.items()}, copy=False)
-        return Selection(frame, self._notes(columns))
+        return ColumnsInUse(frame, self._notes(columns))
 
     def _notes(self, columns: Mapping[str, Column]) -> list[str]:
         """Where there are too many, those that leave the user a choice come first."""
@@ -125,9 +127,9 @@ def fitting(name: str, names: Collection[str]) -> list[str]:
     return [other for other in names if other.casefold() == name.casefold()]
 
 
-def read(path: Path, reading: Reading | None = None, like: Marks | None = None) -> Table:
+def read(path: Path, reading: FileOptions | None = None, like: Marks | None = None) -> Table:
     """A file that does not show its decimal mark is taken to be `like` another."""
-    reading = reading or Reading()
+    reading = reading or FileOptions()
     marks = Marks(shown=like.shown if like else frozenset(), given=reading.decimal)
     contents = formats.read(path, reading.sheet, reading.has_header, marks)
     codes = Codes(tuple(code.strip() for code in reading.missing), contents.marks.likely)

@@ -12,7 +12,7 @@ from ..missing import Missing
 from ..spans import Companions
 from . import values as by_row
 from .expressions import Expression
-from .layout import Layout
+from .layout import TermLayout
 from .matrix import CONSTANT
 from .parsing import Formula
 from .running import Evaluated
@@ -83,7 +83,7 @@ class FormulaCoder:
     intercept: bool
     transforms: dict[str, Transform]  # by key
     levels: dict[str, pd.Index]  # by key, of the factors
-    layout: Layout
+    layout: TermLayout
 
     @classmethod
     def learn(
@@ -104,7 +104,7 @@ class FormulaCoder:
         variables = Variables.of(formula, learnt.evaluated, rows, frame.index)
 
         intercept = intercept and CONSTANT in formula.terms
-        layout, X = Layout.learn(formula, variables, intercept, companions)
+        layout, X = TermLayout.learn(formula, variables, intercept, companions)
         levels = layout.matrix.levels() | variables.levels
         return cls(formula, intercept, learnt.transforms, levels, layout), Coded(X, y, rows)
 

@@ -22,7 +22,7 @@ class _Recipe(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class TermLayout:
     """The terms of a formula other than the intercept, and their coding."""
 
     terms: Terms

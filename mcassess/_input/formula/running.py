@@ -53,7 +53,7 @@ def _missing_in(operands: tuple, count: int) -> np.ndarray:
     return missing
 
 
-def run(node: ast.expr | str, names: dict[str, Any], count: int) -> Evaluated:
+def evaluated(node: ast.expr | str, names: dict[str, Any], count: int) -> Evaluated:
     """`missing` flags only the rows in which a missing value was tested."""
     tested = np.zeros(count, bool)
 

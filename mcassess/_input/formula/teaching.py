@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from ..._basics.lazy import cached_property
+from ..._basics.caching import cached_property
 from . import values as by_row
 from .functions import FUNCTIONS
 from .rewriting import called_name
-from .running import run
+from .running import evaluated
 
 _WITH_OWN_VARIABLES = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -98,7 +98,7 @@ class _Teacher(ast.NodeTransformer):
     def _constant_if_summary(self, node: ast.expr) -> ast.expr:
         """A summary is data that do not have a value for each row."""
         count = int(self._kept.sum())
-        value = run(node, self._kept_columns | self.constants, count).values
+        value = evaluated(node, self._kept_columns | self.constants, count).values
         is_data = np.isscalar(value) or isinstance(value, np.ndarray | pd.Series | pd.Timestamp | list)
         return self._constant(value) if is_data and not by_row.has_rows(value, count) else node
 
@@ -107,4 +107,4 @@ class _Teacher(ast.NodeTransformer):
         lesson = ast.Call(ast.Name("_teach"), call.args, call.keywords)
         names = self._columns | self.constants
         names["_teach"] = functools.partial(_TaughtFunction.on, self._kept, function)
-        return run(lesson, names, len(self._kept)).values
+        return evaluated(lesson, names, len(self._kept)).values

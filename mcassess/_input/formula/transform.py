@@ -15,7 +15,7 @@ from pandas.api import types
 from ..arrays import floats, holds_numbers, require_columns
 from . import values as by_row
 from .expressions import Expression, Reading
-from .running import Evaluated, run
+from .running import Evaluated, evaluated
 from .teaching import TaughtCode, teach
 
 _PROBE_ROWS = 1000
@@ -85,7 +85,7 @@ class Transform:
             (column,) = columns.values()
             return Evaluated(column, column.isna().to_numpy())
         try:
-            values, missing = run(self.code.text, columns | self.code.constants, len(frame))
+            values, missing = evaluated(self.code.text, columns | self.code.constants, len(frame))
         except Exception as error:
             raise self._failure(error) from error
         if not by_row.has_rows(values, len(frame)):

@@ -6,13 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._basics.lazy import cached_property
+from ..._basics.caching import cached_property
 from ..._basics.shapes import Array, Predictions
-from ..._blocks.block import Block
-from ..._blocks.cost import Cost
-from ..._blocks.fits import Fits
-from ..._blocks.rows import Rows
-from ..._blocks.sample import Sample
+from ..._blocks.block import Block, Rows, Sample
+from ..._blocks.fits import Cost, Fits
 from ..._engine.target import RunsOn
 from ..._input.given import GivenRows
 from ..._user_code.functions import Program, UserFunction, example

@@ -7,24 +7,24 @@ import numpy as np
 
 from ..._basics.shapes import Array, Module
 from ..._blocks.block import Block
-from ..._blocks.cost import Cost
+from ..._blocks.fits import Cost
 from ..._engine.batches import Batch
 from ..._engine.control_flow import in_one_loop, in_tiles
 from ..._engine.kernel import kernel
 from ..._engine.target import RunsOn, present_target
 from ..._families.gaussian import GAUSSIAN
 from ..._linear.basis import basis_of
-from ..._linear.cross_products import cross_products
 from ..._linear.fits import predict_linear
+from ..._linear.moments import cross_products
 from ..._linear.solve import solve_in_basis, suits_a_kernel
 from ..._metrics.base import Metric
-from ..._metrics.resamples import score_resamples
+from ..._metrics.scoring import score_resamples
 from ..._schemes.base import resample_keys
 from ..._schemes.bootstrap import Bootstrap, bootstrap_counts
 from ..fused import BootstrapRequest, FusedBootstrap, FusedScores
 
 
-class _Data(NamedTuple):
+class _DataSet(NamedTuple):
     """One data set, and the basis of the model's columns."""
 
     X: Array  # (1, n, q)
@@ -50,7 +50,7 @@ def bootstrap_in_one_kernel(
 
     sample = block.sample
     basis = basis_of(block, columns).transform
-    data = _Data(block.rows.centred, basis, block.y, block.y_origin, sample.row_weights, sample.units)
+    data = _DataSet(block.rows.centred, basis, block.y, block.y_origin, sample.row_weights, sample.units)
     key = block.keys
 
     def score_batch(batch: Batch) -> FusedScores:
@@ -72,7 +72,7 @@ def bootstrap_least_squares(
     xp: Module,
     keys: Annotated[Array, "1 B"],
     count: Array,
-    data: _Data,
+    data: _DataSet,
     *,
     n_units: int,
     metrics: tuple[Metric, ...],

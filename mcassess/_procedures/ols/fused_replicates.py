@@ -7,8 +7,7 @@ import numpy as np
 
 from ..._basics import tolerances
 from ..._basics.shapes import Array, Module
-from ..._blocks.block import Block
-from ..._blocks.sample import Sample
+from ..._blocks.block import Block, Sample
 from ..._engine.constant import Constant
 from ..._engine.control_flow import barrier, in_tiles
 from ..._engine.kernel import kernel

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._basics import checks
-from ..._basics.lazy import cached_property
-from ..._blocks.block import Block
-from ..._blocks.cost import Cost
-from ..._blocks.sample import Sample
+from ..._basics.caching import cached_property
+from ..._blocks.block import Block, Sample
+from ..._blocks.fits import Cost
 from ..._blocks.terms import Terms
 from ..._input.given import GivenRows
 from ..._linear.fits import LinearFits
-from ..._linear.least_squares import least_squares
-from ..._linear.leverage import leverage_of
+from ..._linear.least_squares import least_squares, leverage_of
 from ..base import Fitter, Procedure, Traits, factorising, require_gaussian
 from ..fused import BootstrapRequest, FusedBootstrap, FusedReplicates, ReplicatesRequest
 from .fused_bootstrap import bootstrap_in_one_kernel

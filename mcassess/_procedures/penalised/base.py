@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..._basics import checks
-from ..._basics.lazy import cached_property
-from ..._blocks.block import Block
-from ..._blocks.cost import Cost
-from ..._blocks.sample import Sample
+from ..._basics.caching import cached_property
+from ..._blocks.block import Block, Sample
+from ..._blocks.fits import Cost
 from ..._input.arrays import finite
 from ..._input.given import GivenRows
 from ..._input.sizes import EXTREME_COLUMN

@@ -6,11 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..._basics.lazy import cached_property
-from ..._blocks.block import Block
-from ..._blocks.cost import Cost
-from ..._blocks.memory import remembered
-from ..._blocks.sample import Sample
+from ..._basics.caching import cached_property, remembered
+from ..._blocks.block import Block, Sample
+from ..._blocks.fits import Cost
 from ..._linear.fits import LinearFits
 from ..selection import Tuning
 from .grid_end import ends_too_soon

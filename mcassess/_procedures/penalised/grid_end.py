@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._basics import tolerances
 from ..._blocks.block import Block
-from ..._linear.factorise import factors_of
+from ..._linear.factor import factors_of
 from ..._linear.fits import LinearFits
 from .standardise import ScaledMoments, scaled_moments
 

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..._basics import checks
-from ..._blocks.block import Block
-from ..._blocks.cost import Cost
-from ..._blocks.memory import remembered
-from ..._blocks.sample import Sample
+from ..._basics.caching import remembered
+from ..._blocks.block import Block, Sample
+from ..._blocks.fits import Cost
 from ..._engine.run import checkpoint
 from ..._families.gaussian import GAUSSIAN
 from ..._linear.fits import LinearFits
-from ..._linear.leverage import leverage_of
+from ..._linear.least_squares import leverage_of
 from ..base import factorising
 from .base import Penalised, numbers_between
 from .grid import Penalty

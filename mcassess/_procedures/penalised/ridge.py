@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._blocks.block import Block
-from ..._blocks.cost import Cost
-from ..._blocks.sample import Sample
+from ..._blocks.block import Block, Sample
+from ..._blocks.fits import Cost
 from ..._families.gaussian import GAUSSIAN
 from ..._linear.fits import LinearFits
 from ..._linear.solve import solve

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._basics import tolerances
-from ..._blocks.block import Block
-from ..._blocks.sample import Sample
+from ..._blocks.block import Block, Sample
 from ..._engine.batches import chunks
 from ..._engine.run import checkpoint
 from .standardise import Scaling, scaled_factors, scaled_moments, scaled_rows

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._basics import tolerances
+from ..._basics.caching import remembered
 from ..._blocks.block import Block
-from ..._blocks.memory import remembered
-from ..._linear.factorise import factors_of
+from ..._linear.factor import factors_of
 from ..._linear.least_squares import problem_origins
 from ..._linear.moments import moments_of
 from ..._linear.sweep import diagonal

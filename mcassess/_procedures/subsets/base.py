@@ -8,17 +8,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..._basics import checks
-from ..._basics.lazy import cached_property
-from ..._blocks.block import Block
-from ..._blocks.cost import Cost
-from ..._blocks.memory import remembered
-from ..._blocks.sample import Sample
+from ..._basics.caching import cached_property, remembered
+from ..._blocks.block import Block, Sample
+from ..._blocks.fits import Cost
 from ..._blocks.terms import Terms
 from ..._input.given import GivenRows
 from ..._linear.criteria import CRITERIA
 from ..._linear.fits import LinearFits
-from ..._linear.least_squares import fit_subsets, subsets_by_moments
-from ..._linear.leverage import leverage_of
+from ..._linear.least_squares import fit_subsets, leverage_of, subsets_by_moments
 from ..._linear.squares import full_rank
 from ..._search.space import Space
 from ..base import Fitter, Procedure, Traits, require_gaussian

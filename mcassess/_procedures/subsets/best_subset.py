@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from ..._blocks.block import Block
-from ..._blocks.cost import Cost
-from ..._blocks.sample import Sample
+from ..._blocks.block import Block, Sample
+from ..._blocks.fits import Cost
 from ..._engine.target import RunsOn
 from ..._linear.criteria import CRITERIA
 from ..._linear.fits import LinearFits

@@ -4,14 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._blocks.block import Block
-from ..._blocks.cost import Cost
-from ..._blocks.sample import Sample
+from ..._blocks.block import Block, Sample
+from ..._blocks.fits import Cost
 from ..._families.gaussian import GAUSSIAN
-from ..._linear.criteria import Criteria
+from ..._linear.criteria import Criteria, first_best
 from ..._linear.fits import LinearFits
 from ..._linear.least_squares import least_squares, nested_models
-from ..._linear.ties import first_best
 from ..._search.space import Space
 from ..base import factorising
 from ..selection import Selection

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..._basics import checks
-from ..._blocks.block import Block
-from ..._blocks.cost import Cost
-from ..._blocks.sample import Sample
+from ..._blocks.block import Block, Sample
+from ..._blocks.fits import Cost
 from ..._engine.target import RunsOn
 from ..._linear.criteria import CRITERIA, Criteria
 from ..._linear.f_tests import FTests

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._basics import tolerances
-from ..._basics.lazy import cached_property
+from ..._basics.caching import cached_property
 from ..._engine.run import checkpoint, run
 from ..._engine.target import present_target
 from ..._linear.gram_schmidt import Orthogonalised

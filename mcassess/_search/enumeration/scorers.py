@@ -15,10 +15,9 @@ from ..._engine.batches import Batch, chunks
 from ..._engine.run import checkpoint
 from ..._engine.target import RunsOn, running_on
 from ..._linear import sweep
-from ..._linear.factor import Factor, listing, upper_triangle
-from ..._linear.factorise import own_factor
+from ..._linear.factor import Factor, listing, own_factor, upper_triangle
 from ..._linear.gram_schmidt import Orthogonalised
-from ..._linear.leverage import leverage_of
+from ..._linear.least_squares import leverage_of
 from ..._linear.moments import origin_of
 from ..space import Space
 from .kernel import Moments

@@ -6,9 +6,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..._linear.criteria import Criteria
+from ..._linear.criteria import Criteria, with_ties
 from ..._linear.f_tests import FTests
-from ..._linear.ties import with_ties
 
 
 class Candidates(NamedTuple):

@@ -13,8 +13,7 @@ from ..._engine.batches import chunks
 from ..._engine.run import checkpoint
 from ..._linear import sweep
 from ..._linear.criteria import Criteria
-from ..._linear.factor import Factor
-from ..._linear.factorise import factors_of
+from ..._linear.factor import Factor, factors_of
 from ..._linear.moments import moments_of, pivot_floor
 from .. import bitsets
 from ..space import Space

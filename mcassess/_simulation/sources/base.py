@@ -7,10 +7,10 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ..._basics.shapes import Array, CentredRows, Module
-from ..._blocks.rows import Rows
+from ..._blocks.block import Rows
 from ..._blocks.terms import Terms
 from ..._engine.batches import ceil_div
-from ..._engine.keys import for_draws
+from ..._engine.random import for_draws
 from ..._engine.run import gather
 from ..._user_code.functions import Program
 from ..population import PARTS, Population

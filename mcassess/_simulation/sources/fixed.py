@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._basics.lazy import cached_property
+from ..._basics.caching import cached_property
 from ..._basics.shapes import Array
-from ..._blocks.rows import Rows
+from ..._blocks.block import Rows
 from ..._blocks.terms import Terms
 from ..._engine.constant import Constant
 from ..._input import sizes

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from ..._basics.shapes import Array, CentredRows, Module, Responses
-from ..._blocks.rows import Rows
+from ..._blocks.block import Rows
 from ..._blocks.terms import Terms
 from ..._engine import random
 from ..._engine.kernel import kernel

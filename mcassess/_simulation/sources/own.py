@@ -8,15 +8,14 @@ from typing import Annotated, Self
 import numpy as np
 
 from ..._basics.shapes import Array, CentredRows, Module, Responses
-from ..._blocks.rows import Rows
+from ..._blocks.block import Rows
 from ..._blocks.terms import Terms
 from ..._engine import random
 from ..._engine.batches import ceil_div
 from ..._engine.control_flow import barrier
-from ..._engine.job import job
 from ..._engine.kernel import kernel
-from ..._engine.keys import for_draws, root_key
-from ..._engine.target import RunsOn
+from ..._engine.random import for_draws, root_key
+from ..._engine.target import RunsOn, job
 from ..._input import sizes
 from ..._user_code.functions import Key, Program, UserFunction, example
 from .base import Source, with_ones

@@ -1,10 +1,31 @@
-"""Work that several procedures and methods share, done once for each block."""
+"""Compute something once for each object, such as a block, so that procedures and methods can share it."""
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
+
+Value = TypeVar("Value")
+
+
+class cached_property(Generic[Value]):
+    """`functools.cached_property` without its lock.
+
+    Under Python 3.11 all instances of a class share that lock, so threads would fit one block at a time:
+    https://github.com/python/cpython/issues/87634. This goes with Python 3.11.
+    """
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self._compute = compute
+        self.__doc__ = compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Value:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        # Threads that compute it at the same time all get the value that was stored first.
+        return instance.__dict__.setdefault(self._compute.__name__, self._compute(instance))
+
 
 Function = TypeVar("Function", bound=Callable)
 
