@@ -21,10 +21,11 @@ from mcassess._procedures import lasso_kernels as lasso
 from mcassess._procedures import ridge
 from mcassess._schemes import held_out
 from mcassess._search import exact
-from mcassess._search.bound import on_factors as factor_bound
-from mcassess._search.bound import tree as bound
-from mcassess._search.enumeration import driver as enumeration
-from mcassess._search.stepwise import walk as stepwise
+from mcassess._search.bound import on_factors, stage
+from mcassess._search.bound.tree import Tree
+from mcassess._search.enumeration.driver import Enumeration
+from mcassess._search.objective import Objective
+from mcassess._search.stepwise import walkers
 from mcassess._simulation import experiment, fixed_models, sources
 
 
@@ -46,19 +47,19 @@ _ENUMERATED = [(exact, "_is_small", _always(False)), (exact, "_enumerates", _alw
 _NOT_FUSED = [(fixed_models.FixedModels, "of", _always(None))]
 
 SEARCHES = {
-    "enumeration": Route(_ENUMERATED, (enumeration.Enumeration, "run")),
-    "tree": Route(_BY_BOUNDS, (bound.Tree, "_children")),
-    "cramped tree": Route([*_BY_BOUNDS, (bound, "_capacity", _always(2))], (bound.Tree, "_children")),
+    "enumeration": Route(_ENUMERATED, (Enumeration, "run")),
+    "tree": Route(_BY_BOUNDS, (Tree, "_children")),
+    "cramped tree": Route([*_BY_BOUNDS, (stage, "capacity", _always(2))], (Tree, "_children")),
     "compiled tree": Route(_BY_BOUNDS, "judge", compiled=True),
-    "parts": Route([*_BY_BOUNDS, (exact, "_most_parts", _always(100))], (exact.Goal, "within")),
-    "factors": Route(_ON_FACTORS, (factor_bound, "search")),
-    "cramped factors": Route([*_ON_FACTORS, (factor_bound, "_BATCH", 2)], (factor_bound, "search")),
+    "parts": Route([*_BY_BOUNDS, (exact, "_most_parts", _always(100))], (Objective, "within")),
+    "factors": Route(_ON_FACTORS, (on_factors, "search")),
+    "cramped factors": Route([*_ON_FACTORS, (on_factors, "_BATCH", 2)], (on_factors, "search")),
 }
 ROUTES = SEARCHES | {
     "compiled enumeration": Route(_ENUMERATED, "screen", compiled=True),
     "compiled leaves": Route([], "all_leaves", compiled=True),
-    "steps on moments": Route([], (stepwise.MomentWalker, "advance")),
-    "steps on factors": Route([(tolerances, "STEPWISE_CONDITION", 0)], (stepwise.Factor, "tableau")),
+    "steps on moments": Route([], (walkers.MomentWalker, "advance")),
+    "steps on factors": Route([(tolerances, "STEPWISE_CONDITION", 0)], (walkers.Factor, "tableau")),
     "general bootstrap": Route([], (bootstrap, "_general")),
     "fused bootstrap": Route([], "bootstrap_least_squares", compiled=True),
     "general replicates": Route(_NOT_FUSED, (experiment.DataSets, "block"), compiled=None),

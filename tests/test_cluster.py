@@ -12,7 +12,7 @@ from mcassess._engine import options as settings
 from mcassess._engine.job import job
 from mcassess._engine.run import run
 from mcassess._engine.target import present_target
-from mcassess._search.enumeration.driver import Enumeration
+from mcassess._search.enumeration import plan
 from mcassess._studies.runner import CellRun
 
 from . import plain
@@ -55,14 +55,8 @@ def test_a_cluster_gives_the_same_figures(client, call):
 
 
 def test_a_cluster_fills_the_table_of_every_subset(client, monkeypatch):
-    start = Enumeration.__init__
-
-    def with_small_tasks(self, *arguments, **keywords):
-        start(self, *arguments, **keywords)
-        self._task_subsets = 2**10
-
     expected = mca.all_subsets(X[:, :15], Y).to_frame()
-    monkeypatch.setattr(Enumeration, "__init__", with_small_tasks)
+    monkeypatch.setattr(plan, "_task_subsets", lambda *_: 2**10)
     with mca.options(client=client), distributed.get_task_stream(client) as stream:
         assert_frame_equal(mca.all_subsets(X[:, :15], Y).to_frame(), expected, rtol=1e-10)
     assert any("run_bundle" in str(task["key"]) for task in stream.data)

@@ -11,7 +11,7 @@ from mcassess._blocks import terms
 from mcassess._engine import kernel as kernels
 from mcassess._engine.constant import Constant
 from mcassess._search import exact
-from mcassess._search.enumeration import driver as enumeration
+from mcassess._search.enumeration import plan
 
 from . import plain, routes
 
@@ -93,7 +93,7 @@ def test_wide_problems_that_share_a_design_each_have_their_own_response():
 
 
 def test_a_nearly_full_node_is_one_task_however_many_subsets_it_has(monkeypatch):
-    monkeypatch.setattr(enumeration, "_TASK_SUBSETS", 32)
+    monkeypatch.setattr(plan, "_TASK_SUBSETS", 32)
     wide, y = plain.data(30, 9)
     found = mca.all_subsets(wide, y, max_size=3).to_frame().rss
     expected = [plain.subset_fit(wide, y, columns)[1] for columns in plain.subsets(9, max_size=3)]

@@ -19,7 +19,7 @@ from mcassess._linear import moments
 from mcassess._linear import solve as linear
 from mcassess._methods import nested_cv
 from mcassess._search import exact
-from mcassess._search.enumeration import last_terms as completions
+from mcassess._search.enumeration import last_terms
 
 from . import plain, routes
 
@@ -130,7 +130,7 @@ def test_a_large_custom_model_equals_least_squares():
 
 @given(st.integers(1, 14), st.integers(1, 3), st.integers(1, 9))
 def test_boxes_hold_each_choice_once(stop, count, side):
-    boxes = completions._boxes(0, stop, count, side)
+    boxes = last_terms._boxes(0, stop, count, side)
     choices = (c for spans in boxes for c in itertools.product(*(range(s.start, s.stop) for s in spans)))
     ascending = sorted(c for c in choices if all(a < b for a, b in itertools.pairwise(c)))
     assert ascending == list(itertools.combinations(range(stop), count))
@@ -138,7 +138,7 @@ def test_boxes_hold_each_choice_once(stop, count, side):
 
 @pytest.mark.parametrize("score", ["rss", "test_mse", "kfold"])
 def test_few_of_many_terms(score, monkeypatch):
-    monkeypatch.setattr(completions, "_BOX_VALUES", 4000)
+    monkeypatch.setattr(last_terms, "_BOX_VALUES", 4000)
     (X, y), folds = plain.data(200, 36), np.arange(100) % 3
     options = {"test": (X[100:], y[100:]), "folds": folds, "include": "x5", "max_size": 5, "by": score}
     frame = mca.all_subsets(X[:100], y[:100], **options).to_frame()
@@ -221,7 +221,7 @@ def test_forced_columns_that_others_depend_on():
 
 def test_many_columns_with_dependencies_are_searched_on_moments(monkeypatch):
     X, y = plain.data(90, 26, signals=4)
-    monkeypatch.delattr(exact.factor_bound, "search")
+    monkeypatch.delattr(exact.on_factors, "search")
     found = mca.best_subsets(np.column_stack([X, X[:, 1], np.ones(90)]), y).to_frame()
     expected = mca.best_subsets(X, y).to_frame()
     assert list(found.terms[:27]) == list(expected.terms)

@@ -5,15 +5,12 @@ from typing import Any
 from .._basics import checks
 from .._engine.job import job
 from .._engine.keys import choose_seed, root_key
-from .._engine.limits import in_words, require_memory, require_time
-from .._engine.target import RunsOn, running_on
 from .._linear.criteria import Criteria
 from .._results.subsets import Subsets
-from .._search import bitsets
-from .._search.enumeration.collectors import Best, Table
-from .._search.enumeration.driver import Enumeration
+from .._search.enumeration.held_out import scorers_for
+from .._search.exhaustive import Exhaustive
 from .._search.space import Space
-from .scoring import Scoring, searched_design
+from .scoring import Scoring, checked_test, searched_design
 from .winners import Winners
 
 
@@ -53,52 +50,38 @@ def all_subsets(
     design = searched_design(
         X, y, include, exclude, data=data, intercept=intercept, weights=weights, groups=groups, sigma2=sigma2
     )
-    space, block = Space.of(design.sample.terms, include, exclude, max_size), design.block(root_key(seed))
-    scoring = Scoring(scores, by, test)
-    n_best = None if n_best is None else checks.whole_number("n_best", n_best)
-    by, measured, split = scoring.by, scoring.measured, scoring.folds(design, folds)
+    sample = design.sample
+    space = Space.of(sample.terms, include, exclude, max_size)
+    scoring = Scoring.of(scores, by, has_test=test is not None)
+    if n_best is not None:
+        n_best = checks.whole_number("n_best", n_best)
+    split = scoring.folds(design, folds)
+    search = Exhaustive(space, scoring.measured, scoring.by, n_best, n_rows=sample.n, n_folds=split.count)
+    with job(search.seconds_to_save):  # what can finish depends on the device
+        search.require_feasible()
 
-    count, costs = space.count(), {"kfold": split.count, "loocv": 4 * design.sample.n}
-    work = min(count, 1 << 900) * sum(costs.get(name, 1) for name in ([by] if n_best else measured))
-    with job(4e-8 * work * space.is_dense, columns=design.sample.p):
-        _require_feasible(space, count, n_best, len(measured), 2e-9 * work)
-        with running_on(RunsOn.NUMPY):
-            criteria = Criteria.of(block, required=False)
-        columns = scoring.columns(criteria)
-        tracks = scoring.tracks(design, block, space, split)
-        sink = Table(space, measured, count) if n_best is None else Best(space, n_best, by, criteria)
-        Enumeration(space, tracks, sink).run()
-    if isinstance(sink, Table):
-        codes, rank, values = sink.result()
-    else:
-        codes = sink.board.entries().codes
-        rank, values = tracks.score(bitsets.unpack(codes, len(space.terms)))
+    block = design.block(root_key(seed))
+    criteria = Criteria.of(block, required=False)
+    columns = scoring.columns(criteria)
+    scorers = scorers_for(block, space, scoring.measured, checked_test(test, design, space), split)
+    with job(search.seconds_to_save, columns=sample.p):
+        found = search.run(scorers, criteria)
+
     winners = Winners.of(design, space)
+    may_lack_winners = n_best is not None and scoring.by == "rss" and space.widest > 1
     return Subsets(
         scores=columns,
-        by=by,
+        by=scoring.by,
         seed=seed,
         n_dropped=design.n_dropped,
         missing=design.missing,
         _terms=space.terms,
-        _codes=codes,
-        _rank=rank,
-        _measured=values,
+        _codes=found.codes,
+        _rank=found.rank,
+        _measured=found.scores,
         _criteria=criteria,
         _refit=winners.refit,
-        _search=winners.search if n_best and by == "rss" and space.slots.shape[1] > 1 else None,
+        _search=winners.search if may_lack_winners else None,
         _chosen=scoring.named,
         _lists_all=n_best is not None,
     )
-
-
-def _require_feasible(space: Space, count: int, n_best: int | None, n_scores: int, seconds: float) -> None:
-    job = f"Scoring {in_words(count)} subsets of {len(space.free)} terms"
-    require_time(
-        seconds,
-        job,
-        "Give a max_size, or use best_subsets, which finds the best of each size without visiting them all.",
-    )
-    kept = count if n_best is None else min(count, 8 * n_best * (space.max_size + 1))
-    remedy = "Give a small n_best to keep only the best of each size, or a max_size, or use best_subsets."
-    require_memory(kept * (8 * n_scores + 2 + bitsets.pack(space.forced).nbytes), job, remedy)

@@ -1,24 +1,20 @@
 """`best_subsets`."""
 
-import time
 from typing import Any
 
 from .._basics import checks
-from .._blocks.block import Block
 from .._engine.job import job
 from .._engine.keys import choose_seed, root_key
 from .._engine.limits import in_words, require_memory
-from .._engine.run import available_threads, run
-from .._engine.target import RunsOn, running_on
 from .._input.design import Design
 from .._input.stack import Stack
-from .._linear.criteria import Criteria, remember_full_model
 from .._results.subsets import Subsets
-from .._search import bitsets, exact
-from .._search.objective import Deadline, Goal
+from .._search import data_sets, exact
+from .._search.deadline import NO_DEADLINE, Deadline
+from .._search.enumeration.held_out import scorers_for
+from .._search.enumeration.scorers import Scorers
 from .._search.space import Space
-from .._search.top_k import Entries
-from .scoring import Scoring, searched_design
+from .scoring import Scoring, checked_test, searched_design
 from .winners import Winners
 
 _BYTES_AN_ENTRY = 200
@@ -52,101 +48,62 @@ def best_subsets(
         time_limit: Seconds after which to return the best so far, with `proven` False.
         test, scores, folds, groups, seed: As for `all_subsets`, but only the winners are scored.
     """
-    deadline = (
-        Deadline()
-        if time_limit is None
-        else Deadline(time.monotonic() + checks.number("time_limit", time_limit))
-    )
+    deadline = NO_DEADLINE if time_limit is None else Deadline.after(checks.number("time_limit", time_limit))
     n_best = checks.whole_number("n_best", n_best)
     include = checks.listed(include)
     exclude = checks.listed(exclude)
+    fitting = {"intercept": intercept, "weights": weights, "sigma2": sigma2}
+    is_stack = Stack.recognises(X)
     source: Stack | Design
-    if Stack.recognises(X):
+    if is_stack:
         source = Stack.of(X, y, intercept, weights, sigma2)
     else:
-        source = searched_design(
-            X,
-            y,
-            include,
-            exclude,
-            data=data,
-            intercept=intercept,
-            weights=weights,
-            groups=groups,
-            sigma2=sigma2,
-        )
-    space = Space.of(source.sample.terms, include, exclude, max_size)
-    count = len(source) if isinstance(source, Stack) else 1
-    scoring, seed, tracks = Scoring(scores, None, test), choose_seed(seed), None
-    if len(scoring.measured) > 1:
-        if isinstance(source, Stack):
-            raise ValueError(
-                f"{scoring.measured[1]} is not available for a stack. Give one data set at a time."
-            )
-        tracks = scoring.tracks(source, source.block(root_key(seed)), space, scoring.folds(source, folds))
+        source = searched_design(X, y, include, exclude, data=data, groups=groups, **fitting)
+    sample = source.sample
+    space = Space.of(sample.terms, include, exclude, max_size)
+    scoring = Scoring.of(scores, by=None, has_test=test is not None)
+    seed = choose_seed(seed)
+    scorers = _held_out_scorers(source, space, scoring, test, folds, seed)
+    count = data_sets.count(source)
     kept = count * min(space.count(), n_best * (space.max_size + 1))
     require_memory(kept * _BYTES_AN_ENTRY, f"Keeping {in_words(kept)} subsets", "Lower n_best or max_size.")
 
-    def work(span: slice) -> tuple[Entries, Criteria, bool]:
-        block = source.block(span) if isinstance(source, Stack) else source.block()
-        goal = Goal(space, block.size, n_best)
-        proven = exact.search(block, goal, deadline, size)
-        found = goal.board.entries()
-        with running_on(RunsOn.NUMPY):
-            return (
-                found._replace(cell=span.start + found.cell // goal.cells),
-                _criteria(block, found, goal),
-                proven,
-            )
-
-    parts: list[tuple[Entries, Criteria, bool]] = []
-    seconds = exact.seconds(space, False)
-    has_time = time_limit is None or time_limit > exact.COMPILE_SECONDS
-    with job(
-        count * seconds * (has_time and exact.uses_kernels(space, source.sample.n)), columns=source.sample.p
-    ):
+    with job(count * exact.seconds_to_save(space, sample.n, deadline), columns=sample.p):
         if time_limit is None:
-            exact.require_feasible(space, source.sample.n, False, count)
-        size = exact.lanes(source.sample.p)
-        spans = [slice(start, min(count, start + size)) for start in range(0, count, size)]
-        if len(spans) >= available_threads():
-            run(work, spans, lambda _, part: parts.append(part), label="Searching")
-        else:  # too few to share out, so the threads share each one's frontier
-            parts = list(map(work, spans))
-    found, criteria = (
-        Entries.joined([part[0] for part in parts]),
-        Criteria.joined([part[1] for part in parts]),
-    )
-    winners, proven = (
-        Winners.of(source, space),
-        all(part[2] for part in parts),
-    )
+            exact.require_feasible(space, sample.n, by_criterion=False, problems=count)
+        found, criteria = data_sets.best_of_each_size(source, space, n_best, deadline)
+    measured = found.scores if scorers is None else scorers.refit(found.codes).scores
+
+    winners = Winners.of(source, space)
     return Subsets(
         scores=scoring.columns(criteria),
         by="rss",
-        proven=proven,
+        proven=found.proven,
         seed=seed,
         n_dropped=source.n_dropped,
         missing=source.missing,
-        n_datasets=count if isinstance(source, Stack) else None,
+        n_datasets=count if is_stack else None,
         _terms=space.terms,
         _codes=found.codes,
         _rank=found.rank,
-        _measured={"rss": found.rss}
-        if tracks is None
-        else tracks.score(bitsets.unpack(found.codes, len(space.terms)))[1],
+        _measured=measured,
         _chosen=scoring.named,
-        _dataset=found.cell if isinstance(source, Stack) else None,
+        _dataset=found.problem if is_stack else None,
         _criteria=criteria,
         _refit=winners.refit,
-        _search=winners.search if proven and space.slots.shape[1] > 1 else None,
+        _search=winners.search if found.proven and space.widest > 1 else None,
         _lists_all=True,
     )
 
 
-def _criteria(block: Block, found: Entries, goal: Goal) -> Criteria:
-    """The search has usually fitted the full model already, which s2 comes from."""
-    full = found.take(found.cell % goal.cells == len(goal.space.terms))
-    if len(full.cell) == block.size:
-        remember_full_model(block, full.rss, full.rank)
-    return Criteria.of(block, required=False)
+def _held_out_scorers(
+    source: Stack | Design, space: Space, scoring: Scoring, test: Any, folds: Any, seed: int
+) -> Scorers | None:
+    """None if only the RSS is to be measured, which the search gives."""
+    if scoring.measured == ["rss"]:
+        return None
+    if isinstance(source, Stack):
+        raise ValueError(f"{scoring.measured[1]} is not available for a stack. Give one data set at a time.")
+    split = scoring.folds(source, folds)
+    block = source.block(root_key(seed))
+    return scorers_for(block, space, scoring.measured, checked_test(test, source, space), split)

@@ -1,48 +1,65 @@
-"""The scores that a call for subsets asks for."""
+"""Check the data and the scores that a call for subsets asks for."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from .._basics import checks
-from .._blocks.block import Block
-from .._engine.batches import Batch
-from .._engine.target import RunsOn, running_on
+from .._blocks.terms import Terms
 from .._input.arrays import as_frame
 from .._input.design import Design
 from .._input.prepare import prepare
 from .._linear.criteria import CRITERIA, NEED_S2, Criteria, no_s2
 from .._schemes.arguments import Folds
-from .._search.enumeration.scorers import MEASURED, Tracks
+from .._search.enumeration.held_out import TestRows
+from .._search.enumeration.scorers import MEASURED
 from .._search.space import Space
 
 
 def searched_design(X: Any, y: Any, include: Any, exclude: Any, **options: Any) -> Design:
     """Coded so that each subset is the model that its terms name."""
-    return prepare(X, y, companions=lambda terms: Space.of(terms, include, exclude).companions(), **options)
+
+    def companions(terms: Terms) -> np.ndarray:
+        return Space.of(terms, include, exclude).companions()
+
+    return prepare(X, y, companions=companions, **options)
 
 
+@dataclass(frozen=True)
 class Scoring:
     """Which scores are measured for each subset, and which are shown."""
 
-    def __init__(self, scores: Any, by: str | None, test: Any) -> None:
-        known, self._test = (*MEASURED, *CRITERIA), test
-        self.by = "rss" if by is None else checks.one_of("by", by, known)
-        self.named = (
-            () if scores is None else tuple(checks.one_of("scores", s, known) for s in checks.listed(scores))
-        )
-        self._wanted, self._usual = (*self.named, self.by, *["test_mse"] * (test is not None)), scores is None
-        if "test_mse" in self._wanted and test is None:
+    by: str  # the one that ranks them
+    named: tuple[str, ...]  # by the user
+    wanted: tuple[str, ...]  # those, `by`, and that of any test set
+    shows_criteria: bool
+
+    @classmethod
+    def of(cls, scores: Any, by: str | None, has_test: bool) -> Self:
+        known = (*MEASURED, *CRITERIA)
+        by = "rss" if by is None else checks.one_of("by", by, known)
+        listed = () if scores is None else checks.listed(scores)
+        named = tuple(checks.one_of("scores", name, known) for name in listed)
+        wanted = (*named, by)
+        if has_test:
+            wanted += ("test_mse",)
+        elif "test_mse" in wanted:
             raise ValueError("test_mse needs a test set. Give test=(X_test, y_test).")
-        self.measured = [name for name in MEASURED if name in ("rss", *self._wanted)]
+        return cls(by, named, wanted, shows_criteria=scores is None)
+
+    @property
+    def measured(self) -> list[str]:
+        return [name for name in MEASURED if name == "rss" or name in self.wanted]
 
     def columns(self, criteria: Criteria) -> tuple[str, ...]:
-        has_s2 = not np.isnan(criteria.s2).any()
-        for name in set(self._wanted) & set(NEED_S2):
-            if not has_s2:
+        """The scores to show after the RSS."""
+        unknown = NEED_S2 if np.isnan(criteria.s2).any() else ()
+        for name in self.wanted:
+            if name in unknown:
                 raise no_s2(name, criteria.n.min())
-        usual = [name for name in CRITERIA if self._usual and (has_s2 or name not in NEED_S2)]
-        return tuple(name for name in dict.fromkeys([*usual, *self._wanted]) if name != "rss")
+        usual = CRITERIA if self.shows_criteria else ()
+        return tuple(name for name in dict.fromkeys([*usual, *self.wanted]) if name not in ("rss", *unknown))
 
     def folds(self, design: Design, folds: Any) -> Folds:
         split = Folds.of(folds, design.sample, design.given)
@@ -50,9 +67,16 @@ class Scoring:
             split.require_enough(design.sample)
         return split
 
-    def tracks(self, design: Design, block: Block, space: Space, split: Folds) -> Tracks:
-        with running_on(RunsOn.NUMPY):
-            return _tracks(design, block, space, self.measured, self._test, split)
+
+def checked_test(test: Any, design: Design, space: Space) -> TestRows | None:
+    if test is None:
+        return None
+    if _holds_rows(test) or as_frame(test) is not None:
+        return TestRows(*design.test_set(test, space.allowed))
+    sample = design.sample
+    responses = design.new_responses("test", test)
+    spread = responses.var(0) @ sample.weights / sample.total
+    return TestRows(design.X, responses.mean(0), sample.weights, spread)
 
 
 def _holds_rows(test: Any) -> bool:
@@ -60,26 +84,3 @@ def _holds_rows(test: Any) -> bool:
     if isinstance(test, tuple) and len(test) == 2:
         return True
     return isinstance(test, tuple | list) and len(test) in (2, 3) and np.ndim(test[0]) == 2
-
-
-def _tracks(
-    design: Design, block: Block, space: Space, measured: list[str], test: Any, split: Folds
-) -> Tracks:
-    tracks, sample = Tracks.of_factor(block.own_factor, space), design.sample
-    if "test_mse" in measured:
-        if _holds_rows(test) or as_frame(test) is not None:
-            tracks.add_test(block, *design.test_set(test, space.allowed))
-        else:
-            Y = design.new_responses("test", test)
-            tracks.add_test(
-                block, design.X, Y.mean(0), sample.weights, Y.var(0) @ sample.weights / sample.total
-            )
-    if "kfold" in measured:  # the folds that `assess` draws from the same seed
-        tracks.add_folds(
-            "kfold", block, split.labels(block.draws("repeat", Batch.single()))[0, :, 0], split.count
-        )
-    if "loocv" in measured and sample.units is not None:
-        tracks.add_folds("loocv", block, sample.units, sample.n_units)
-    elif "loocv" in measured:
-        tracks.add_leave_one_out(block)
-    return tracks

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._basics import checks
+from .._basics import checks, tolerances
 from .._basics.lazy import cached_property
 from .._blocks.terms import Terms
 from .._engine.limits import require_memory
@@ -22,12 +22,14 @@ from .._linear.criteria import (
     with_ties,
 )
 from .._search import bitsets
+from .._search.enumeration.scorers import HELD_OUT
 from .._search.top_k import ranked
 from .base import Result
 from .fit import Fit
 
 _BYTES_A_FRAME_ROW = 250
-_SHOWN = ("rss", "adj_r2", "mallows_cp", "bic", "test_mse", "kfold", "loocv")
+_SAME_DATA = 1e-4  # a refit whose RSS differs by a greater share had other data
+_SHOWN = ("rss", "adj_r2", "mallows_cp", "bic", *HELD_OUT)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -69,10 +71,13 @@ class Subsets(Result):
 
     @cached_property
     def _cell(self) -> np.ndarray:
-        return self._size if self._dataset is None else self._dataset * (len(self._terms) + 1) + self._size
+        """A number for each pair of a data set and a size."""
+        if self._dataset is None:
+            return self._size
+        return self._dataset * (len(self._terms) + 1) + self._size
 
     def _criteria_of(self, score: str, rows: Any) -> Criteria:
-        if score in ("test_mse", "kfold", "loocv"):
+        if score in HELD_OUT:
             how = "test=..." if score == "test_mse" else f"scores=[{score!r}]"
             raise ValueError(f"{score!r} was not computed. Call all_subsets with {how}.")
         checks.one_of("score", score, [*self._measured, *CRITERIA])
@@ -103,7 +108,8 @@ class Subsets(Result):
         criteria = self._criteria_of(score, rows)
         rss, rank = self._rss_and_rank(rows)
         if (rank > criteria.most_rank).any():  # then s2 is known only if it was given
-            score = score if np.isnan(criteria.s2).any() else with_known_variance(score)
+            if not np.isnan(criteria.s2).any():
+                score = with_known_variance(score)
             require_known_variance(score, criteria.n.min())
         return criteria.badness(score, rss, rank)
 
@@ -113,7 +119,9 @@ class Subsets(Result):
             "size": self._size[rows].astype(int),
         }
         columns |= {score: self._values(score, rows) for score in ("rss", *scores)}
-        return pd.DataFrame(columns if self._dataset is None else columns | {"dataset": self._dataset[rows]})
+        if self._dataset is not None:
+            columns["dataset"] = self._dataset[rows]
+        return pd.DataFrame(columns)
 
     def _in_order(self, rows: np.ndarray, score: str) -> np.ndarray:
         rows = rows[np.lexsort(bitsets.tie_keys(self._codes[rows]))]
@@ -146,8 +154,19 @@ class Subsets(Result):
         """The row of the best subset of each size."""
         values = self._ranking(score)
         least = self._least_by_cell(values)
-        rows = self._in_order(np.flatnonzero(~(values > with_ties(least)[self._cell])), score)
-        return rows[np.diff(self._cell[rows], prepend=-1) > 0]
+        is_beaten = values > with_ties(least)[self._cell]
+        rows = self._in_order(np.flatnonzero(~is_beaten), score)
+        starts_cell = np.diff(self._cell[rows], prepend=-1) > 0
+        return rows[starts_cell]
+
+    def _winner(self, score: str, dataset: int) -> int:
+        """The row of a data set's best subset of any size."""
+        span = slice(0, len(self))
+        if self._dataset is not None:
+            span = slice(*np.searchsorted(self._dataset, [dataset, dataset + 1]))
+        values = self._badness(score, span)
+        tied = span.start + np.flatnonzero(values <= with_ties(np.nanmin(values)))
+        return tied[np.lexsort(bitsets.tie_keys(self._codes[tied]))[0]]
 
     def best(self, score: str = "bic", dataset: int | None = None) -> Any:
         """The winning subset as a `Fit`. For a stack, that of one `dataset`, or a list of them all."""
@@ -156,18 +175,14 @@ class Subsets(Result):
         index = checks.whole_number("dataset", dataset or 0, 0)
         if index >= (self.n_datasets or 1):
             raise ValueError(f"dataset={dataset} does not exist. Give 0 to {(self.n_datasets or 1) - 1}.")
-        span = (
-            slice(0, len(self))
-            if self._dataset is None
-            else slice(*np.searchsorted(self._dataset, [index, index + 1]))
-        )
-        values = self._badness(score, span)
-        tied = span.start + np.flatnonzero(values <= with_ties(np.nanmin(values)))
-        row = tied[np.lexsort(bitsets.tie_keys(self._codes[tied]))[0]]
+        row = self._winner(score, index)
         found = self._refit(bitsets.unpack(self._codes[row], len(self._terms)), index)
-        if not np.isclose(found.rss, self._measured["rss"][row], 1e-4, 1e-20 * found._criteria.tss[0]):
+        negligible = tolerances.LEAST_MEASURABLE_RSS * found._criteria.tss[0]
+        if not np.isclose(found.rss, self._measured["rss"][row], rtol=_SAME_DATA, atol=negligible):
             raise ValueError("X or y has been changed in place since the search. Search again.")
-        return self._search(score, index) if self._search is not None and score in CRITERIA else found
+        if self._search is not None and score in CRITERIA:
+            return self._search(score, index)
+        return found
 
     def plot(self, score: str | None = None, ax: Any = None, *, kind: str = "scores") -> Any:
         """Draw the subsets.
@@ -179,12 +194,12 @@ class Subsets(Result):
         """
         from .plots import subsets
 
-        if hasattr(score, "figure"):
-            score, ax = None, score
+        if hasattr(score, "figure"):  # the axes were given first
+            ax = score
+            score = None
         score = score or ("test_mse" if "test_mse" in self.scores else self.by)
-        return getattr(subsets, checks.one_of("kind", kind, ("scores", "train_test", "terms")))(
-            self, score, ax
-        )
+        draw = getattr(subsets, checks.one_of("kind", kind, ("scores", "train_test", "terms")))
+        return draw(self, score, ax)
 
     def _title(self) -> str:
         held = f"{len(self):,} subsets of {len(self._terms)} terms"
@@ -194,10 +209,8 @@ class Subsets(Result):
 
     def _table(self) -> pd.DataFrame:
         rows = self._in_order(np.arange(len(self)), self.by) if self._lists_all else self._leaders(self.by)
-        shown = tuple(
-            score for score in self.scores if score in (self.by, *(self._chosen or _SHOWN), "test_mse")
-        )
-        frame = self._frame(rows, shown)
+        wanted = (self.by, *(self._chosen or _SHOWN), "test_mse")
+        frame = self._frame(rows, tuple(score for score in self.scores if score in wanted))
         return frame[[*frame.columns[1:], "terms"]]
 
     def _notes(self) -> list[str]:
@@ -207,8 +220,6 @@ class Subsets(Result):
         ]
         if "kfold" in self.scores:
             notes.append(f"Seed {self.seed}.")
-        return (
-            notes
-            if self.proven
-            else ["Time ran out: these are the best found so far, not proven best.", *notes]
-        )
+        if not self.proven:
+            notes.insert(0, "Time ran out: these are the best found so far, not proven best.")
+        return notes

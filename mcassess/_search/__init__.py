@@ -1,1 +1,1 @@
-"""Host drivers of stepwise search, enumeration, and branch and bound."""
+"""Searches among subsets of terms: stepwise, by enumeration, and by branch and bound."""

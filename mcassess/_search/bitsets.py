@@ -1,22 +1,35 @@
-"""Sets of terms as (..., W) 64-bit words. Of two sets of one size, the greater is the earlier."""
+"""Sets of terms as codes of (..., W) 64-bit words. Of two sets of one size, the greater is the earlier."""
 
 import numpy as np
 
+from .._engine.batches import ceil_div
+
+
+def n_words(count: int) -> int:
+    """W, for sets of `count` terms."""
+    return max(1, ceil_div(count, 64))
+
 
 def pack(masks: np.ndarray) -> np.ndarray:
-    words = max(1, -(-masks.shape[-1] // 64))
-    padded = np.zeros((*masks.shape[:-1], 8 * words), np.uint8)
-    padded[..., : -(-masks.shape[-1] // 8)] = np.packbits(masks, -1)
+    """(..., T) flags as codes."""
+    packed = np.packbits(masks, -1)
+    padded = np.zeros((*masks.shape[:-1], 8 * n_words(masks.shape[-1])), np.uint8)
+    padded[..., : packed.shape[-1]] = packed
     return padded.view(">u8").astype(np.uint64)
 
 
 def unpack(codes: np.ndarray, count: int) -> np.ndarray:
-    return np.unpackbits(codes.astype(">u8", order="C").view(np.uint8), -1, count).view(bool)
+    """Codes as (..., count) flags."""
+    packed = codes.astype(">u8", order="C").view(np.uint8)
+    return np.unpackbits(packed, -1, count).view(bool)
 
 
 def sizes(codes: np.ndarray) -> np.ndarray:
     counts = np.bitwise_count(codes)
-    return sum((counts[..., word] for word in range(1, codes.shape[-1])), counts[..., 0].astype(np.int32))
+    total = counts[..., 0].astype(np.int32)
+    for word in range(1, codes.shape[-1]):  # NumPy is slow to sum over a short last axis
+        total += counts[..., word]
+    return total
 
 
 def singles(count: int) -> np.ndarray:
@@ -33,11 +46,14 @@ def named(codes: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
     """A tuple of names for each set, joined from those of each byte's worth of terms."""
     joined = np.empty(len(codes), object)
     joined.fill(())
-    for start, byte in zip(range(0, len(names), 8), np.packbits(unpack(codes, len(names)), 1).T, strict=True):
-        tuples = np.empty(256, object)
-        for value in np.flatnonzero(np.bincount(byte)):
-            tuples[value] = tuple(
-                name for bit, name in enumerate(names[start : start + 8]) if value & 128 >> bit
-            )
-        joined += tuples[byte]
+    packed = np.packbits(unpack(codes, len(names)), 1)
+    for place, values in enumerate(packed.T):
+        joined += _named_bytes(values, names[8 * place : 8 * place + 8])
     return joined
+
+
+def _named_bytes(values: np.ndarray, names: tuple[str, ...]) -> np.ndarray:
+    tuples = np.empty(256, object)
+    for value in np.flatnonzero(np.bincount(values)):
+        tuples[value] = tuple(name for bit, name in enumerate(names) if value & (128 >> bit))
+    return tuples[values]

@@ -1,212 +1,206 @@
-"""Exact search of every problem in a block, each by the fastest route that is safe for it."""
+"""Exact search of every problem in a block. `search` chooses the fastest route that is safe for each."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from .._basics import tolerances
 from .._blocks.block import Block
-from .._engine.batches import chunks
+from .._engine.batches import ceil_div, chunks, spans
 from .._engine.limits import in_words, require_time
 from .._engine.run import available_threads
 from .._engine.target import RunsOn, present_target, running_on
-from .._linear.criteria import Criteria
-from .._linear.factor import Factor
-from . import bitsets
-from .bound import dependencies
-from .bound import on_factors as factor_bound
-from .bound.tree import Tree
-from .enumeration.collectors import Best
-from .enumeration.driver import Enumeration
-from .enumeration.scorers import Tracks
-from .objective import NO_DEADLINE, Deadline, Goal
+from . import bitsets, seeds
+from .bound import dependencies, on_factors, on_moments
+from .criterion import Criterion
+from .deadline import NO_DEADLINE, Deadline
+from .enumeration import driver
+from .enumeration.scorers import Scorers
+from .found import Found
+from .objective import Objective
 from .space import Space
-from .stepwise import walk as stepwise
-from .stepwise.rules import ByTest, Candidates
 
 _HOPELESS_COUNT = 1 << 64
 _FEW_PROBLEMS = 16
-COMPILE_SECONDS = 10  # a shorter time limit is better spent searching under NumPy
-
-
-def lanes(p: int) -> int:
-    """Problems that share a frontier."""
-    return int(
-        np.clip(
-            2 ** np.floor(np.log2(present_target().block_values / 2 / (p + 2) ** 2)), 2 * _FEW_PROBLEMS, None
-        )
-    )
-
-
-def seconds(space: Space, by_criterion: bool) -> float:
-    """A rough cost of one search under NumPy."""
-    P = len(space.free_columns)
-    nodes = min(P + 60 * (1.15 if by_criterion else 1.4) ** min(P - 20, 40), space.count())
-    return 1e-8 * P**2 * (P + nodes)
-
-
-def _enumerates(space: Space, n: int) -> bool:
-    """Bounds are all 0 with more columns than rows, and cost more than they save for few of many."""
-    P, room = len(space.free_columns), space.max_size - space.min_size
-    few_of_many = (P > 64 and space.count() < 1e9) or (P > 32 and room <= 3)
-    return few_of_many or (P + len(space.forced_columns) >= n and P > 12)
-
-
-def uses_kernels(space: Space, n: int) -> bool:
-    return space.is_dense or not _enumerates(space, n)
-
-
-def _is_small(block: Block, space: Space) -> bool:
-    """Whether it is one problem that is quicker to enumerate than to set a search up for."""
-    count = len(space.free)
-    return block.size == 1 and (count <= 12 or (count <= 16 and block.own_factor.independent))
-
-
-def require_feasible(space: Space, n: int, by_criterion: bool, problems: int = 1) -> None:
-    count, remedy = (
-        space.count(),
-        "Give a max_size, or use Forward or Lasso; best_subsets also takes a time_limit.",
-    )
-    job = f"An exact search among {in_words(count)} subsets of {len(space.free)} terms"
-    if _enumerates(space, n):
-        require_time(problems * 1e-7 * min(count, 1 << 900), job, remedy)
-    elif count > _HOPELESS_COUNT ** (2 if by_criterion else 1):
-        raise ValueError(f"{job} cannot be expected to finish. {remedy}")
+_COMPILE_SECONDS = 10  # a shorter time limit is better spent searching under NumPy
 
 
 def best_terms(block: Block, space: Space, criterion: str | None, sizes: int) -> np.ndarray:
     """(S, N, T) flags: the best model by a criterion, or else the best of each of the largest `sizes`."""
     if criterion is None:
-        goal = Goal(space, block.size)
+        least_size = space.max_size + 1 - sizes
+        found = search(block, space, least_size=least_size)
+        step = bitsets.sizes(found.codes) - least_size
     else:
-        goal = Goal(space, block.size, 1, criterion, Criteria.of(block, (criterion,)))
-    first = goal.cells - sizes
-    goal.board.limits.reshape(block.size, -1)[:, :first] = -np.inf
-    search(block, goal)
-    found = goal.board.entries()
-    selected = np.tile(space.forced, (goal.cells, block.size, 1))
-    selected[found.cell % goal.cells, found.cell // goal.cells] = bitsets.unpack(
-        found.codes, len(space.terms)
-    )
-    return selected[first:]
+        found = search(block, space, criterion=criterion)
+        step = np.zeros_like(found.problem)
+    selected = np.tile(space.forced, (sizes if criterion is None else 1, block.size, 1))
+    selected[step, found.problem] = bitsets.unpack(found.codes, len(space.terms))
+    return selected
 
 
-def search(block: Block, goal: Goal, deadline: Deadline = NO_DEADLINE, size: int | None = None) -> bool:
-    """Fill the goal's board, `size` problems at a time, and say whether the search ended in time."""
-    space, problems, proven = goal.space, np.flatnonzero(block.live), True
-    if (small := _is_small(block, space)) or _enumerates(space, block.sample.n):
-        with running_on(RunsOn.KERNELS if not small else RunsOn.NUMPY):
-            finished = [_enumerate(block, goal, problem, deadline) for problem in problems.tolist()]
-        return all(finished)
-    with running_on(RunsOn.BLAS if block.is_plain else RunsOn.KERNELS):
-        _ = block.moments
-    size, left = size or -(-block.size // max(1, block.size // lanes(block.sample.p))), []
-    for start in range(0, len(problems), size):
-        in_time, unsafe = _on_moments(block, goal, problems[start : start + size], size, deadline)
-        proven &= in_time
-        left.append(unsafe)
-    problems = np.concatenate(left)
-    if (most := _most_parts(space, len(problems))) >= 2:
-        problems = problems[[not _in_parts(block, goal, one, most, deadline) for one in problems[:, None]]]
-    for part in chunks(len(problems), 4 * (block.sample.p + 1) ** 2):
-        factor = block.factor(problems[part])
-        seeds = _forward_seeds(block, goal, factor, problems[part], len(space.free))
-        order = np.where(seeds.rss[-1:] == 0, np.arange(len(space.free))[:, None], seeds.moved).T
-        proven &= factor_bound.search(goal, factor, problems[part], order, deadline)
-    return proven
+def search(
+    block: Block,
+    space: Space,
+    *,
+    criterion: str | None = None,
+    n_best: int = 1,
+    least_size: int = 0,
+    deadline: Deadline = NO_DEADLINE,
+    n_lanes: int | None = None,
+) -> Found:
+    """Each problem's best model by a criterion; or else its `n_best` by RSS of each size from `least_size`.
+
+    `n_lanes` problems share a tree. By default the block is cut into equal parts of about `lanes`.
+    """
+    if criterion is None:
+        objective = Objective.of_each_size(space, block.size, n_best, least_size=least_size)
+    else:
+        objective = Objective.of_any_size(space, block.size, Criterion.of(block, criterion))
+    problems = np.flatnonzero(block.live)
+
+    if _is_small(block, space):
+        with running_on(RunsOn.NUMPY):
+            return _by_enumeration(block, objective, problems, deadline)
+    if _enumerates(space, block.sample.n):
+        return _by_enumeration(block, objective, problems, deadline)
+
+    trees = _by_trees(block, objective, problems, n_lanes or _equal_lanes(block), deadline)
+    unsolved = trees.unsafe
+    most_parts = _most_parts(space, len(unsolved))
+    if most_parts >= 2:
+        solved = [_by_parts(block, objective, problem, most_parts, deadline) for problem in unsolved]
+        unsolved = unsolved[~np.array(solved, bool)]
+    in_time = _by_factors(block, objective, unsolved, deadline)
+    return objective.found(proven=trees.in_time and in_time)
 
 
-def _most_parts(space: Space, problems: int) -> float:
+# --- What each route costs ---
+
+
+def _is_small(block: Block, space: Space) -> bool:
+    """Whether it is one problem that is quicker to enumerate than to set a search up for."""
+    if block.size > 1:
+        return False
+    return len(space.free) <= 12 or (len(space.free) <= 16 and block.own_factor.independent)
+
+
+def _enumerates(space: Space, n: int) -> bool:
+    """Bounds are all 0 with more columns than rows, and cost more than they save for few of many."""
+    n_free = len(space.free_columns)
+    few_of_many = (n_free > 64 and space.count() < 1e9) or (n_free > 32 and space.room <= 3)
+    wide = n_free + len(space.forced_columns) >= n and n_free > 12
+    return few_of_many or wide
+
+
+def _most_parts(space: Space, n_problems: int) -> float:
     """Searches on moments that cost about as much as one on factors, which several problems share."""
-    return min(3 * 1.6 ** min(len(space.free_columns) - (20 if problems < 4 else 24), 20), 2000)
+    columns_beyond_even = len(space.free_columns) - (20 if n_problems < 4 else 24)
+    return min(3 * 1.6 ** min(columns_beyond_even, 20), 2000)
 
 
-def _in_parts(block: Block, goal: Goal, problem: np.ndarray, most: float, deadline: Deadline) -> bool:
-    """Whether one problem's only trouble was a few dependencies, and its search ended in time."""
+def lanes(p: int) -> int:
+    """Problems that share a tree: a power of 2 whose roots fill a block."""
+    fitting = present_target().block_values / (2 * (p + 2) ** 2)
+    return max(int(2 ** np.floor(np.log2(fitting))), 2 * _FEW_PROBLEMS)
+
+
+def _equal_lanes(block: Block) -> int:
+    n_trees = max(1, block.size // lanes(block.sample.p))
+    return ceil_div(block.size, n_trees)
+
+
+def seconds(space: Space, by_criterion: bool) -> float:
+    """A rough cost of one search under NumPy."""
+    n_free = len(space.free_columns)
+    growth = 1.15 if by_criterion else 1.4  # of the tree, with each column
+    n_nodes = min(n_free + 60 * growth ** min(n_free - 20, 40), space.count())
+    return 1e-8 * n_free**2 * (n_free + n_nodes)
+
+
+def seconds_to_save(space: Space, n: int, deadline: Deadline) -> float:
+    """What compiling could save in one search for the best of each size."""
+    uses_kernels = space.is_dense or not _enumerates(space, n)
+    if uses_kernels and deadline.seconds > _COMPILE_SECONDS:
+        return seconds(space, by_criterion=False)
+    return 0
+
+
+def require_feasible(space: Space, n: int, by_criterion: bool, problems: int = 1) -> None:
+    count = space.count()
+    job = f"An exact search among {in_words(count)} subsets of {len(space.free)} terms"
+    remedy = "Give a max_size, or use Forward or Lasso; best_subsets also takes a time_limit."
+    if _enumerates(space, n):
+        require_time(problems * 1e-7 * min(count, driver.COUNTLESS), job, remedy)
+    elif count > (_HOPELESS_COUNT**2 if by_criterion else _HOPELESS_COUNT):
+        raise ValueError(f"{job} cannot be expected to finish. {remedy}")
+
+
+# --- The routes ---
+
+
+def _by_enumeration(block: Block, objective: Objective, problems: np.ndarray, deadline: Deadline) -> Found:
+    space = objective.space
+    found = []
+    for problem in problems:
+        listed = np.array([problem])
+        factor = block.factor(listed)
+        own = objective.alone(problem)
+        if deadline.is_set:  # so that each size has a good model, however little is enumerated
+            walk = seeds.forward(block, space, factor, listed, space.room)
+            own.offer(seeds.models_along(walk, np.zeros(1, int)))
+        found.append(driver.score_best(Scorers.of_rss(space, factor), "rss", own, deadline))
+    return Found.joined(found, problems.tolist())
+
+
+class _Attempt(NamedTuple):
+    """How a search on moments went."""
+
+    in_time: bool
+    unsafe: np.ndarray  # the problems that it left, as too badly conditioned
+
+
+def _by_trees(
+    block: Block, objective: Objective, problems: np.ndarray, n_lanes: int, deadline: Deadline
+) -> _Attempt:
+    with running_on(RunsOn.BLAS if block.is_plain else RunsOn.KERNELS):
+        _ = block.moments  # the block keeps them
+    attempts = [
+        _by_one_tree(block, objective, problems[span], n_lanes, deadline)
+        for span in spans(len(problems), n_lanes)
+    ]
+    in_time = all(attempt.in_time for attempt in attempts)
+    return _Attempt(in_time, np.concatenate([attempt.unsafe for attempt in attempts]))
+
+
+def _by_one_tree(
+    block: Block, objective: Objective, problems: np.ndarray, n_lanes: int, deadline: Deadline
+) -> _Attempt:
+    with running_on(RunsOn.KERNELS if len(problems) > _FEW_PROBLEMS else RunsOn.NUMPY):
+        padded_to = n_lanes if present_target().compiled else len(problems)
+        start = on_moments.Start.of(block, objective, problems, padded_to)
+    threads = available_threads() if present_target().compiled else 1
+    in_time = on_moments.search(block, objective, start, deadline, threads)
+    return _Attempt(in_time, start.unsafe)
+
+
+def _by_parts(block: Block, objective: Objective, problem: int, most: float, deadline: Deadline) -> bool:
+    """Whether the problem's only trouble was a few dependencies, and its search ended in time."""
     if deadline.passed:
         return False
-    parts = dependencies.independent_parts(goal.space, block.factor(problem), most)
-    for part in parts or []:
-        in_time, unsafe = _on_moments(block, goal.within(part), problem, 1, deadline)
-        if len(unsafe) or not in_time or deadline.passed:
+    listed = np.array([problem])
+    parts = dependencies.independent_parts(objective.space, block.factor(listed), most)
+    if not parts:
+        return False
+    for part in parts:
+        attempt = _by_one_tree(block, objective.within(part), listed, 1, deadline)
+        if len(attempt.unsafe) or not attempt.in_time or deadline.passed:
             return False
-    return bool(parts)
+    return True
 
 
-def _offer_walk(seeds: stepwise.Walk, lanes: np.ndarray, problems: np.ndarray, offer: Callable) -> None:
-    codes = seeds.codes()[:, lanes]
-    problem = np.tile(problems, len(codes))
-    offer(problem, codes.reshape(len(problem), -1), seeds.rss[:, lanes].ravel(), seeds.rank[:, lanes].ravel())
-
-
-def _forward_seeds(
-    block: Block, goal: Goal, factor: Factor, problems: np.ndarray, steps: int
-) -> stepwise.Walk:
-    space = replace(goal.space, max_size=goal.space.min_size + steps)
-    rule = ByTest(block.totals[0][problems], space.slots.shape[1])
-    seeds = stepwise.walk(
-        stepwise.FactorForward(space, factor), space, False, rule, np.ones(len(problems), bool)
-    )
-    _offer_walk(seeds, np.arange(len(problems)), problems, goal.offer)
-    return seeds
-
-
-def _enumerate(block: Block, goal: Goal, problem: int, deadline: Deadline) -> bool:
-    space, problems = goal.space, np.array([problem])
-    factor = block.factor(problems)
-    if deadline.at < np.inf:
-        _forward_seeds(block, goal, factor, problems, space.max_size - space.min_size)
-    criteria = goal.criteria and goal.criteria.take(problems)
-    tracks, best = (
-        Tracks.of_factor(factor, space),
-        Best(space, goal.board.n_best, goal.criterion or "rss", criteria),
-    )
-    proven = Enumeration(space, tracks, best).run(deadline)
-    codes = best.board.entries().codes
-    rank, scores = tracks.score(bitsets.unpack(codes, len(space.terms)))
-    goal.offer(problems.repeat(len(codes)), codes, scores["rss"], rank)
-    return proven
-
-
-def _on_moments(
-    block: Block, goal: Goal, problems: np.ndarray, size: int, deadline: Deadline
-) -> tuple[bool, np.ndarray]:
-    """Also returns the problems that are too badly conditioned for this route."""
-    space = goal.space
-    with running_on(RunsOn.KERNELS if len(problems) > _FEW_PROBLEMS else RunsOn.NUMPY):
-        padded = np.resize(problems, size) if present_target().compiled else problems
-        forms = stepwise.search_forms(block, np.asarray(block.moments).take(padded, 2), space, True)
-        forward, inverse, _, condition = map(np.asarray, forms)
-        usable = (condition < tolerances.BOUND_USABLE_CONDITION) & (np.arange(len(padded)) < len(problems))
-        slack = 1 + tolerances.BOUND_ROUNDING * condition
-
-        def observe(trials: Candidates) -> None:
-            term, lane = np.nonzero(trials.eligible & (trials.size <= space.max_size))
-            goal.board.tighten(
-                goal.cell(padded[lane], np.array(trials.size)), trials.next_rss[term, lane] * slack[lane]
-            )
-
-        walker = stepwise.MomentWalker(space, block.sample.intercept, forms[1], forms[2], True)
-        rule = ByTest(block.totals[0][padded], space.slots.shape[1])
-        seeds = stepwise.walk(walker, space, True, rule, usable, observe if goal.board.n_best > 1 else None)
-    unsafe, good = problems[~usable[: len(problems)]], np.flatnonzero(usable)
-    if not len(good):
-        return True, unsafe
-    doubted = problems[good[condition[good] > tolerances.BOUND_TRUSTED_CONDITION]]
-    factor = block.factor(doubted) if len(doubted) else None
-
-    def offer(problem: np.ndarray, codes: np.ndarray, rss: np.ndarray, rank: np.ndarray) -> None:
-        if factor is not None:
-            again, rss = np.isin(problem, doubted) & (bitsets.sizes(codes) <= space.max_size), rss.copy()
-            masks = bitsets.unpack(codes[again], len(space.terms))[:, space.terms.owner]
-            rss[again] = factor.solve_masks(np.searchsorted(doubted, problem[again]), masks).rss
-        goal.offer(problem, codes, rss, rank)
-
-    _offer_walk(seeds, good, problems[good], offer)
-    if not len(space.free):
-        return True, unsafe
-    with np.errstate(all="ignore"):
-        tree = Tree(goal, seeds, good, problems[good], slack[good], offer)
-        frontier = tree.plant(inverse.take(good, 2), forward.take(good, 2))
-    return frontier.exhaust(deadline, available_threads() if present_target().compiled else 1), unsafe
+def _by_factors(block: Block, objective: Objective, problems: np.ndarray, deadline: Deadline) -> bool:
+    """Whether it ended in time."""
+    in_time = True
+    for span in chunks(len(problems), 4 * (block.sample.p + 1) ** 2):
+        in_time &= on_factors.search(block, objective, problems[span], deadline)
+    return in_time

@@ -1,73 +1,105 @@
-"""What an exact search looks for: the least RSS of each size, or the best model by a criterion."""
+"""What an exact search looks for, and the limits that the models found so far put on the rest."""
 
-import copy
-import time
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from .._linear.criteria import Criteria
-from . import bitsets
+from . import bitsets, records
+from .criterion import Criterion
+from .found import Found
 from .space import Space
-from .top_k import Board, Entries
+from .top_k import Entries, TopK
+
+
+class Models(NamedTuple):
+    """L models, each of one problem."""
+
+    problem: np.ndarray
+    codes: np.ndarray
+    score: np.ndarray  # the RSS, unless an enumeration ranks by a held-out error
+    rank: np.ndarray
 
 
 @dataclass(frozen=True)
-class Deadline:
-    at: float = np.inf
+class Objective:
+    """The best models of each problem, by their score or by a criterion of it.
 
-    @property
-    def passed(self) -> bool:
-        return time.monotonic() > self.at
+    Models compete within cells: one for each problem and size if `by_size`, or else one for each
+    problem. Every route of a search offers it models, and prunes by its limits.
+    """
 
+    space: Space
+    criterion: Criterion | None
+    by_size: bool
+    top: TopK
 
-NO_DEADLINE = Deadline()
-
-
-class Goal:
-    def __init__(
-        self,
+    @classmethod
+    def of_each_size(
+        cls,
         space: Space,
-        problems: int,
-        n_best: int = 1,
-        criterion: str | None = None,
-        criteria: Criteria | None = None,
-    ) -> None:
-        self.space, self.criterion, self.criteria = space, criterion, criteria
-        self.cells = 1 if criterion else space.max_size + 1  # for each problem
-        words = bitsets.pack(space.forced).shape[-1]
-        self.board = Board(np.full(problems * self.cells, np.inf), n_best, words)
+        n_problems: int,
+        n_best: int,
+        criterion: Criterion | None = None,
+        least_size: int = 0,
+    ) -> Self:
+        is_wanted = np.arange(space.max_size + 1) >= least_size
+        limits = np.tile(np.where(is_wanted, np.inf, -np.inf), n_problems)
+        return cls(space, criterion, by_size=True, top=_top_k(space, limits, n_best))
+
+    @classmethod
+    def of_any_size(cls, space: Space, n_problems: int, criterion: Criterion) -> Self:
+        limits = np.full(n_problems, np.inf)
+        return cls(space, criterion, by_size=False, top=_top_k(space, limits, n_best=1))
 
     def within(self, space: Space) -> Self:
-        """The same goal and board, for a search of some of the models."""
-        part = copy.copy(self)
-        part.space = space
-        return part
+        """For a search of some of the models, which shares its limits and its finds with this one."""
+        return replace(self, space=space)
+
+    def alone(self, problem: int) -> Self:
+        """For a separate search of one problem, which it numbers 0."""
+        limits = self.top.limits.reshape(-1, self._cells_each)[problem].copy()
+        criterion = None if self.criterion is None else self.criterion.take(np.array([problem]))
+        return replace(self, criterion=criterion, top=_top_k(self.space, limits, self.top.n_best))
+
+    @property
+    def _cells_each(self) -> int:
+        return self.space.max_size + 1 if self.by_size else 1
 
     def cell(self, problem: np.ndarray, size: np.ndarray) -> np.ndarray:
-        return problem * self.cells + np.minimum(size, self.cells - 1)
+        return problem * self._cells_each + np.minimum(size, self._cells_each - 1)
 
     def limit(self, problem: np.ndarray, size: np.ndarray, rank: np.ndarray) -> np.ndarray:
-        """The greatest RSS at which such a model would matter. The arguments broadcast."""
-        limit = self.board.limits[self.cell(problem, size)]
-        if self.criterion and self.criteria:
-            limit = self.criteria.take(problem).rss_at(self.criterion, limit, rank)
+        """The greatest score at which such a model would matter. The arguments broadcast."""
+        limit = self.top.limits[self.cell(problem, size)]
+        if self.criterion is not None:
+            rss = self.criterion.take(problem).rss_at(limit, rank)
+            # Each size must be filled, even one at which the criterion is not defined.
+            limit = np.where(np.isposinf(limit), np.inf, rss) if self.by_size else rss
         return np.where(size <= self.space.max_size, limit, -np.inf)
 
     def limits_from(self, problem: np.ndarray, size: np.ndarray, count: int) -> np.ndarray:
-        """`limit` at `count` consecutive sizes, where the goal is the least RSS of each."""
-        first, last = int(problem.min()), int(problem.max()) + 1
-        width = len(self.space.terms) + count
-        table = np.full((last - first, width), -np.inf)
-        table[:, : self.cells] = self.board.limits.reshape(-1, self.cells)[first:last]
-        windows = np.ndarray((table.size - count + 1, count), float, table, strides=(8, 8))
-        return windows[(problem - first) * width + size]
+        """(L, count): `limit` at consecutive sizes, by size and with no criterion, at less cost."""
+        first = problem.min()
+        limits = self.top.limits.reshape(-1, self._cells_each)[first : problem.max() + 1]
+        padded = np.full((len(limits), len(self.space.terms) + count), -np.inf)
+        padded[:, : self._cells_each] = limits
+        return sliding_window_view(padded, count, axis=1)[problem - first, size]
 
-    def offer(self, problem: np.ndarray, codes: np.ndarray, rss: np.ndarray, rank: np.ndarray) -> None:
-        size, value = bitsets.sizes(codes), rss
-        if self.criterion and self.criteria:
-            value = self.criteria.take(problem).badness(self.criterion, rss, rank)
-        self.board.add(
-            Entries(self.cell(problem, size), value, codes, rss, rank).take(size <= self.space.max_size)
-        )
+    def offer(self, models: Models) -> None:
+        size = bitsets.sizes(models.codes)
+        value = models.score
+        if self.criterion is not None:
+            value = self.criterion.take(models.problem).badness(models.score, models.rank)
+        entries = Entries(self.cell(models.problem, size), value, models.codes, models.score, models.rank)
+        self.top.add(records.take(entries, size <= self.space.max_size))
+
+    def found(self, proven: bool) -> Found:
+        """The best of the models that have been offered with their RSS."""
+        best = self.top.entries()
+        return Found(best.cell // self._cells_each, best.codes, best.rank, {"rss": best.score}, proven)
+
+
+def _top_k(space: Space, limits: np.ndarray, n_best: int) -> TopK:
+    return TopK(limits, n_best, bitsets.n_words(len(space.terms)))

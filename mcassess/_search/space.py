@@ -15,7 +15,7 @@ _EXACT_COUNT_LIMIT = 1 << 20
 
 @dataclass(frozen=True, eq=False)
 class Space:
-    """The models that a search may visit: the forced terms, and some of the free ones."""
+    """The forced terms with any of the free ones, up to `max_size` terms in all."""
 
     terms: Terms
     forced: np.ndarray  # (T,)
@@ -27,9 +27,11 @@ class Space:
     def of(
         cls, terms: Terms, include: Iterable = (), exclude: Iterable = (), max_size: int | None = None
     ) -> Self:
-        forced, barred = terms.mask("include", include), terms.mask("exclude", exclude)
+        forced = terms.mask("include", include)
+        barred = terms.mask("exclude", exclude)
         if terms.hierarchical:
-            forced, barred = forced | terms.needed_by(forced), barred | terms.needing(barred)
+            forced |= terms.needed_by(forced)
+            barred |= terms.needing(barred)
         if (forced & barred).any():
             raise ValueError(
                 f"include and exclude conflict over {', '.join(terms.named(forced & barred))}. "
@@ -48,6 +50,11 @@ class Space:
     @cached_property
     def min_size(self) -> int:
         return int(self.forced.sum())
+
+    @property
+    def room(self) -> int:
+        """The most free terms in one model."""
+        return self.max_size - self.min_size
 
     def companions(self) -> np.ndarray:
         """(T, T): every model that holds the row's term also holds the column's."""
@@ -82,49 +89,75 @@ class Space:
     @cached_property
     def free_columns(self) -> np.ndarray:
         """Term by term, in the order of `free`."""
-        starts = (np.cumsum(self.terms.widths) - self.terms.widths)[self.free]
-        return (starts[:, None] + np.arange(self.slots.shape[1]))[self.slots >= 0]
+        return self.columns_by_term[self.columns_by_term >= 0]
+
+    @cached_property
+    def widest(self) -> int:
+        """The most columns in one free term."""
+        return int(self.terms.widths[self.free].max(initial=1))
+
+    @cached_property
+    def columns_by_term(self) -> np.ndarray:
+        """(free terms, widest) columns, padded with -1."""
+        return places_by_term(self.terms.widths, self.widest)[self.free]
 
     @cached_property
     def slots(self) -> np.ndarray:
-        """(free terms, widest) places in `free_columns`, padded with -1."""
-        widths = self.terms.widths[self.free]
-        within = np.arange(widths.max(initial=1))
-        return np.where(within < widths[:, None], (np.cumsum(widths) - widths)[:, None] + within, -1)
+        """The same as places in `free_columns`."""
+        return places_by_term(self.terms.widths[self.free], self.widest)
+
+    @property
+    def free_needs(self) -> np.ndarray:
+        """`Terms.needs` among the free terms."""
+        return self.terms.needs[np.ix_(self.free, self.free)]
 
     @cached_property
     def most_columns(self) -> int:
-        widest = np.sort(self.terms.widths[self.free])[::-1]
-        return len(self.forced_columns) + int(widest[: self.max_size - self.min_size].sum())
+        widest_first = np.sort(self.terms.widths[self.free])[::-1]
+        return len(self.forced_columns) + int(widest_first[: self.room].sum())
 
     @property
     def is_dense(self) -> bool:
         """Whether `max_size` leaves so many subsets that it pays to score them all and discard the rest."""
-        return 32 * subsets_up_to(len(self.free), self.max_size - self.min_size) >= 1 << len(self.free)
+        return 32 * subsets_up_to(len(self.free), self.room) >= 2 ** len(self.free)
 
     def count(self) -> int:
         """How many models there are; an upper bound where interactions make that costly to know."""
-        room = self.max_size - self.min_size
-        if not self.terms.hierarchical:
-            return subsets_up_to(len(self.free), room)
-        needs = self.terms.needs[np.ix_(self.free, self.free)]
-        needed = needs.any(0)
-        closed = np.zeros((1, len(needs)), bool)  # the allowed sets of terms that others need
-        for term in sorted(np.flatnonzero(needed), key=lambda t: needs[t].sum()):
-            grown = closed[closed[:, needs[term]].all(1) & (closed.sum(1) < room)]
-            grown[:, term] = True
-            closed = np.concatenate([closed, grown])
-            if len(closed) > _EXACT_COUNT_LIMIT:
-                return subsets_up_to(len(needs), room)
-        eligible = (~closed @ needs[~needed].T.astype(np.float32) == 0).sum(1)
-        kinds, counts = np.unique(eligible * (room + 1) + room - closed.sum(1), return_counts=True)
-        return sum(
-            int(c) * subsets_up_to(*divmod(int(kind), room + 1))
-            for kind, c in zip(kinds, counts, strict=True)
-        )
+        if self.terms.hierarchical:
+            return _whole_models(self.free_needs, self.room)
+        return subsets_up_to(len(self.free), self.room)
+
+
+def places_by_term(widths: np.ndarray, widest: int) -> np.ndarray:
+    """(terms, widest): where the columns of terms that stand side by side lie, padded with -1."""
+    starts = np.cumsum(widths) - widths
+    within = np.arange(widest)
+    return np.where(within < widths[:, None], starts[:, None] + within, -1)
+
+
+def _whole_models(needs: np.ndarray, room: int) -> int:
+    """List the allowed sets of the terms that others need. The other terms then join each set freely."""
+    needed = needs.any(0)
+    bases = np.zeros((1, len(needs)), bool)
+    for term in sorted(np.flatnonzero(needed), key=lambda term: needs[term].sum()):
+        grown = bases[bases[:, needs[term]].all(1) & (bases.sum(1) < room)]
+        grown[:, term] = True
+        bases = np.concatenate([bases, grown])
+        if len(bases) > _EXACT_COUNT_LIMIT:
+            return subsets_up_to(len(needs), room)
+
+    unmet_needs = ~bases @ needs[~needed].T.astype(np.float32)
+    n_eligible = (unmet_needs == 0).sum(1)
+    room_left = room - bases.sum(1)
+    kinds, counts = np.unique(n_eligible * (room + 1) + room_left, return_counts=True)
+    total = 0
+    for kind, count in zip(kinds.tolist(), counts.tolist(), strict=True):
+        total += count * subsets_up_to(*divmod(kind, room + 1))
+    return total
 
 
 def subsets_up_to(count: int, size: int) -> int:
+    """How many subsets of `count` terms have no more than `size`."""
     if size >= count:
         return 1 << count
     total = 0

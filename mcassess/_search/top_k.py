@@ -1,92 +1,121 @@
 """The best few models in each of many cells, such as a size of a data set."""
 
 import threading
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._linear.criteria import with_ties
-from . import bitsets
+from . import bitsets, records
 
 _SPARE_ENTRIES = 1 << 16
 
 
 class Entries(NamedTuple):
+    """L models, each in its cell."""
+
     cell: np.ndarray
-    value: np.ndarray  # lower is better
+    value: np.ndarray  # by which they are ranked: lower is better
     codes: np.ndarray
-    rss: np.ndarray
+    score: np.ndarray  # from which the value follows
     rank: np.ndarray
 
-    def take(self, index: np.ndarray) -> "Entries":
-        """By flags or by places."""
-        index = np.flatnonzero(index) if index.dtype == bool else index
-        return Entries(*(field.take(index, 0) for field in self))
-
-    @staticmethod
-    def joined(parts: "list[Entries]") -> "Entries":
-        return Entries(*map(np.concatenate, zip(*parts, strict=True)))
+    @classmethod
+    def none(cls, n_words: int) -> Self:
+        integers = np.empty(0, np.intp)
+        floats = np.empty(0)
+        return cls(integers, floats, np.empty((0, n_words), np.uint64), floats, integers)
 
 
 def places(cell: np.ndarray) -> np.ndarray:
     """Each entry's place within its cell, given sorted cells."""
     index = np.arange(len(cell))
-    return index - np.maximum.accumulate(np.where(np.diff(cell, prepend=-1) > 0, index, 0))
+    starts_cell = np.diff(cell, prepend=-1) > 0
+    return index - np.maximum.accumulate(np.where(starts_cell, index, 0))
 
 
 def ranked(cell: np.ndarray, value: np.ndarray) -> np.ndarray:
     """The order by cell and value, in which values that tie keep their present order."""
     order = np.lexsort((value, cell))
-    cell, value = cell[order], value[order]
-    distinct = np.concatenate([[True], (cell[1:] > cell[:-1]) | (value[1:] > with_ties(value[:-1]))])
-    return order if distinct.all() else order[np.lexsort((order, distinct.cumsum()))]
+    cell = cell[order]
+    value = value[order]
+    differs = (cell[1:] > cell[:-1]) | (value[1:] > with_ties(value[:-1]))
+    if differs.all():
+        return order
+    tie_group = np.concatenate([[0], differs.cumsum()])
+    return order[np.lexsort((order, tie_group))]
 
 
-class Board:
-    """Several threads may add to it. A copy sent to another process starts with the limits alone."""
+class TopK:
+    """The `n_best` entries of each cell. `limits` has the value that an entry must not exceed to join them.
 
-    def __init__(self, limits: np.ndarray, n_best: int, words: int) -> None:
-        self.limits, self.n_best, self.words = limits, n_best, words
-        nothing = np.empty(0, np.intp)
-        self._parts = [Entries(nothing, np.empty(0), np.empty((0, words), np.uint64), np.empty(0), nothing)]
-        self._unsorted, self._lock = 0, threading.RLock()
+    Several threads may add to it. A copy sent to another process starts with the limits alone.
+    """
+
+    def __init__(self, limits: np.ndarray, n_best: int, n_words: int) -> None:
+        self.limits = limits
+        self.n_best = n_best
+        self._n_words = n_words
+        self._sorted = Entries.none(n_words)
+        self._unsorted: list[Entries] = []
+        self._n_unsorted = 0
+        self._lock = threading.RLock()
 
     def __reduce__(self) -> tuple:
-        return Board, (self.limits.copy(), self.n_best, self.words)
+        return TopK, (self.limits.copy(), self.n_best, self._n_words)
 
     def tighten(self, cell: np.ndarray, value: np.ndarray) -> None:
         """Use the knowledge that distinct models have these values, without entering them."""
         if self.n_best > 1:
             order = np.lexsort((value, cell))
-            order = order[places(cell[order]) == self.n_best - 1]
-            cell, value = cell[order], value[order]
+            last_kept = order[places(cell[order]) == self.n_best - 1]
+            cell = cell[last_kept]
+            value = value[last_kept]
         with self._lock:
             np.fmin.at(self.limits, cell, with_ties(value))
 
     def add(self, entries: Entries) -> None:
+        """A model may be added more than once."""
         with self._lock:
             if self.n_best == 1:
                 self.tighten(entries.cell, entries.value)
-            entries = entries.take(entries.value <= self.limits[entries.cell])
-            self._parts.append(entries)
-            self._unsorted += len(entries.cell)
-            held = len(self._parts[0].cell)
-            if self._unsorted > (held // 4 if self.n_best > 1 else held + _SPARE_ENTRIES):
-                self.entries()
+            entries = self._within_limits(entries)
+            self._unsorted.append(entries)
+            self._n_unsorted += records.length(entries)
+            if self._is_due_for_sorting():
+                self._sort()
 
     def entries(self) -> Entries:
         """By cell, and best first."""
         with self._lock:
-            found = Entries.joined(self._parts)
-            found = found.take(found.value <= self.limits[found.cell])
-            found = found.take(np.lexsort((*bitsets.tie_keys(found.codes), found.cell)))
-            if self.n_best > 1 and len(found.cell):
-                again = (found.cell[1:] == found.cell[:-1]) & (found.codes[1:] == found.codes[:-1]).all(1)
-                found = found.take(np.concatenate([[True], ~again]))
-                found = found.take(ranked(found.cell, found.value))
-            place = places(found.cell)
-            found = found.take(place < self.n_best)
-            if self.n_best > 1:
-                self.tighten(found.cell, found.value)
-            self._parts, self._unsorted = [found], 0
-            return found
+            self._sort()
+            return self._sorted
+
+    def _within_limits(self, entries: Entries) -> Entries:
+        return records.take(entries, entries.value <= self.limits[entries.cell])
+
+    def _is_due_for_sorting(self) -> bool:
+        """With one entry a cell, sorting only frees memory. With more, it is what tightens the limits."""
+        held = records.length(self._sorted)
+        if self.n_best == 1:
+            return self._n_unsorted > held + _SPARE_ENTRIES
+        return self._n_unsorted > held // 4
+
+    def _sort(self) -> None:
+        entries = self._within_limits(records.join([self._sorted, *self._unsorted]))
+        entries = records.take(entries, np.lexsort((*bitsets.tie_keys(entries.codes), entries.cell)))
+        if self.n_best > 1 and records.length(entries):  # otherwise all that are left in a cell tie
+            entries = _without_repeats(entries)
+            entries = records.take(entries, ranked(entries.cell, entries.value))
+        self._sorted = records.take(entries, places(entries.cell) < self.n_best)
+        if self.n_best > 1:
+            self.tighten(self._sorted.cell, self._sorted.value)
+        self._unsorted = []
+        self._n_unsorted = 0
+
+
+def _without_repeats(entries: Entries) -> Entries:
+    """Of entries sorted by cell and code."""
+    same_cell = entries.cell[1:] == entries.cell[:-1]
+    same_terms = (entries.codes[1:] == entries.codes[:-1]).all(1)
+    return records.take(entries, np.concatenate([[True], ~(same_cell & same_terms)]))

@@ -2,64 +2,42 @@
 
 import threading
 from collections.abc import Callable
-from typing import TypeAlias
-
-import numpy as np
+from typing import NamedTuple
 
 from ..._engine.progress import progress
-from ..._engine.run import checkpoint, run
-from ..objective import Deadline
+from ..._engine.run import checkpoint, gather
+from .. import records
+from ..deadline import Deadline
+from .nodes import StoredNodes
 
-Nodes: TypeAlias = tuple[np.ndarray, ...]  # parallel arrays
+_WAIT_SECONDS = 0.05  # before an idle thread looks at the deadline again
+
+
+class Layer(NamedTuple):
+    """Some nodes that have all decided `depth` columns."""
+
+    depth: int
+    parts: list[StoredNodes]
 
 
 class Frontier:
-    """A stack for each level, counted down from the root; `expand` takes a batch a few levels down.
+    """A stack of nodes for each depth. `expand` takes a batch of up to `capacity(depth)` further down.
 
-    The deepest level that fills a batch goes first, so none holds more than a few batches for each
-    thread. Only when no level does is a short batch run, and then the one nearest the root.
+    The deepest stack that fills a batch goes first, so none holds more than a few batches for each
+    thread. Only when no stack does is a short batch run, and then the one nearest the root.
     """
 
-    def __init__(
-        self, capacity: Callable[[int], int], expand: Callable[[int, list[Nodes]], tuple[int, list[Nodes]]]
-    ) -> None:
-        self._capacity, self._expand = capacity, expand
-        self._stacks: dict[int, list[Nodes]] = {}
-        self._counts: dict[int, int] = {}
-        self._busy, self._changed = 0, threading.Condition()
+    def __init__(self, capacity: Callable[[int], int], expand: Callable[[Layer], Layer]) -> None:
+        self._capacity = capacity
+        self._expand = expand
+        self._stacks: dict[int, list[StoredNodes]] = {}
+        self._counts: dict[int, int] = {}  # of the stacks that are not empty
+        self._n_busy = 0  # threads, which may yet push more
+        self._changed = threading.Condition()
 
-    def push(self, level: int, nodes: Nodes) -> None:
-        if len(nodes[0]):
-            with self._changed:
-                self._stacks.setdefault(level, []).append(nodes)
-                self._counts[level] = self._counts.get(level, 0) + len(nodes[0])
-
-    def _pop(self) -> tuple[int, list[Nodes]]:
-        full = [level for level, count in self._counts.items() if count >= self._capacity(level)]
-        level = min(full) if full else max(self._counts)
-        wanted = min(self._counts[level], self._capacity(level))
-        self._counts[level] -= wanted
-        if not self._counts[level]:
-            del self._counts[level]
-        stack, taken = self._stacks[level], []
-        while wanted:
-            nodes = stack.pop()
-            if len(nodes[0]) > wanted:
-                stack.append(
-                    tuple(
-                        array[wanted:].copy() if 4 * wanted > 3 * len(array) else array[wanted:]
-                        for array in nodes
-                    )
-                )
-            taken.append(tuple(array[:wanted] for array in nodes))
-            wanted -= len(taken[-1][0])
-        return level, taken
-
-    def _open_share(self) -> float:
-        return sum(count * 2.0**level for level, count in self._counts.items())
-
-    def exhaust(self, deadline: Deadline, threads: int) -> bool:
-        """Whether every node was dealt with in time."""
+    def exhaust(self, roots: Layer, deadline: Deadline, threads: int) -> bool:
+        """Expand the roots and all that they lead to. Whether that was done in time."""
+        self._push(roots)
         whole = self._open_share()
 
         def work(_: int) -> None:
@@ -67,23 +45,56 @@ class Frontier:
                 checkpoint()
                 with self._changed:
                     if not self._counts:
-                        if not self._busy:
+                        if not self._n_busy:
                             return
-                        self._changed.wait(0.05)
+                        self._changed.wait(_WAIT_SECONDS)
                         continue
-                    # Pruning removes most subsets at once; the root evens out what is shown.
+                    # Pruning removes most subsets at once; the fourth root evens out what is shown.
                     report(1 - (self._open_share() / whole) ** 0.25)
-                    level, nodes = self._pop()
-                    self._busy += 1
+                    batch = self._pop()
+                    self._n_busy += 1
                 try:
-                    level, parts = self._expand(level, nodes)
-                    for part in parts:
-                        self.push(level, part)
+                    self._push(self._expand(batch))
                 finally:
                     with self._changed:
-                        self._busy -= 1
+                        self._n_busy -= 1
                         self._changed.notify_all()
 
         with progress("Searching") as report:
-            run(work, range(threads), lambda *_: None)
+            gather(work, range(threads))
         return not self._counts
+
+    def _open_share(self) -> float:
+        """The subsets below the open nodes, in units of those below a root."""
+        return sum(count * 0.5**depth for depth, count in self._counts.items())
+
+    def _push(self, layer: Layer) -> None:
+        with self._changed:
+            for nodes in layer.parts:
+                self._stacks.setdefault(layer.depth, []).append(nodes)
+                self._counts[layer.depth] = self._counts.get(layer.depth, 0) + records.length(nodes)
+
+    def _pop(self) -> Layer:
+        full = [depth for depth, count in self._counts.items() if count >= self._capacity(depth)]
+        depth = max(full) if full else min(self._counts)
+        wanted = min(self._counts[depth], self._capacity(depth))
+        self._counts[depth] -= wanted
+        if not self._counts[depth]:
+            del self._counts[depth]
+
+        stack = self._stacks[depth]
+        taken = []
+        while wanted:
+            nodes = stack.pop()
+            if records.length(nodes) > wanted:
+                stack.append(_after(nodes, wanted))
+                nodes = records.view(nodes, slice(wanted))
+            taken.append(nodes)
+            wanted -= records.length(nodes)
+        return Layer(depth, taken)
+
+
+def _after(nodes: StoredNodes, count: int) -> StoredNodes:
+    """All but the first `count`. A small rest is copied, since a view keeps the whole in memory."""
+    rest = records.view(nodes, slice(count, None))
+    return records.copy(rest) if 4 * records.length(rest) < records.length(nodes) else rest

@@ -1,196 +1,152 @@
-"""Branch and bound on moments, for many problems on one frontier. `_kernels.bound` has the algebra.
+"""Branch and bound on moments, for many problems on one frontier. `kernel` has the algebra.
 
 The tree decides columns, strongest first. Whole terms and the order of interactions are enforced
 by discarding children and models that break them.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..._engine.constant import Constant, aligned_empty
-from ..._engine.target import present_target
-from .. import bitsets
-from ..objective import Goal
-from ..stepwise.walk import Walk
-from . import kernel as bound
-from .frontier import Frontier, Nodes
+from .. import bitsets, records
+from ..deadline import Deadline
+from ..objective import Models, Objective
+from . import kernel, stage
+from .frontier import Frontier, Layer
+from .nodes import PathNodes, Places, StoredNodes
+from .stage import Stage
 
-_TILE = 16  # nodes that a CPU works on at once
-_NODES_PER_ANCESTOR = 4  # in one call of the kernel
-
-
-def _width(undecided: int) -> int:
-    """Room for the response too, padded so that few kernels are compiled."""
-    step = bound.STAGE if undecided < 48 else 16
-    return (undecided // step + 1) * step
+_LEAST_TO_BRANCH = 4  # columns. With fewer, every model is within one column of all or of none.
 
 
-def _capacity(undecided: int) -> int:
-    return max(1, present_target().block_values // (4 * _TILE * _width(undecided) ** 2)) * _TILE
-
-
-def _padded(array: np.ndarray, length: int) -> np.ndarray:
-    if not present_target().compiled:
-        return array
-    padded = aligned_empty((length, *array.shape[1:])).view(array.dtype)
-    padded[: len(array)], padded[len(array) :] = array, 0
-    return padded
-
-
-def _tile(length: int) -> int:
-    return length if present_target().accelerator else _TILE
-
-
+@dataclass(frozen=True)
 class Tree:
-    """Column place 0 is the response's; places 1 to P run from the weakest column to the strongest."""
+    """A search of some of an objective's problems, each in a lane of its own."""
 
-    def __init__(
-        self,
-        goal: Goal,
-        seeds: Walk,
-        lanes: np.ndarray,
-        problems: np.ndarray,
-        slack: np.ndarray,
-        offer: Callable,
-    ) -> None:
-        """`problems` are the goal's numbers for those `lanes` of the backward search `seeds`."""
-        space = goal.space
-        self._goal, self._problems, self._slack, self._offer = goal, problems, slack, offer
-        slots = space.slots[seeds.moved[:, lanes].T].reshape(len(lanes), -1)
-        self._order = slots[slots >= 0].reshape(len(lanes), -1)
-        term = space.terms.owner[space.free_columns][self._order]
-        in_place = ((0, 0), (1, 0), (0, 0))
-        self._bit = np.pad(bitsets.singles(len(space.terms))[term], in_place)
-        self._bits_up_to = np.bitwise_or.accumulate(self._bit, 1)
-        self._wanted = self._bit | np.pad(bitsets.pack(space.terms.needs)[term], in_place)
-        self._structured = space.terms.hierarchical or space.slots.shape[1] > 1
-        self._spare = len(space.free_columns) - len(space.free)  # columns that add no term
-        self._least_rank = int(seeds.rank[-1, lanes[0]])
+    objective: Objective
+    offer: Callable[[Models], None]  # takes each model that may matter to the objective
+    problems: np.ndarray  # (lanes,)
+    slack: np.ndarray  # (lanes,): limits are multiplied by it, for rounding
+    places: Places
+    least_rank: int  # of the forced columns and the intercept
 
-    def plant(self, inverse: np.ndarray, forward: np.ndarray) -> Frontier:
-        """From the two (P + 1, P + 1, lanes) forms with the response last."""
-        N, P = self._order.shape
-        lane, places = np.arange(N), np.arange(P + 1)
-        index = np.column_stack([np.full(N, P), self._order])
-        cells = (index[:, :, None] * (P + 1) + index[:, None]) * N + lane[:, None, None]
-        roots = np.zeros((N, 2, _width(P), _width(P)))
-        roots[:, 0, : P + 1, : P + 1], roots[:, 1, : P + 1, : P + 1] = (
-            inverse.take(cells),
-            forward.take(cells),
+    def search(self, inverse: np.ndarray, forward: np.ndarray, deadline: Deadline, threads: int) -> bool:
+        """From the two (m, m, lanes) `Forms`. Whether it ended in time."""
+        roots = self._roots(inverse, forward)
+        self._offer_near_roots(roots)
+        if self._n_columns < _LEAST_TO_BRANCH:
+            return True
+        frontier = Frontier(lambda depth: stage.capacity(self._n_columns - depth), self._expand)
+        return frontier.exhaust(Layer(0, [roots]), deadline, threads)
+
+    @property
+    def _n_columns(self) -> int:
+        return len(self.objective.space.free_columns)
+
+    def _roots(self, inverse: np.ndarray, forward: np.ndarray) -> StoredNodes:
+        m, _, n_lanes = forward.shape
+        width = stage.width(self._n_columns)
+        forms = np.zeros((n_lanes, 2, width, width))
+        forms[:, 0, :m, :m] = self.places.arranged(inverse)
+        forms[:, 1, :m, :m] = self.places.arranged(forward)
+        forced = np.tile(bitsets.pack(self.objective.space.forced), (n_lanes, 1))
+        rank = np.full(n_lanes, self.least_rank)
+        return StoredNodes(forms, np.arange(n_lanes), kept=forced, dropped=np.zeros_like(forced), rank=rank)
+
+    def _offer_near_roots(self, roots: StoredNodes) -> None:
+        count = self._n_columns
+        forms = roots.forms[..., : count + 1, : count + 1]
+        rss = kernel.rss_one_away(forms[:, :, 0], forms.diagonal(0, 2, 3))
+        nodes = PathNodes.at([roots])
+        limits = self._limits(nodes, count + 1)
+        self._offer_neighbours(nodes, nodes, count, rss, limits[:, [count - 1, 1]])
+
+    def _expand(self, layer: Layer) -> Layer:
+        """Take stored nodes down one stage."""
+        way = Stage.of(layer.parts, top=self._n_columns - layer.depth)
+        depth = self._n_columns - way.bottom
+        nodes = PathNodes.at(layer.parts)
+        for place in range(way.top, way.bottom, -1):
+            batches = records.batches(nodes, way.batch_size)
+            nodes = records.join([self._children(way, batch, place) for batch in batches])
+            if not records.length(nodes):
+                return Layer(depth, [])
+        return Layer(depth, way.store(nodes))
+
+    def _children(self, way: Stage, nodes: PathNodes, place: int) -> PathNodes:
+        """Decide the column at that place. Offer the models that this reveals, and prune."""
+        limits = self._limits(nodes, way.width)
+        verdicts = way.judge(nodes, place, limits)
+
+        hits = np.flatnonzero(verdicts.contends)
+        if len(hits):
+            dropping = records.take(nodes, hits)
+            kept = dropping.kept | self.places.term[dropping.lane, place]
+            keeping = dropping._replace(kept=kept, rank=dropping.rank + 1)
+            their_limits = limits[hits[:, None], [place - 2, 2]]
+            self._offer_neighbours(dropping, keeping, place - 1, verdicts.rss[hits], their_limits)
+
+        promising = verdicts.promising
+        if not self.places.are_terms:
+            promising = promising & self.places.allowed_children(nodes, place)
+        parent, keeps = np.divmod(np.flatnonzero(promising), 2)
+        parents = records.take(nodes, parent)
+        term = self.places.term[:, place].take(parents.lane, 0)
+        added = np.where(keeps[:, None], term, 0)
+        return parents._replace(
+            path=parents.path | (keeps << (way.top - place)),
+            kept=parents.kept | added,
+            dropped=parents.dropped | (term ^ added),
+            rank=parents.rank + keeps,
         )
-        forced = np.tile(bitsets.pack(self._goal.space.forced), (N, 1))
-        rank = np.full(N, self._least_rank)
-        rss = (roots[:, :, 0, :1] - roots[:, :, 0, places] ** 2 / roots[:, :, places, places]) * [[-1], [1]]
-        limits = self._limits(lane, forced, rank, P + 1)
-        self._report(lane, forced, rank, rss, limits[:, [P - 1, 1]], P + 1, pivot=False)
-        frontier = Frontier(_capacity, self._expand)
-        if P >= 4:
-            frontier.push(P, (roots, lane, forced, 0 * forced, rank))
-        return frontier
 
-    def _limits(self, lane: np.ndarray, kept: np.ndarray, rank: np.ndarray, count: int) -> np.ndarray:
+    def _limits(self, nodes: PathNodes, count: int) -> np.ndarray:
         """(L, count): the RSS below which a model with 0, 1, ... more columns may matter."""
-        more, problem, size = np.arange(count), self._problems[lane, None], bitsets.sizes(kept)[:, None]
-        if self._goal.criterion:
-            limits = self._goal.limit(problem, size + np.maximum(more - self._spare, 0), rank[:, None] + more)
-        else:
-            limits = by_terms = self._goal.limits_from(problem[:, 0], size[:, 0], count)
-            for fewer in range(1, min(self._spare, count - 1) + 1):
+        space = self.objective.space
+        problem = self.problems[nodes.lane]
+        size = bitsets.sizes(nodes.kept)
+        more = np.arange(count)
+        spare = len(space.free_columns) - len(space.free)  # so many columns may add no term
+        if self.objective.by_size:
+            by_terms = self.objective.limits_from(problem, size, count)
+            limits = by_terms
+            for fewer in range(1, min(spare, count - 1) + 1):
                 limits = np.maximum(limits, by_terms[:, np.maximum(more - fewer, 0)])
-        limits *= self._slack[lane, None]
+        else:
+            least_size = size[:, None] + np.maximum(more - spare, 0)
+            limits = self.objective.limit(problem[:, None], least_size, nodes.rank[:, None] + more)
+        limits *= self.slack[nodes.lane, None]
         return limits
 
-    def _report(
-        self,
-        lane: np.ndarray,
-        kept: np.ndarray,
-        rank: np.ndarray,
-        rss: np.ndarray,
-        limits: np.ndarray,
-        m: int,
-        pivot: bool,
+    def _offer_neighbours(
+        self, upper: PathNodes, lower: PathNodes, undecided: int, rss: np.ndarray, limits: np.ndarray
     ) -> None:
-        """Offer models with all places below m but one, or with one of them and any pivot at m."""
-        flags = rss[:, :, 1:m] <= limits[..., None]
-        node, adding, place = np.unravel_index(np.flatnonzero(flags), flags.shape)
+        """Offer `upper` with all its undecided columns but one, and `lower` with just one.
+
+        `rss` (L, 2, w) and `limits` (L, 2) are those of the first kind of model, then of the second.
+        """
+        within = rss[:, :, 1 : undecided + 1] <= limits[..., None]
+        node, kind, column = np.unravel_index(np.flatnonzero(within), within.shape)
         if not len(node):
             return
-        space, lane = self._goal.space, lane[node]
-        one = self._bit[lane, place + 1]
-        if self._structured:  # where places share a term, one that is left out may not take it away
-            flags = np.arange(m - 1) != place[:, None]
-            others = np.bitwise_or.reduce(self._bit[lane, 1:m] * flags[..., None], 1)
-        else:
-            others = self._bits_up_to[lane, m - 1] ^ one
-        codes = kept[node] | np.where(adding[:, None], one | self._bit[lane, m] if pivot else one, others)
-        found = (
-            self._problems[lane],
-            codes,
-            rss[node, adding, place + 1],
-            rank[node] + np.where(adding, 1 + pivot, m - 2),
+        lane = upper.lane[node]
+        place = column + 1
+        all_but_one = upper.kept[node] | self.places.all_but_one(lane, place, undecided)
+        just_one = lower.kept[node] | self.places.term[lane, place]
+        models = Models(
+            problem=self.problems[lane],
+            codes=np.where(kind[:, None], just_one, all_but_one),
+            score=rss[node, kind, place],
+            rank=np.where(kind, lower.rank[node] + 1, upper.rank[node] + undecided - 1),
         )
-        if self._structured:
-            masks = bitsets.unpack(codes, len(space.terms))
-            whole = (masks & ~space.forced) @ space.terms.widths == found[3] - self._least_rank
-            found = tuple(array[whole & ~space.terms.lacking(masks)] for array in found)  # type: ignore[assignment]
-        self._offer(*found)
+        if not self.places.are_terms:
+            models = records.take(models, self._are_whole(models))
+        self.offer(models)
 
-    def _expand(self, top: int, parts: list[Nodes]) -> tuple[int, list[Nodes]]:
-        """Take stored nodes down one stage."""
-        matrices, *rest = zip(*parts, strict=True)
-        count, width, capacity = sum(map(len, matrices)), _width(top), _capacity(top)
-        ancestors = aligned_empty((capacity if present_target().compiled else count, 2, width, width))
-        np.concatenate(matrices, out=ancestors[:count])
-        stored = Constant(ancestors)
-        nodes, last = (
-            (np.arange(count), np.zeros(count, int), *map(np.concatenate, rest)),
-            top - top % bound.STAGE - 1,
-        )
-        length = capacity * (_NODES_PER_ANCESTOR if present_target().compiled else 1)
-        for m in range(top, last, -1):
-            children = [self._children(stored, top, m, length, *part) for part in _batches(nodes, length)]
-            nodes = (
-                children[0] if len(children) == 1 else tuple(map(np.concatenate, zip(*children, strict=True)))
-            )
-            if not len(nodes[0]):
-                return last, []
-        below: list[Nodes] = []
-        length = _capacity(last)
-        for index, path, *others in _batches(nodes, length):
-            paths = _padded(index, length), _padded(path, length), len(index)
-            made = bound.descendants(stored, top, last, *paths, width=_width(last), tile=_tile(length))
-            below.append(
-                (made[: len(index)].copy() if 4 * len(index) < length else made[: len(index)], *others)
-            )
-        return last, below
-
-    def _children(self, ancestors: Constant, top: int, m: int, length: int, *nodes: np.ndarray) -> Nodes:
-        index, path, lane, kept, dropped, rank = nodes
-        limits = self._limits(lane, kept, rank, ancestors.shape[-1])
-        padded = (_padded(array, length) for array in (index, path, limits))
-        rss, flags = bound.judge(ancestors, top, m, *padded, len(index), tile=_tile(length))
-        promising, hit = flags[: len(index), :2], np.flatnonzero(flags[: len(index), 2])
-        if len(hit):
-            self._report(
-                lane[hit], kept[hit], rank[hit], rss[hit], limits[hit[:, None], [m - 2, 2]], m, pivot=True
-            )
-        if self._structured:
-            broken = (self._bit[lane, m] & kept).any(1), (self._wanted[lane, m] & dropped).any(1)
-            promising = promising & ~np.column_stack(broken)
-        node, keeping = np.divmod(np.flatnonzero(promising), 2)
-        lane = lane[node]
-        bit = self._bit[:, m].take(lane, 0)
-        added = bit * keeping[:, None].astype(bool)
-        return (
-            index[node],
-            path[node] | keeping << top - m,
-            lane,
-            kept.take(node, 0) | added,
-            dropped.take(node, 0) | bit ^ added,
-            rank[node] + keeping,
-        )
-
-
-def _batches(nodes: Nodes, size: int) -> Iterator[Nodes]:
-    return (tuple(array[start : start + size] for array in nodes) for start in range(0, len(nodes[0]), size))
+    def _are_whole(self, models: Models) -> np.ndarray:
+        """Whether each has every column of its terms, and every term that those need."""
+        space = self.objective.space
+        masks = bitsets.unpack(models.codes, len(space.terms))
+        n_columns = (masks & ~space.forced) @ space.terms.widths
+        return (n_columns == models.rank - self.least_rank) & ~space.terms.lacking(masks)

@@ -1,149 +1,90 @@
-"""What must be carried through an enumeration to score each subset.
+"""What must be carried through an enumeration to score each subset."""
 
-A track is a set of training rows, or K of them, with the rows that test each. A score is the sum of
-one track or more.
-"""
-
-from dataclasses import dataclass, field, replace
-from typing import Self, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from ..._basics import tolerances
-from ..._blocks.block import Block
-from ..._engine.batches import Batch, chunks
+from ..._engine.batches import chunks
 from ..._engine.run import checkpoint
-from ..._engine.target import RunsOn, running_on
-from ..._linear import least_squares
-from ..._linear import solve as linear
-from ..._linear.factor import Factor, listing, upper_triangle
+from ..._linear.factor import Factor, listing
 from ..._linear.gram_schmidt import Orthogonalised
+from .. import bitsets
+from ..found import Found
 from ..space import Space
-from .kernel import Moments
+from .states import Moments, State, included
 
-State: TypeAlias = Orthogonalised | Moments
+HELD_OUT = ("test_mse", "kfold", "loocv")
+MEASURED = ("rss", *HELD_OUT)  # the other scores are criteria, which follow from the RSS
 
-MEASURED = ("rss", "test_mse", "kfold", "loocv")  # the other scores are criteria, which follow from the RSS
+
+@dataclass(frozen=True)
+class Scorer:
+    """A set of training rows, or K of them, with the rows that test each."""
+
+    name: str  # of the score that it adds to
+    root: Orthogonalised  # the model with no columns, and every column undecided
+    offset: float = 0  # what it adds whatever the model
 
 
-@dataclass
-class Tracks:
+@dataclass(frozen=True)
+class Scorers:
+    """All that score the subsets of one data set. A score is the sum of one scorer or more."""
+
     space: Space
-    factor: Factor
-    roots: list[tuple[str, Orthogonalised]] = field(default_factory=list)  # over all columns; the RSS's first
-    offsets: dict[str, float] = field(default_factory=dict)
+    factor: Factor  # of all the rows
+    members: tuple[Scorer, ...]  # a subset's rank is that in the first
 
     @classmethod
-    def of_factor(cls, factor: Factor, space: Space) -> Self:
-        return cls(space, factor, [("rss", factor.tableau(space.most_columns))])
+    def of_rss(cls, space: Space, factor: Factor, others: tuple[Scorer, ...] = ()) -> Self:
+        rss = Scorer("rss", factor.tableau(space.most_columns))
+        return cls(space, factor, (rss, *others))
 
-    def add_test(
-        self, block: Block, X: np.ndarray, y: np.ndarray, weights: np.ndarray, offset: float = 0
-    ) -> None:
-        rows = (np.column_stack([X, y]) - block.rows.origin - self.factor.centre) * np.sqrt(
-            weights / weights.sum()
-        )[:, None]
-        self._add(
-            "test_mse",
-            self.factor.tableau(self.space.most_columns, test=upper_triangle(rows)[None]),
-            weights.sum(),
-        )
-        self.offsets["test_mse"] = offset
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(scorer.name for scorer in self.members))
 
-    def _add(self, name: str, tableau: Orthogonalised, divisor: float) -> None:
-        self.roots.append((name, replace(tableau, negligible=tableau.negligible / divisor)))
+    def only(self, name: str) -> Self:
+        return replace(self, members=tuple(scorer for scorer in self.members if scorer.name == name))
 
-    def add_folds(self, name: str, block: Block, labels: np.ndarray, count: int) -> None:
-        """Rows labelled outside the `count` are never held out."""
-        sample, factors, tests = block.sample, [], []
-        rows = np.column_stack([np.asarray(block.rows.centred)[0, :, 1:], np.asarray(block.y)[0]])
-        scale = np.sqrt(sample.weights / sample.total)[:, None]
-        for fold in range(count):
-            checkpoint()
-            held = labels == fold
-            factors.append(
-                block.draws("fold", Batch.single(fold))
-                .reweighted(~held[None, :, None])
-                .factor(np.zeros(1, int))
-            )
-            tests.append(upper_triangle((rows[held] - factors[-1].centre) * scale[held]))
-        most = max(map(len, tests))
-        test = np.stack([np.pad(part, ((0, most - len(part)), (0, 0))) for part in tests])
-        folds = Factor.joined(factors).tableau(self.space.most_columns, test=test)
-        side_by_side: dict = {
-            key: getattr(folds, key).swapaxes(0, 1) for key in ("columns", "norms", "rank", "negligible")
-        }
-        self._add(name, replace(folds, **side_by_side), sample.total)
-
-    def add_leave_one_out(self, block: Block) -> None:
-        """By e/(1 - h). No subset has more leverage than the full model, which shows where to refit."""
-        sample = block.sample
-        refit = least_squares.leverage(block, np.ones(sample.p, bool))[0] > tolerances.HIGH_LEVERAGE
-        if refit.any():
-            self.add_folds("loocv", block, np.where(refit, refit.cumsum() - 1, -1), refit.sum())
-        if not refit.all():
-            rows = (
-                np.column_stack([np.asarray(block.rows.centred)[0, :, 1:], np.asarray(block.y)[0]])
-                - self.factor.centre
-            )
-            share = sample.weights / sample.total
-            tableau = self.factor.tableau(
-                self.space.most_columns, train=(rows * np.sqrt(share)[:, None])[None]
-            )
-            root = sample.total**-0.5
-            tableau.columns[..., sample.n] *= root
-            slack = np.where(refit, np.inf, 1 - sample.intercept * share)[None, None]
-            self._add("loocv", replace(tableau, norms=tableau.norms * root, slack=slack), sample.total)
-
-    def states(self, names: list[str], columns: np.ndarray) -> list[tuple[str, State]]:
-        """Those scores' tracks with the forced columns in and `columns` undecided."""
-        forced, states = self.space.forced_columns, []
-        for name, root in self.roots:
-            if name in names:
-                tableau = root.fan(np.concatenate([forced, columns])[None])
-                state: State = _as_moments(tableau) or tableau
-                for _ in forced:
-                    state = state.include()
-                states.append((name, state))
+    def states(self) -> list[State]:
+        """Each scorer's, with the forced columns in and the free ones undecided."""
+        forced = self.space.forced_columns
+        columns = np.concatenate([forced, self.space.free_columns])
+        states = []
+        for scorer in self.members:
+            rows = scorer.root.fan(columns[None])
+            states.append(included(Moments.if_safe(rows) or rows, len(forced)))
         return states
 
-    def totals(self, parts: list[tuple[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    def totals(self, parts: list[np.ndarray]) -> dict[str, np.ndarray]:
+        """The scores, from what each scorer's state gives."""
         scores: dict[str, np.ndarray] = {}
-        for name, part in parts:
-            known = scores.get(name, self.offsets.get(name))
-            scores[name] = part if known is None else known + part
+        for scorer, part in zip(self.members, parts, strict=True):
+            if scorer.offset:
+                part = part + scorer.offset
+            if scorer.name in scores:
+                part = part + scores[scorer.name]
+            scores[scorer.name] = part
         return scores
 
-    def score(self, masks: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        """The rank and every score of (L, T) subsets, each fitted on its own."""
-        rank, parts = np.empty(len(masks), int), [(name, np.empty(len(masks))) for name, _ in self.roots]
-        for (name, root), (_, values) in zip(self.roots, parts, strict=True):
-            if name == "rss" and self.factor.independent:
-                columns = masks[:, self.space.terms.owner]
-                rank[:], values[:] = columns.sum(1) + self.factor.intercept, self.factor.subset_rss(columns)
-                continue
-            for part in chunks(len(masks), 4 * (self.space.most_columns + 1) * root.values_per_column):
-                checkpoint()
-                columns = listing(masks[part][:, self.space.terms.owner])
-                tableau = root.fan(columns)
-                for _ in range(columns.shape[1]):
-                    tableau = tableau.include()
-                values[part] = tableau.score()
-                if name == "rss":
-                    rank[part] = tableau.rank[:, 0]
-        return rank, self.totals(parts)
+    def refit(self, codes: np.ndarray, proven: bool = True) -> Found:
+        """The rank and every score of (L, W) subsets, each fitted on its own, from rows."""
+        masks = bitsets.unpack(codes, len(self.space.terms))[:, self.space.terms.owner]
+        fits = [self._fit(scorer, masks) for scorer in self.members]
+        _, rank = fits[0]
+        return Found.of_one_problem(codes, rank, self.totals([part for part, _ in fits]), proven)
 
-
-def _as_moments(tableau: Orthogonalised) -> Moments | None:
-    """None unless every subset's moments are safe."""
-    r, m = tableau.n_train, tableau.columns.shape[2]
-    if tableau.slack is not None or m > r:
-        return None
-    train, test = tableau.columns[0, ..., :r], tableau.columns[0, ..., r : r + tableau.n_test]
-    G, T = ((rows @ rows.swapaxes(1, 2)).transpose(1, 2, 0) for rows in (train, test))
-    with running_on(RunsOn.NUMPY):
-        floor = tolerances.OFFSET_FLOOR * (tableau.norms[0] ** 2).max(0)
-        condition = linear.search_forms(G, floor, np.arange(m), n_forced=0, invert=True)[3]
-    if not (condition < tolerances.ENUMERATION_CONDITION).all():
-        return None
-    return Moments(G[:, :, None], T[:, :, None] if tableau.n_test else None, tableau.rank[:, :1])
+    def _fit(self, scorer: Scorer, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One scorer's part and rank, for (L, p) flags."""
+        if scorer.name == "rss" and self.factor.independent:
+            return self.factor.subset_rss(masks), masks.sum(1) + self.factor.intercept
+        part = np.empty(len(masks))
+        rank = np.empty(len(masks), int)
+        for span in chunks(len(masks), 4 * (self.space.most_columns + 1) * scorer.root.values_per_column):
+            checkpoint()
+            columns = listing(masks[span])
+            fitted = included(scorer.root.fan(columns), columns.shape[1])
+            part[span] = fitted.score()
+            rank[span] = fitted.rank[:, 0]
+        return part, rank

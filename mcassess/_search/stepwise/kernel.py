@@ -1,33 +1,56 @@
-"""One step of a stepwise search, on either of the forms that `linear.search_forms` gives."""
+"""One step of a stepwise search, on either of the `Forms`."""
 
-from ..._basics.shapes import Array, Module
+from typing import Annotated, NamedTuple
+
+from ..._basics.shapes import Array, Module, MomentMatrices
 from ..._engine.control_flow import barrier, loop
 from ..._engine.kernel import kernel
+from ..elimination import eliminated
+
+
+class Stepped(NamedTuple):
+    """The matrices after a step, and what eliminating each term next would do to them."""
+
+    form: MomentMatrices
+    corner: Annotated[Array, "T N"]
+    least_pivot: Annotated[Array, "T N"]  # relative to its scale
 
 
 @kernel(resident=True, outer_products=True)
-def step(xp: Module, M: Array, scale: Array, chosen: Array, slots: Array) -> tuple[Array, Array, Array]:
-    """Eliminate each problem's `chosen` (w, N) columns, then try every term.
+def step(
+    xp: Module,
+    form: MomentMatrices,
+    scale: Annotated[Array, "m N"],
+    chosen: Annotated[Array, "widest N"],
+    slots: Annotated[Array, "T widest"],
+) -> Stepped:
+    """Eliminate each problem's `chosen` columns, then try each term's `slots`. -1 pads both."""
 
-    `slots` (T, w) lists each term's columns; -1 pads both. Returns the new matrices, the (T, N)
-    corner that eliminating each term would leave, and its least pivot relative to `scale`.
-    """
-
-    def eliminate(j: Array, M: Array) -> Array:
-        (column,) = barrier(xp, xp.take_along_axis(M, chosen[j][None, None] % len(M), 0)[0])
-        pivot = xp.take_along_axis(column, chosen[j][None] % len(M), 0)
+    def eliminate(j: Array, form: Array) -> Array:
+        place = chosen[j] % len(form)
+        (column,) = barrier(xp, xp.take_along_axis(form, place[None, None], 0)[0])
+        pivot = xp.take_along_axis(column, place[None], 0)
         (slope,) = barrier(xp, xp.where(chosen[j] >= 0, column / pivot, 0))
-        return M - slope[:, None] * column
+        return eliminated(form, column, slope)
 
-    (M,) = barrier(xp, loop(xp, 0, len(chosen), eliminate, M))
-    index = xp.concatenate([slots, xp.full_like(slots[:, :1], -1)], 1).T
+    (form,) = barrier(xp, loop(xp, 0, len(chosen), eliminate, form))
+    return Stepped(form, *_try_each_term(xp, form, scale, slots))
 
-    def attempt(j: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+
+def _try_each_term(xp: Module, form: Array, scale: Array, slots: Array) -> tuple[Array, Array]:
+    """A term's own columns and the response are all that its corner depends on."""
+    response = xp.full_like(slots[:, :1], -1)
+    index = xp.concatenate([slots, response], 1).T
+
+    def eliminate(j: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         part, least = state
-        real, pivot = (index[j] >= 0)[:, None], part[j, j]
-        least = xp.where(real, xp.minimum(least, pivot / scale[index[j]]), least)
-        return part - xp.where(real, part[j] / pivot, 0)[:, None] * part[j], least
+        is_column = (index[j] >= 0)[:, None]
+        pivot = part[j, j]
+        least = xp.where(is_column, xp.minimum(least, pivot / scale[index[j]]), least)
+        slope = xp.where(is_column, part[j] / pivot, 0)
+        return eliminated(part, part[j], slope), least
 
-    start = M[index[:, None], index[None]], xp.ones((len(slots), M.shape[2]))
-    part, least = loop(xp, 0, slots.shape[1], attempt, start)
-    return M, part[-1, -1], least
+    parts = form[index[:, None], index[None]]
+    least = xp.ones((len(slots), form.shape[2]))
+    parts, least = loop(xp, 0, slots.shape[1], eliminate, (parts, least))
+    return parts[-1, -1], least

@@ -1,13 +1,18 @@
 """How a stepwise search chooses its next term, and whether it takes that step."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from ..._linear.criteria import Criteria, with_ties
+from ..._blocks.block import Block
+from ..._linear.criteria import with_ties
 from ..._linear.f_tests import FTests
+from ..criterion import Criterion
+from ..space import Space
+
+_LEAST_P_VALUE = 1e-300  # smaller ones underflow
+_BEYOND_P_VALUES = 1000  # more than -log of that
 
 
 class Candidates(NamedTuple):
@@ -25,47 +30,86 @@ class Candidates(NamedTuple):
         """The eligible term of least value. Among ties the model keeps the earliest."""
         values = np.where(self.eligible, np.fmin(values, np.inf), np.inf)
         tied = self.eligible & (values <= with_ties(values.min(0)))
-        return len(tied) - 1 - tied[::-1].argmax(0) if self.backward else tied.argmax(0)
+        if self.backward:
+            return len(tied) - 1 - tied[::-1].argmax(0)
+        return tied.argmax(0)
 
 
-Rule: TypeAlias = Callable[[Candidates], tuple[np.ndarray, np.ndarray]]
+class Choice(NamedTuple):
+    """Each problem's best step, and whether it is worth taking."""
+
+    term: np.ndarray
+    wanted: np.ndarray
+
+
+class Rule(Protocol):
+    """Chooses the steps of N problems."""
+
+    def take(self, problems: np.ndarray) -> Self:
+        """The rule for some of them."""
+
+    def choose(self, candidates: Candidates) -> Choice: ...
+
+
+def at_term(values: np.ndarray, term: np.ndarray) -> np.ndarray:
+    """Each problem's entry of (terms, N) values."""
+    return values[term, np.arange(len(term))]
 
 
 @dataclass(frozen=True)
 class ByCriterion:
-    criteria: Criteria
-    name: str
+    """Steps while a criterion improves. A tie goes to the smaller model."""
 
-    def __call__(self, trials: Candidates) -> tuple[np.ndarray, np.ndarray]:
-        values = self.criteria.badness(self.name, trials.next_rss, trials.next_rank)
-        choice = trials.best(
-            np.where(np.isposinf(values).all(0, where=trials.eligible), trials.next_rss, values)
-        )
-        before = self.criteria.badness(self.name, trials.rss, trials.rank)
-        after = values[choice, np.arange(len(choice))]
-        return choice, after <= with_ties(before) if trials.backward else with_ties(after) < before
+    criterion: Criterion
+
+    def take(self, problems: np.ndarray) -> Self:
+        return type(self)(self.criterion.take(problems))
+
+    def choose(self, candidates: Candidates) -> Choice:
+        values = self.criterion.badness(candidates.next_rss, candidates.next_rank)
+        undefined = np.isposinf(values).all(0, where=candidates.eligible)
+        term = candidates.best(np.where(undefined, candidates.next_rss, values))
+        before = self.criterion.badness(candidates.rss, candidates.rank)
+        after = at_term(values, term)
+        if candidates.backward:
+            return Choice(term, after <= with_ties(before))
+        return Choice(term, with_ties(after) < before)
 
 
 @dataclass(frozen=True)
 class ByTest:
-    """Steps by the F-test's p-value; without a `level`, all the way."""
+    """Steps in the order of the F-test's p-values: until they cross `p_value`, or else all the way."""
 
     n: np.ndarray
-    widest: int  # where every term is one column, the RSS gives the same order
-    level: float | None = None
+    widest: int
+    p_value: float | None
 
-    def __call__(self, trials: Candidates) -> tuple[np.ndarray, np.ndarray]:
-        values = trials.next_rss
-        if self.widest > 1:
-            tests = FTests.of_steps(self.n, *trials[:4])
-            pvalue = tests.pvalue
-            strength = np.where(pvalue > 1e-300, -np.log(pvalue), 1000 + tests.statistic * tests.df)
-            values = strength if trials.backward else -strength
-        choice = trials.best(values)
-        if self.level is None:
-            return choice, np.ones(len(choice), bool)
-        chosen = choice, np.arange(len(choice))
-        pvalue = FTests.of_steps(
-            self.n, trials.rss, trials.rank, trials.next_rss[chosen], trials.next_rank[chosen]
-        ).pvalue
-        return choice, pvalue > self.level if trials.backward else pvalue < self.level
+    @classmethod
+    def of(cls, block: Block, space: Space, p_value: float | None = None) -> Self:
+        return cls(block.totals[0], space.widest, p_value)
+
+    def take(self, problems: np.ndarray) -> Self:
+        return replace(self, n=self.n[problems])
+
+    def choose(self, candidates: Candidates) -> Choice:
+        term = candidates.best(self._ranking(candidates))
+        if self.p_value is None:
+            return Choice(term, np.ones(len(term), bool))
+        next_rss = at_term(candidates.next_rss, term)
+        next_rank = at_term(candidates.next_rank, term)
+        test = FTests.of_steps(self.n, candidates.rss, candidates.rank, next_rss, next_rank)
+        if candidates.backward:
+            return Choice(term, test.pvalue > self.p_value)
+        return Choice(term, test.pvalue < self.p_value)
+
+    def _ranking(self, candidates: Candidates) -> np.ndarray:
+        """Lower is better."""
+        if self.widest == 1:  # the RSS gives the same order
+            return candidates.next_rss
+        tests = FTests.of_steps(
+            self.n, candidates.rss, candidates.rank, candidates.next_rss, candidates.next_rank
+        )
+        p_values = tests.pvalue
+        overwhelming = _BEYOND_P_VALUES + tests.statistic * tests.df
+        strength = np.where(p_values > _LEAST_P_VALUE, -np.log(p_values), overwhelming)
+        return strength if candidates.backward else -strength

@@ -1,23 +1,21 @@
-"""Forward and backward search of every problem in a block, in lockstep."""
+"""Forward and backward search of every problem in a block, in lockstep. `search` chooses the route."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from ..._basics import tolerances
-from ..._basics.shapes import Array
 from ..._blocks.block import Block
 from ..._engine.batches import chunks
 from ..._engine.run import checkpoint
-from ..._linear import solve as linear
-from ..._linear.criteria import Criteria
-from ..._linear.factor import Factor
 from .. import bitsets
+from ..criterion import Criterion
+from ..forms import Forms
 from ..space import Space
-from . import kernel as stepwise
-from .rules import ByCriterion, ByTest, Candidates, Rule
+from .rules import ByCriterion, ByTest, Candidates, Rule, at_term
+from .walkers import FactorBackward, FactorForward, MomentWalker, Walker
 
 
 @dataclass(frozen=True)
@@ -37,172 +35,102 @@ class Walk:
     def codes(self) -> np.ndarray:
         """(steps + 1, N, W)."""
         space = self.space
+        start = bitsets.pack(space.allowed if self.backward else space.forced)
         singles = bitsets.singles(len(space.terms))[space.free]
-        start = bitsets.pack(space.forced) | np.bitwise_or.reduce(singles[: len(singles) * self.backward])
-        moves = np.concatenate([singles, [start, 0 * start]])[
-            np.vstack([np.full_like(self.rank[0], -2), self.moved])
-        ]
-        return np.bitwise_xor.accumulate(moves)
+        singles_then_none = np.vstack([singles, np.zeros_like(start)])
+        changes = np.empty((*self.rss.shape, len(start)), np.uint64)
+        changes[0] = start
+        changes[1:] = singles_then_none[self.moved]
+        return np.bitwise_xor.accumulate(changes)
 
-
-class Walker(Protocol):
-    """Starts at models of the given RSS and rank."""
-
-    rss: np.ndarray
-    rank: np.ndarray
-
-    def advance(
-        self, choice: np.ndarray, eligible: np.ndarray, rank: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Move the chosen terms, which leads to `rank`; give the (terms, N) RSS and rank a step on."""
-
-
-def _chosen_slots(space: Space, choice: np.ndarray) -> np.ndarray:
-    return np.where(choice >= 0, space.slots[choice].T, -1)
-
-
-def search_forms(
-    block: Block, moments: Array, space: Space, invert: bool
-) -> tuple[Array, Array, Array, Array]:
-    forced = [0] * block.sample.intercept + list(1 + space.forced_columns)
-    order = np.array([*forced, *(1 + space.free_columns), block.sample.p + 1])
-    return linear.search_forms(moments, block.floor, order, n_forced=len(forced), invert=invert)
-
-
-class MomentWalker:
-    def __init__(self, space: Space, intercept: bool, form: Array, scale: Array, backward: bool) -> None:
-        self._space, self._form, self._scale, self._sign = space, form, scale, -1 if backward else 1
-        self.rss = self._sign * np.asarray(form)[-1, -1]
-        rank = intercept + len(space.forced_columns) + backward * len(space.free_columns)
-        self.rank, self.unsafe = np.full(len(self.rss), rank), np.zeros(len(self.rss), bool)
-
-    def advance(
-        self, choice: np.ndarray, eligible: np.ndarray, rank: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        space = self._space
-        self._form, corner, least = stepwise.step(
-            self._form, self._scale, _chosen_slots(space, choice), space.slots
-        )
-        rss = self._sign * np.asarray(corner)
-        if self._sign > 0:
-            safe = (np.asarray(least) > tolerances.STEPWISE_PIVOT) & (
-                rss > tolerances.STEPWISE_PIVOT * np.asarray(self._scale)[-1]
-            )
-            self.unsafe |= (eligible & ~safe).any(0)
-        return rss, rank + self._sign * space.terms.widths[space.free, None]
-
-
-class FactorForward:
-    def __init__(self, space: Space, factor: Factor) -> None:
-        self._space, self._columns = space, np.where(space.slots >= 0, space.free_columns[space.slots], -1)
-        self._tableau = factor.tableau(space.most_columns + space.slots.shape[1])
-        for column in space.forced_columns:
-            self._tableau = self._tableau.include_at(np.full(len(factor.R), column))
-        self.rss, self.rank = self._tableau.score(), self._tableau.rank[:, 0]
-
-    def advance(
-        self, choice: np.ndarray, eligible: np.ndarray, rank: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        for column in np.where(choice >= 0, self._columns[choice].T, -1):
-            self._tableau = self._tableau.include_at(column)
-        trial = self._tableau.fan(self._columns)
-        for _ in range(self._columns.shape[1]):
-            trial = trial.include()
-        return trial.score().reshape(eligible.shape), trial.rank.reshape(eligible.shape)
-
-
-class FactorBackward:
-    def __init__(self, space: Space, factor: Factor) -> None:
-        self._space, self._factor = space, factor
-        self._inside = np.tile(space.forced, (len(factor.R), 1))
-        self._inside[:, space.free] = True
-        _, self.rss, self.rank = factor.solve_masks(
-            np.arange(len(factor.R)), self._inside[:, space.terms.owner]
+    def take(self, problems: np.ndarray) -> Self:
+        return replace(
+            self, moved=self.moved[:, problems], rss=self.rss[:, problems], rank=self.rank[:, problems]
         )
 
-    def advance(
-        self, choice: np.ndarray, eligible: np.ndarray, rank: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        space = self._space
-        self._inside[choice >= 0, space.free[choice[choice >= 0]]] = False
-        term, problem = np.nonzero(eligible)
-        masks = self._inside[problem]
-        masks[np.arange(len(term)), space.free[term]] = False
-        trial_rss, trial_rank = np.full(eligible.shape, np.nan), np.zeros(eligible.shape, int)
-        _, trial_rss[eligible], trial_rank[eligible] = self._factor.solve_masks(
-            problem, masks[:, space.terms.owner]
-        )
-        return trial_rss, trial_rank
-
-
-def walk(
-    walker: Walker,
-    space: Space,
-    backward: bool,
-    rule: Rule,
-    active: np.ndarray,
-    observe: Callable | None = None,
-) -> Walk:
-    """Step until `rule` stops every `active` problem; `observe` sees each step's trials."""
-    count, N = len(space.free), len(active)
-    steps = count if backward else space.max_size - space.min_size
-    found = Walk(
-        space,
-        backward,
-        np.full((steps, N), -1),
-        np.tile(walker.rss, (steps + 1, 1)),
-        np.tile(walker.rank, (steps + 1, 1)),
-    )
-    waiting, choice, lanes = np.ones((count, N), bool), np.full(N, -1), np.arange(N)
-    needs = (
-        space.terms.needs[np.ix_(space.free, space.free)].astype(np.float32)
-        if space.terms.hierarchical
-        else None
-    )
-    for step in range(steps):
-        checkpoint()
-        eligible = waiting & active
-        if needs is not None:
-            eligible &= (needs.T if backward else needs) @ waiting == 0
-        rss, rank = walker.advance(choice, eligible, found.rank[step])
-        size = space.min_size + (count - step - 1 if backward else step + 1)
-        trials = Candidates(found.rss[step], found.rank[step], rss, rank, eligible, backward, size)
-        if observe:
-            observe(trials)
-        with np.errstate(all="ignore"):
-            choice, wanted = rule(trials)
-        active = active & (wanted | (backward and size >= space.max_size))
-        found.rss[step + 1] = np.where(active, rss[choice, lanes], found.rss[step])
-        found.rank[step + 1] = np.where(active, rank[choice, lanes], found.rank[step])
-        found.moved[step] = choice = np.where(active, choice, -1)
-        waiting[choice[active], lanes[active]] = False
-        if not active.any():
-            found.rss[step + 1 :], found.rank[step + 1 :] = found.rss[step], found.rank[step]
-            break
-    return found
+    def put(self, problems: np.ndarray, other: Self) -> None:
+        """Replace the searches of those problems."""
+        self.moved[:, problems] = other.moved
+        self.rss[:, problems] = other.rss
+        self.rank[:, problems] = other.rank
 
 
 def search(block: Block, space: Space, backward: bool, criterion: str | None, p_value: float | None) -> Walk:
-    """Until the criterion stops improving; or until an F-test stops at `p_value`; or all the way."""
-    criteria = None if criterion is None else Criteria.of(block, (criterion,))
+    """Until the criterion stops improving; or until an F-test stops at `p_value`; or all the way.
 
-    def rule_for(problems: np.ndarray) -> Rule:
-        if criteria is not None:
-            return ByCriterion(criteria.take(problems), str(criterion))
-        return ByTest(block.totals[0][problems], space.slots.shape[1], p_value)
+    Every problem walks on moments, and those for which that is unsafe walk again on factors.
+    """
+    rule: Rule
+    if criterion is None:
+        rule = ByTest.of(block, space, p_value)
+    else:
+        rule = ByCriterion(Criterion.of(block, criterion))
 
-    forward, inverse, scale, condition = search_forms(block, block.moments, space, backward)
-    unsafe = ~(np.asarray(condition) < tolerances.STEPWISE_CONDITION)
-    walker = MomentWalker(space, block.sample.intercept, inverse if backward else forward, scale, backward)
-    found = walk(walker, space, backward, rule_for(np.arange(block.size)), block.live & ~unsafe)
-    again = np.flatnonzero((unsafe | walker.unsafe) & block.live)
-    for part in chunks(len(again), (block.sample.p + 1) ** 2):
-        problems = again[part]
-        careful = (FactorBackward if backward else FactorForward)(space, block.factor(problems))
-        exact = walk(careful, space, backward, rule_for(problems), np.ones(len(problems), bool))
-        found.moved[:, problems], found.rss[:, problems], found.rank[:, problems] = (
-            exact.moved,
-            exact.rss,
-            exact.rank,
-        )
+    forms = Forms.of(block, space, invert=backward)
+    well_conditioned = np.asarray(forms.condition) < tolerances.STEPWISE_CONDITION
+    walker = MomentWalker.of(space, forms, block.sample.intercept, backward)
+    found = walk(walker, rule, active=block.live & well_conditioned)
+
+    unsafe = np.flatnonzero(block.live & (walker.unsafe | ~well_conditioned))
+    for span in chunks(len(unsafe), (block.sample.p + 1) ** 2):
+        problems = unsafe[span]
+        factor = block.factor(problems)
+        careful = FactorBackward.of(space, factor) if backward else FactorForward.of(space, factor)
+        found.put(problems, walk(careful, rule.take(problems), active=np.ones(len(problems), bool)))
     return found
+
+
+def walk(
+    walker: Walker, rule: Rule, active: np.ndarray, observe: Callable[[Candidates], None] | None = None
+) -> Walk:
+    """Step until `rule` has stopped every `active` problem. `observe` sees each step's candidates."""
+    space = walker.space
+    backward = walker.backward
+    sizes = _sizes_along(space, backward)
+    moved = np.full((len(sizes), len(active)), -1)
+    rss = np.tile(walker.start.rss, (len(sizes) + 1, 1))
+    rank = np.tile(walker.start.rank, (len(sizes) + 1, 1))
+
+    blockers = _blockers(space, backward)
+    unmoved = np.ones((len(space.free), len(active)), bool)
+    term = np.full(len(active), -1)
+    for step, size in enumerate(sizes):
+        checkpoint()
+        eligible = unmoved & active
+        if blockers is not None:
+            eligible &= blockers @ unmoved == 0
+        ahead = walker.advance(term, rank[step], eligible)
+        candidates = Candidates(rss[step], rank[step], ahead.rss, ahead.rank, eligible, backward, size)
+        if observe is not None:
+            observe(candidates)
+        with np.errstate(all="ignore"):
+            choice = rule.choose(candidates)
+
+        is_too_large = backward and size >= space.max_size
+        if not is_too_large:
+            active = active & choice.wanted
+        term = np.where(active, choice.term, -1)
+        moved[step] = term
+        rss[step + 1] = np.where(active, at_term(ahead.rss, choice.term), rss[step])
+        rank[step + 1] = np.where(active, at_term(ahead.rank, choice.term), rank[step])
+        unmoved[term[active], active] = False
+        if not active.any():
+            rss[step + 1 :] = rss[step]
+            rank[step + 1 :] = rank[step]
+            break
+    return Walk(space, backward, moved, rss, rank)
+
+
+def _sizes_along(space: Space, backward: bool) -> range:
+    """The size that each step leads to."""
+    if backward:
+        return range(space.min_size, space.min_size + len(space.free))[::-1]
+    return range(space.min_size + 1, space.max_size + 1)
+
+
+def _blockers(space: Space, backward: bool) -> np.ndarray | None:
+    """(terms, terms): the row's term may move only after the column's. None if there are no interactions."""
+    if not space.terms.hierarchical:
+        return None
+    needs = space.free_needs.astype(np.float32)
+    return needs.T if backward else needs

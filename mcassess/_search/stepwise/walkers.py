@@ -1,0 +1,131 @@
+"""Three ways to fit the models one step on from those of N searches."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from ..._basics import tolerances
+from ..._basics.shapes import Array
+from ..._linear.factor import Factor
+from ..._linear.gram_schmidt import Orthogonalised
+from ..forms import Forms
+from ..space import Space
+from . import kernel
+
+
+class Fitted(NamedTuple):
+    """The RSS and rank of some models."""
+
+    rss: np.ndarray
+    rank: np.ndarray
+
+
+class Walker(Protocol):
+    """Holds the present model of each search. Terms are places in `space.free`."""
+
+    space: Space
+    backward: bool
+    start: Fitted  # (N,)
+
+    def advance(self, term: np.ndarray, rank: np.ndarray, eligible: np.ndarray) -> Fitted:
+        """Move each `term`, or none for -1, which leads to `rank`. Fit the (terms, N) models a step on."""
+
+
+def _columns_of(term: np.ndarray, by_term: np.ndarray) -> np.ndarray:
+    """(widest, N): the columns of each problem's term, padded with -1."""
+    return np.where(term >= 0, by_term[term].T, -1)
+
+
+@dataclass
+class MomentWalker:
+    """Eliminates columns from moments, in either direction. It takes no column to be aliased."""
+
+    space: Space
+    backward: bool
+    start: Fitted
+    form: Array
+    scale: Array
+    unsafe: np.ndarray  # (N,): whether a forward search has met a pivot or an RSS too small to trust
+
+    @classmethod
+    def of(cls, space: Space, forms: Forms, intercept: bool, backward: bool) -> Self:
+        rank = int(intercept) + len(space.forced_columns)
+        if backward:
+            form = forms.inverse
+            rss = -np.asarray(form)[-1, -1]
+            rank += len(space.free_columns)
+        else:
+            form = forms.forward
+            rss = np.asarray(form)[-1, -1]
+        start = Fitted(rss, np.full(len(rss), rank))
+        return cls(space, backward, start, form, forms.scale, unsafe=np.zeros(len(rss), bool))
+
+    def advance(self, term: np.ndarray, rank: np.ndarray, eligible: np.ndarray) -> Fitted:
+        slots = self.space.slots
+        stepped = kernel.step(self.form, self.scale, _columns_of(term, slots), slots)
+        self.form = stepped.form
+        corner = np.asarray(stepped.corner)
+        widths = self.space.terms.widths[self.space.free, None]
+        if self.backward:
+            return Fitted(-corner, rank - widths)
+        safe = np.asarray(stepped.least_pivot) > tolerances.STEPWISE_PIVOT
+        safe &= corner > tolerances.STEPWISE_PIVOT * np.asarray(self.scale)[-1]
+        self.unsafe |= (eligible & ~safe).any(0)
+        return Fitted(corner, rank + widths)
+
+
+@dataclass
+class FactorForward:
+    """Orthogonalises the columns of factors against those that have entered."""
+
+    space: Space
+    start: Fitted
+    state: Orthogonalised
+    backward: bool = False
+
+    @classmethod
+    def of(cls, space: Space, factor: Factor) -> Self:
+        state = factor.tableau(space.most_columns + space.widest)
+        for column in space.forced_columns:
+            state = state.include_at(np.full(len(factor.R), column))
+        return cls(space, Fitted(state.score(), state.rank[:, 0]), state)
+
+    def advance(self, term: np.ndarray, rank: np.ndarray, eligible: np.ndarray) -> Fitted:
+        for column in _columns_of(term, self.space.columns_by_term):
+            self.state = self.state.include_at(column)
+        tried = self.state.fan(self.space.columns_by_term)
+        for _ in range(self.space.widest):
+            tried = tried.include()
+        return Fitted(tried.score().reshape(eligible.shape), tried.rank.reshape(eligible.shape))
+
+
+@dataclass
+class FactorBackward:
+    """Fits each model afresh from factors, since a column that was aliased may cease to be."""
+
+    space: Space
+    start: Fitted
+    factor: Factor
+    inside: np.ndarray  # (N, T): the terms of the present models
+    backward: bool = True
+
+    @classmethod
+    def of(cls, space: Space, factor: Factor) -> Self:
+        inside = np.tile(space.allowed, (len(factor.R), 1))
+        full = factor.solve_masks(np.arange(len(inside)), inside[:, space.terms.owner])
+        return cls(space, Fitted(full.rss, full.rank), factor, inside)
+
+    def advance(self, term: np.ndarray, rank: np.ndarray, eligible: np.ndarray) -> Fitted:
+        moving = term >= 0
+        self.inside[moving, self.space.free[term[moving]]] = False
+
+        dropped, problem = np.nonzero(eligible)
+        masks = self.inside[problem]
+        masks[np.arange(len(masks)), self.space.free[dropped]] = False
+        solved = self.factor.solve_masks(problem, masks[:, self.space.terms.owner])
+
+        fitted = Fitted(np.full(eligible.shape, np.nan), np.zeros(eligible.shape, int))
+        fitted.rss[eligible] = solved.rss
+        fitted.rank[eligible] = solved.rank
+        return fitted
