@@ -7,10 +7,9 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import mcassess as mca
-from mcassess._blocks import terms
 from mcassess._engine import kernel as kernels
 from mcassess._engine.constant import Constant
-from mcassess._search import exact
+from mcassess._search import exact, space
 from mcassess._search.enumeration import plan
 
 from . import plain, routes
@@ -120,7 +119,7 @@ def test_a_stack_is_shared_among_threads_and_skips_rows_of_weight_zero(monkeypat
 def test_a_bound_on_the_count_of_models_loses_none(monkeypatch):
     frame = pd.DataFrame(X, columns=list("abc")).assign(y=Y)
     expected = mca.all_subsets("y ~ a*b + c", frame).to_frame()
-    monkeypatch.setattr(terms, "_EXACT_COUNT_LIMIT", 1)
+    monkeypatch.setattr(space, "_EXACT_COUNT_LIMIT", 1)
     assert_frame_equal(mca.all_subsets("y ~ a*b + c", frame).to_frame(), expected)
 
 

@@ -81,11 +81,12 @@ class Objective:
 
     def limits_from(self, problem: np.ndarray, size: np.ndarray, count: int) -> np.ndarray:
         """(L, count): `limit` at consecutive sizes, by size and with no criterion, at less cost."""
-        first = problem.min()
-        limits = self.top.limits.reshape(-1, self._cells_each)[first : problem.max() + 1]
-        padded = np.full((len(limits), len(self.space.terms) + count), -np.inf)
+        first = int(problem.min())
+        limits = self.top.limits.reshape(-1, self._cells_each)[first : int(problem.max()) + 1]
+        width = len(self.space.terms) + count
+        padded = np.full((len(limits), width), -np.inf)
         padded[:, : self._cells_each] = limits
-        return sliding_window_view(padded, count, axis=1)[problem - first, size]
+        return sliding_window_view(padded.ravel(), count)[(problem - first) * width + size]
 
     def offer(self, models: Models) -> None:
         size = bitsets.sizes(models.codes)

@@ -17,7 +17,7 @@ def length(record: tuple) -> int:
 def take(record: Record, index: np.ndarray) -> Record:
     """By flags or by places."""
     if index.dtype == bool:
-        index = np.flatnonzero(index)
+        (index,) = index.nonzero()
     return type(record)(*[array.take(index, 0) for array in record])
 
 

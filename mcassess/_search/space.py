@@ -92,9 +92,13 @@ class Space:
         return self.columns_by_term[self.columns_by_term >= 0]
 
     @cached_property
+    def free_widths(self) -> np.ndarray:
+        return self.terms.widths[self.free]
+
+    @cached_property
     def widest(self) -> int:
         """The most columns in one free term."""
-        return int(self.terms.widths[self.free].max(initial=1))
+        return int(self.free_widths.max(initial=1))
 
     @cached_property
     def columns_by_term(self) -> np.ndarray:
@@ -104,7 +108,7 @@ class Space:
     @cached_property
     def slots(self) -> np.ndarray:
         """The same as places in `free_columns`."""
-        return places_by_term(self.terms.widths[self.free], self.widest)
+        return places_by_term(self.free_widths, self.widest)
 
     @property
     def free_needs(self) -> np.ndarray:
@@ -113,7 +117,7 @@ class Space:
 
     @cached_property
     def most_columns(self) -> int:
-        widest_first = np.sort(self.terms.widths[self.free])[::-1]
+        widest_first = np.sort(self.free_widths)[::-1]
         return len(self.forced_columns) + int(widest_first[: self.room].sum())
 
     @property

@@ -157,7 +157,8 @@ def _judge(xp: Module, forms: _LazyForms, limits: Array, m: Array) -> Verdicts:
         diagonal=xp.where(drops, diagonal_after[:, :1], diagonal[:, :1]),
     )
     least_rss = _least_rss(xp, children, undecided)
-    limits_by_child = xp.stack([limits, xp.roll(limits, -1, 1)], 1)  # the second has kept one more
+    limits_after_keeping = xp.concatenate([limits[:, 1:], limits[:, -1:]], 1)
+    limits_by_child = xp.stack([limits, limits_after_keeping], 1)
     needs_bound = (places >= 2) & (places <= m - 3)
     promising = ((least_rss <= limits_by_child) & needs_bound).any(2)
     return Verdicts(rss, contends, promising)

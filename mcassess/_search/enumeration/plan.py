@@ -61,7 +61,7 @@ def _most_folds(states: list[State]) -> int:
 
 
 def _plain_terms(space: Space) -> np.ndarray:
-    is_plain = space.terms.widths[space.free] == 1
+    is_plain = space.free_widths == 1
     if space.terms.hierarchical:
         needs = space.free_needs
         is_plain &= ~needs.any(0) & ~needs.any(1)

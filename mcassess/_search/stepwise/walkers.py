@@ -66,7 +66,7 @@ class MomentWalker:
         stepped = kernel.step(self.form, self.scale, _columns_of(term, slots), slots)
         self.form = stepped.form
         corner = np.asarray(stepped.corner)
-        widths = self.space.terms.widths[self.space.free, None]
+        widths = self.space.free_widths[:, None]
         if self.backward:
             return Fitted(-corner, rank - widths)
         safe = np.asarray(stepped.least_pivot) > tolerances.STEPWISE_PIVOT
