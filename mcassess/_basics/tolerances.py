@@ -40,6 +40,7 @@ RIDGE_CONDITION = 1e7
 
 # A search's condition number bounds the relative error of any RSS, in units of rounding.
 ENUMERATION_CONDITION = 1e8  # its scores are reported as they are
+ENUMERATION_TRUSTED_CONDITION = 1e6  # beyond it, the few best subsets are worth fitting again
 STEPWISE_CONDITION = 1e9  # its RSS only orders the terms, and the chosen model is fitted again
 STEPWISE_PIVOT = 1e-8  # a forward search has no inverse to judge by, so each step's pivots are judged
 BOUND_TRUSTED_CONDITION = 1e6  # branch and bound reports the RSS as it is

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from ..._basics import tolerances
 from ..._engine.run import run
 from ..deadline import NO_DEADLINE, Deadline
 from ..found import Found
@@ -15,6 +16,7 @@ from .descent import Descent
 from .nodes import Nodes
 from .plan import Plan
 from .scorers import Scorers
+from .states import Moments
 
 COUNTLESS = 1 << 900  # a cap on counts of subsets, so that their costs can be floats
 _TASKS_WORTH_A_CLUSTER = 8
@@ -29,7 +31,10 @@ def score_all(scorers: Scorers, count: int) -> Found:
 
 def score_best(scorers: Scorers, name: str, objective: Objective, deadline: Deadline = NO_DEADLINE) -> Found:
     """Every score of the subsets that the objective keeps, when it is offered the score of that name."""
-    in_time = Enumeration.of(scorers.only(name), Best(objective)).run(deadline)
+    enumeration = Enumeration.of(scorers.only(name), Best(objective))
+    in_time = enumeration.run(deadline)
+    if scorers.names == ["rss"] and enumeration.is_trusted:
+        return objective.found(in_time)
     return scorers.refit(objective.top.entries().codes, in_time)
 
 
@@ -44,6 +49,15 @@ class Enumeration:
     def of(cls, scorers: Scorers, collector: Collector) -> Self:
         plan = Plan.of(scorers.space, scorers.states(), has_limits=collector.limit is not None)
         return cls(Descent(plan, scorers, collector.limit), collector)
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether its scores come from rows, or from moments so well conditioned as to agree with those."""
+        return all(
+            state.condition < tolerances.ENUMERATION_TRUSTED_CONDITION
+            for state in self.descent.plan.root.states
+            if isinstance(state, Moments)
+        )
 
     def run(self, deadline: Deadline = NO_DEADLINE) -> bool:
         """Whether every subset was seen in time."""

@@ -77,8 +77,6 @@ class Scorers:
 
     def _fit(self, scorer: Scorer, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One scorer's part and rank, for (L, p) flags."""
-        if scorer.name == "rss" and self.factor.independent:
-            return self.factor.subset_rss(masks), masks.sum(1) + self.factor.intercept
         part = np.empty(len(masks))
         rank = np.empty(len(masks), int)
         for span in chunks(len(masks), 4 * (self.space.most_columns + 1) * scorer.root.values_per_column):

@@ -19,6 +19,7 @@ class Moments:
     train: np.ndarray  # (m, m, N, K)
     test: np.ndarray | None  # the same; without them the score is the RSS
     rank: np.ndarray  # (N, 1)
+    condition: float  # the worst that any subset can have
 
     @classmethod
     def if_safe(cls, rows: Orthogonalised) -> Self | None:
@@ -28,12 +29,13 @@ class Moments:
             return None
         train = _cross_products(rows.columns[0, ..., : rows.n_train])
         floor = tolerances.OFFSET_FLOOR * (rows.norms[0] ** 2).max(0)
-        if not (condition_of(train, floor) < tolerances.ENUMERATION_CONDITION).all():
+        condition = condition_of(train, floor).max()
+        if not condition < tolerances.ENUMERATION_CONDITION:
             return None
         if not rows.n_test:
-            return cls(train[:, :, None], None, rows.rank[:, :1])
+            return cls(train[:, :, None], None, rows.rank[:, :1], condition)
         test = _cross_products(rows.columns[0, ..., rows.n_train : rows.n_train + rows.n_test])
-        return cls(train[:, :, None], test[:, :, None], rows.rank[:, :1])
+        return cls(train[:, :, None], test[:, :, None], rows.rank[:, :1], condition)
 
     @property
     def n_folds(self) -> int:
@@ -49,13 +51,13 @@ class Moments:
 
     def _map(self, function: Callable[[np.ndarray], np.ndarray], rank: np.ndarray) -> Self:
         test = None if self.test is None else function(self.test)
-        return type(self)(function(self.train), test, rank)
+        return type(self)(function(self.train), test, rank, self.condition)
 
     def include(self, where: np.ndarray | None = None) -> Self:
         """Add the first column to each model, or to those for which `where` is 1 and not 0."""
         take = 1 if where is None else where[:, None]
         train, test = without_first(self.train, self.test, take)
-        return type(self)(train, test, self.rank + take)
+        return type(self)(train, test, self.rank + take, self.condition)
 
     def skip(self, count: int) -> Self:
         return self._map(lambda matrix: matrix[count:, count:], self.rank)
@@ -83,7 +85,7 @@ class Moments:
         test = None
         if self.test is not None and other.test is not None:
             test = np.concatenate([self.test, other.test], 2)
-        return type(self)(train, test, np.concatenate([self.rank, other.rank]))
+        return type(self)(train, test, np.concatenate([self.rank, other.rank]), self.condition)
 
     def score(self) -> np.ndarray:
         scored = self.train if self.test is None else self.test
