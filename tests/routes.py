@@ -15,6 +15,7 @@ import mcassess as mca
 from mcassess._basics import tolerances
 from mcassess._engine import kernel as backend
 from mcassess._linear import moments
+from mcassess._linear.factor import Factor
 from mcassess._methods import bootstrap
 from mcassess._procedures import lasso as lasso_procedure
 from mcassess._procedures import lasso_kernels as lasso
@@ -23,6 +24,7 @@ from mcassess._schemes import held_out
 from mcassess._search import exact
 from mcassess._search.bound import on_factors, stage
 from mcassess._search.bound.tree import Tree
+from mcassess._search.enumeration.descent import Descent
 from mcassess._search.enumeration.driver import Enumeration
 from mcassess._search.objective import Objective
 from mcassess._search.stepwise import walkers
@@ -58,8 +60,10 @@ SEARCHES = {
 ROUTES = SEARCHES | {
     "compiled enumeration": Route(_ENUMERATED, "screen", compiled=True),
     "compiled leaves": Route([], "all_leaves", compiled=True),
+    "last terms by boxes": Route([], (Descent, "_by_boxes")),
+    "last terms by lists": Route([], (Descent, "_by_lists")),
     "steps on moments": Route([], (walkers.MomentWalker, "advance")),
-    "steps on factors": Route([(tolerances, "STEPWISE_CONDITION", 0)], (walkers.Factor, "tableau")),
+    "steps on factors": Route([(tolerances, "STEPWISE_CONDITION", 0)], (Factor, "tableau")),
     "general bootstrap": Route([], (bootstrap, "_general")),
     "fused bootstrap": Route([], "bootstrap_least_squares", compiled=True),
     "general replicates": Route(_NOT_FUSED, (experiment.DataSets, "block"), compiled=None),

@@ -8,6 +8,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 import mcassess as mca
+from mcassess._engine.job import job
+from mcassess._input.prepare import prepare
+from mcassess._search.enumeration.driver import Enumeration
+from mcassess._search.enumeration.scorers import Scorers
+from mcassess._search.space import Space
 
 from . import plain, routes
 
@@ -69,12 +74,13 @@ def test_rss_is_that_of_exact_arithmetic(X, y):
             assert_allclose(mca.best_subsets(X, y).curve(), best, rtol=1e-6)
 
 
-def test_a_tree_refits_what_badly_conditioned_moments_put_forward():
+@pytest.mark.parametrize("route", ["tree", "enumeration"])
+def test_a_search_refits_what_badly_conditioned_moments_put_forward(route):
     x = np.linspace(1, 3, 40)
     X = np.column_stack([x[:, None] ** np.arange(1, 5), plain.data(40, 3)[0]])
     y = np.sin(3 * x) + 0.1 * np.random.default_rng(1).normal(size=40)
     exact = {plain.names(s): (plain.exact_rss(X, y, s),) for s in plain.subsets(7)}
-    with routes.taking("tree"):
+    with routes.taking(route):
         found = mca.best_subsets(X, y).curve()
     assert_allclose(found, [exact[terms][0] for terms in plain.leaders(exact, 1)], rtol=1e-11)
 
@@ -103,6 +109,42 @@ def test_few_of_many_terms(n):
     assert len(mca.all_subsets(X, y, max_size=3)) == len(expected) + 70 * 69 * 68 // 6
     for search in (mca.best_subsets, mca.all_subsets):
         assert list(search(X, y, n_best=4, max_size=2).to_frame().terms) == plain.leaders(expected, 4)
+
+
+@pytest.mark.parametrize(("route", "repeats"), [("last terms by boxes", []), ("last terms by lists", [0])])
+def test_the_last_terms_are_added_in_every_way(route, repeats):
+    X, y = plain.data(40, 8)
+    X = np.column_stack([X, X[:, repeats]])  # a repeated column rules moments out
+    with routes.taking(route):
+        found = mca.all_subsets(X, y, max_size=4).to_frame()
+    expected = {plain.names(s): plain.subset_fit(X, y, s)[1] for s in plain.subsets(X.shape[1], max_size=4)}
+    assert sorted(found.terms) == sorted(expected)
+    assert_allclose(found.rss, [expected[terms] for terms in found.terms], rtol=1e-9)
+
+
+class Total:
+    """A collector that sums the RSS of all subsets."""
+
+    limit = None
+    rss = 0.0
+
+    def digest(self, leaves):
+        return leaves.scores["rss"].sum(where=True if leaves.allowed is None else leaves.allowed)
+
+    def collect(self, digest):
+        self.rss += digest
+
+
+@pytest.mark.parametrize("max_size", [None, 7])
+def test_a_new_collector_sees_each_subset_once(backend, max_size):
+    X, y = plain.data(60, 15)
+    design = prepare(X, y, intercept=True)
+    space = Space.of(design.sample.terms, max_size=max_size)
+    scorers = Scorers.of_rss(space, design.block().own_factor)
+    total = Total()
+    with job():
+        Enumeration.of(scorers, total).run()
+    assert total.rss == pytest.approx(mca.all_subsets(X, y, max_size=max_size).to_frame().rss.sum())
 
 
 def test_a_time_limit_returns_the_best_so_far():

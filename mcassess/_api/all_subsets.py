@@ -5,8 +5,8 @@ from typing import Any
 from .._basics import checks
 from .._engine.job import job
 from .._engine.keys import choose_seed, root_key
-from .._linear.criteria import Criteria
 from .._results.subsets import Subsets
+from .._search.criterion import all_criteria
 from .._search.enumeration.held_out import scorers_for
 from .._search.exhaustive import Exhaustive
 from .._search.space import Space
@@ -57,14 +57,13 @@ def all_subsets(
         n_best = checks.whole_number("n_best", n_best)
     split = scoring.folds(design, folds)
     search = Exhaustive(space, scoring.measured, scoring.by, n_best, n_rows=sample.n, n_folds=split.count)
-    with job(search.seconds_to_save):  # what can finish depends on the device
-        search.require_feasible()
-
     block = design.block(root_key(seed))
-    criteria = Criteria.of(block, required=False)
-    columns = scoring.columns(criteria)
-    scorers = scorers_for(block, space, scoring.measured, checked_test(test, design, space), split)
+
     with job(search.seconds_to_save, columns=sample.p):
+        search.require_feasible()
+        criteria = all_criteria(block)
+        columns = scoring.columns(criteria)
+        scorers = scorers_for(block, space, scoring.measured, checked_test(test, design, space), split)
         found = search.run(scorers, criteria)
 
     winners = Winners.of(design, space)

@@ -1,4 +1,4 @@
-"""The criterion by which a search ranks models."""
+"""The criteria by which searches and their results rank models."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,7 +6,14 @@ from typing import Self
 import numpy as np
 
 from .._blocks.block import Block
+from .._engine.target import RunsOn, running_on
 from .._linear.criteria import Criteria
+
+
+def all_criteria(block: Block) -> Criteria:
+    """For a result, which may be asked for any. One fit of each data set is not worth compiling."""
+    with running_on(RunsOn.NUMPY):
+        return Criteria.of(block, required=False)
 
 
 @dataclass(frozen=True)

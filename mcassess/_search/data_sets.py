@@ -5,11 +5,11 @@ import numpy as np
 from .._blocks.block import Block
 from .._engine.batches import spans
 from .._engine.run import available_threads, gather
-from .._engine.target import RunsOn, running_on
 from .._input.design import Design
 from .._input.stack import Stack
 from .._linear.criteria import Criteria, remember_full_model
 from . import bitsets, exact
+from .criterion import all_criteria
 from .deadline import Deadline
 from .found import Found
 from .space import Space
@@ -44,5 +44,4 @@ def _criteria(block: Block, space: Space, found: Found) -> Criteria:
     full = np.flatnonzero(bitsets.sizes(found.codes) == len(space.terms))
     if len(full) == block.size:
         remember_full_model(block, found.scores["rss"][full], found.rank[full])
-    with running_on(RunsOn.NUMPY):
-        return Criteria.of(block, required=False)
+    return all_criteria(block)

@@ -9,6 +9,7 @@ from ..._basics import tolerances
 from ..._blocks.block import Block
 from ..._engine.batches import Batch
 from ..._engine.run import checkpoint
+from ..._engine.target import RunsOn, running_on
 from ..._linear import least_squares
 from ..._linear.factor import Factor, upper_triangle
 from ..._linear.gram_schmidt import Orthogonalised
@@ -28,19 +29,26 @@ class TestRows(NamedTuple):
 
 def scorers_for(block: Block, space: Space, names: list[str], test: TestRows | None, folds: Folds) -> Scorers:
     """Of the RSS, of the error on any test rows, and of "kfold" and "loocv" if they are named."""
+    with running_on(RunsOn.NUMPY):  # a few fits are not worth compiling
+        factor = block.own_factor
+        return Scorers.of_rss(space, factor, _held_out(block, space, factor, names, test, folds))
+
+
+def _held_out(
+    block: Block, space: Space, factor: Factor, names: list[str], test: TestRows | None, folds: Folds
+) -> tuple[Scorer, ...]:
     sample = block.sample
-    factor = block.own_factor
-    others = []
+    scorers = []
     if test is not None:
-        others.append(_on_test_rows(block, space, factor, test))
+        scorers.append(_on_test_rows(block, space, factor, test))
     if "kfold" in names:  # the folds that `assess` draws from the same seed
         labels = folds.labels(block.draws("repeat", Batch.single()))[0, :, 0]
-        others.append(_on_folds("kfold", block, space, labels, folds.count))
+        scorers.append(_on_folds("kfold", block, space, labels, folds.count))
     if "loocv" in names and sample.units is not None:
-        others.append(_on_folds("loocv", block, space, sample.units, sample.n_units))
+        scorers.append(_on_folds("loocv", block, space, sample.units, sample.n_units))
     elif "loocv" in names:
-        others += _on_single_rows(block, space, factor)
-    return Scorers.of_rss(space, factor, tuple(others))
+        scorers += _on_single_rows(block, space, factor)
+    return tuple(scorers)
 
 
 def _on_test_rows(block: Block, space: Space, factor: Factor, test: TestRows) -> Scorer:
