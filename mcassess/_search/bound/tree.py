@@ -14,6 +14,7 @@ from ..deadline import Deadline
 from ..objective import Models, Objective
 from . import kernel, stage
 from .frontier import Frontier, Layer
+from .kernel import Verdicts
 from .nodes import PathNodes, Places, StoredNodes
 from .stage import Stage
 
@@ -78,28 +79,35 @@ class Tree:
         """Decide the column at that place. Offer the models that this reveals, and prune."""
         limits = self._limits(nodes, way.width)
         verdicts = way.judge(nodes, place, limits)
+        self._offer_near_children(nodes, place, verdicts, limits)
 
-        hits = np.flatnonzero(verdicts.contends)
-        if len(hits):
-            dropping = records.take(nodes, hits)
-            kept = dropping.kept | self.places.term[dropping.lane, place]
-            keeping = dropping._replace(kept=kept, rank=dropping.rank + 1)
-            their_limits = limits[hits[:, None], [place - 2, 2]]
-            self._offer_neighbours(dropping, keeping, place - 1, verdicts.rss[hits], their_limits)
-
-        promising = verdicts.promising
+        promising = verdicts.promising  # (L, 2): dropping, then keeping
         if not self.places.are_terms:
             promising = promising & self.places.allowed_children(nodes, place)
         parent, keeps = np.divmod(np.flatnonzero(promising), 2)
         parents = records.take(nodes, parent)
         term = self.places.term[:, place].take(parents.lane, 0)
         added = np.where(keeps[:, None], term, 0)
-        return parents._replace(
+        return PathNodes(
+            ancestor=parents.ancestor,
             path=parents.path | (keeps << (way.top - place)),
+            lane=parents.lane,
             kept=parents.kept | added,
             dropped=parents.dropped | (term ^ added),
             rank=parents.rank + keeps,
         )
+
+    def _offer_near_children(
+        self, nodes: PathNodes, place: int, verdicts: Verdicts, limits: np.ndarray
+    ) -> None:
+        (hits,) = verdicts.contends.nonzero()
+        if not len(hits):
+            return
+        dropping = records.take(nodes, hits)
+        kept = dropping.kept | self.places.term[dropping.lane, place]
+        keeping = dropping._replace(kept=kept, rank=dropping.rank + 1)
+        their_limits = limits[hits[:, None], [place - 2, 2]]
+        self._offer_neighbours(dropping, keeping, place - 1, verdicts.rss[hits], their_limits)
 
     def _limits(self, nodes: PathNodes, count: int) -> np.ndarray:
         """(L, count): the RSS below which a model with 0, 1, ... more columns may matter."""

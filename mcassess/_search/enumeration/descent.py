@@ -142,6 +142,7 @@ class Descent:
         return _KernelTails(picked, codes, bitsets.sizes(codes)[:, None])
 
     def _leaves(self, nodes: Nodes, completed: Completed) -> Leaves:
+        """Score models that have all their columns in."""
         shape = len(completed.tails), len(nodes)
         scores = self.scorers.totals([state.score().reshape(shape) for state in completed.states])
         if self._order_matters:
