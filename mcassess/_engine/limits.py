@@ -1,6 +1,10 @@
-"""Refuse what cannot fit or finish."""
+"""Refuse what cannot fit or finish, and stop what has run out of time."""
 
+import math
+import time
+from dataclasses import dataclass
 from decimal import Decimal
+from typing import Self
 
 from .options import OPTIONS
 from .target import cores, job_targets, present_target
@@ -41,3 +45,26 @@ def _workers() -> int:
     if present_target().accelerator:
         return _CORES_PER_ACCELERATOR * len(job_targets())
     return cores()
+
+
+@dataclass(frozen=True)
+class Deadline:
+    """A time limit, counted from when it was made."""
+
+    seconds: float
+    started: float
+
+    @classmethod
+    def after(cls, seconds: float) -> Self:
+        return cls(seconds, time.monotonic())
+
+    @property
+    def is_set(self) -> bool:
+        return self.seconds < math.inf
+
+    @property
+    def passed(self) -> bool:
+        return time.monotonic() > self.started + self.seconds
+
+
+NO_DEADLINE = Deadline(math.inf, 0)

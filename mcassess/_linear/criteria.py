@@ -11,6 +11,7 @@ import numpy as np
 
 from .._basics import tolerances
 from .._blocks.block import Block, Sample
+from .._engine.target import RunsOn, running_on
 from .squares import FullModel, full_rank, noise_variance, required_noise_variance, response_squares
 
 CRITERIA = ("r2", "adj_r2", "aic", "aicc", "bic", "gcv", "cp", "mallows_cp")
@@ -52,25 +53,24 @@ class Criteria:
     most_rank: np.ndarray  # that a search may choose
 
     @classmethod
-    def of(
-        cls,
-        block: Block,
-        names: tuple[str, ...] = CRITERIA,
-        required: bool = True,
-        full: FullModel | None = None,
-    ) -> Self:
-        """Enough for those criteria. If not `required`, one that cannot be computed is NaN.
-
-        A caller that has fitted the `full` model already may give it.
-        """
+    def of(cls, block: Block, names: tuple[str, ...]) -> Self:
+        """Enough for those criteria. Refuses one that needs an s2 that cannot be had."""
         s2 = tss = np.full(block.size, np.nan)
         needing_s2 = [name for name in (*NEED_S2, _KNOWN_BIC) if name in names]
         if needing_s2:
-            s2 = required_noise_variance(block, needing_s2[0]) if required else noise_variance(block, full)
+            s2 = required_noise_variance(block, needing_s2[0])
         if {"r2", "adj_r2"} & set(names):
             tss = response_squares(block).total
-        null_rank = np.full(block.size, int(block.sample.intercept))
-        return cls(*block.totals, tss, s2, null_rank, _most_rank(block, full))
+        return cls(*block.totals, tss, s2, _null_rank(block), _most_rank(block, None))
+
+    @classmethod
+    def for_a_result(cls, block: Block, full: FullModel | None = None) -> Self:
+        """For any criterion; one that cannot be computed is NaN. The caller may know the `full` model."""
+        with running_on(RunsOn.NUMPY):  # one fit of each data set is not worth compiling
+            tss = response_squares(block).total
+            return cls(
+                *block.totals, tss, noise_variance(block, full), _null_rank(block), _most_rank(block, full)
+            )
 
     @classmethod
     def of_whole_samples(cls, sample: Sample, s2: np.ndarray) -> Self:
@@ -147,6 +147,10 @@ class Criteria:
         return np.where((k > self.most_rank) | np.isnan(rss) | np.isposinf(offset), -np.inf, rss)
 
 
+def _null_rank(block: Block) -> np.ndarray:
+    return np.full(block.size, int(block.sample.intercept))
+
+
 def _most_rank(block: Block, full: FullModel | None) -> np.ndarray:
     """Where the columns can fit every row, a search must leave two residual degrees of freedom."""
     n = block.totals.rows
@@ -167,3 +171,24 @@ def first_best(values: np.ndarray, margin: Any = 0.0) -> np.ndarray:
     """Along axis 0, the first of the values that tie for least, or are within `margin`. NaN never wins."""
     values = np.where(np.isnan(values), np.inf, values)
     return (values <= with_ties(values.min(0)) + margin).argmax(0)
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """One criterion, with what it needs to know of each problem."""
+
+    name: str
+    criteria: Criteria
+
+    @classmethod
+    def of(cls, block: Block, name: str) -> Self:
+        return cls(name, Criteria.of(block, (name,)))
+
+    def take(self, problems: np.ndarray) -> Self:
+        return type(self)(self.name, self.criteria.take(problems))
+
+    def badness(self, rss: np.ndarray, rank: np.ndarray) -> np.ndarray:
+        return self.criteria.badness(self.name, rss, rank)
+
+    def rss_at(self, badness: np.ndarray, rank: np.ndarray) -> np.ndarray:
+        return self.criteria.rss_at(self.name, badness, rank)

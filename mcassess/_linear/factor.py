@@ -109,7 +109,7 @@ class Factor(Remembering):
     def negligible(self) -> np.ndarray:
         return negligible_rss(self.squares[:, -1], self.norms[:, -1] ** 2)
 
-    def tableau(
+    def orthogonalised(
         self, most: int, train: np.ndarray | None = None, test: np.ndarray | None = None
     ) -> Orthogonalised:
         """Ready for models of up to `most` columns; `train` rows may stand in for the factor's."""
@@ -131,7 +131,7 @@ class Factor(Remembering):
     def solve(self, problems: np.ndarray, columns: np.ndarray) -> Solutions:
         """Fit each of L problems on its (L, c) list of columns, padded with -1, in that order."""
         L, c = columns.shape
-        root = self.tableau(c)
+        root = self.orthogonalised(c)
         coef = np.empty((L, self.R.shape[2]))
         rss = np.empty((L, c + 1))
         rank = np.empty((L, c + 1), int)
@@ -175,18 +175,6 @@ class Factor(Remembering):
         """Whether the first problem has more rows than columns and none aliased, so that no subset has."""
         p = self.R.shape[2] - 1
         return self.R.shape[1] > p and self._unaliased_triangle(np.arange(p)) is not None
-
-    def subset_rss(self, masks: np.ndarray) -> np.ndarray:
-        """For (L, p) flags of `independent` columns, by LAPACK."""
-        rss = np.empty(len(masks))
-        sizes = masks.sum(1)
-        for part in chunks(len(masks), (sizes.max(initial=0) + 1) * self.R.shape[1]):
-            checkpoint()
-            columns = listing(masks[part])  # whose padding stands for the response
-            columns = np.column_stack([columns, np.full(len(columns), -1)])
-            reflected = np.linalg.qr(self.R[0].T[columns].swapaxes(1, 2), "raw")[0]
-            rss[part] = reflected[np.arange(len(columns)), sizes[part], sizes[part]] ** 2
-        return np.where(rss > self.negligible[0], rss, 0)
 
     def triangle(self, columns: np.ndarray) -> Triangle:
         """The first problem on those columns, by LAPACK once Gram-Schmidt has dropped any aliased ones."""

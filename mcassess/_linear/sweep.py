@@ -38,7 +38,11 @@ def sweep_range(xp: Module, M: Array, start: int, stop: int) -> tuple[Array, Arr
 
 
 class SearchForms(NamedTuple):
-    """Eliminating a free column adds it to the model in `forward`, and drops it in `inverse`."""
+    """Two (m, m, N) matrices over the free columns and the response.
+
+    Eliminating a column from the first adds it to the model, and from the second drops it. The corner
+    is then the new model's RSS in the first, and minus that in the second.
+    """
 
     forward: Array  # the moments of the free columns, given the forced ones
     inverse: Array  # [[V, -b], [-b', -rss]] of the model with them all

@@ -71,7 +71,7 @@ class FitReporter:
 
     @cached_property
     def _criteria(self) -> Criteria:
-        return Criteria.of(self.block, required=False)
+        return Criteria.for_a_result(self.block)
 
     def report(self, fits: Any) -> Fit | FitPath:
         steps = self.fitter.traits.steps
