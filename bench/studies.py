@@ -4,13 +4,14 @@ import os
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 import mcassess as mca
 from mcassess._cli import spec
 from mcassess._cli.session import local_cluster
-from mcassess._studies.runner import CellRun
+from mcassess._studies.cell_run import CellRun
 
 from .timing import in_new_process, machine, peak_megabytes, print_table, show, timed
 
@@ -53,10 +54,19 @@ def memory(cells, n_replicates):
     return [f"peak memory, {cells} cells of {n_replicates:,}", f"{peak_megabytes():.0f} MB"]
 
 
+class OnWorkers(NamedTuple):
+    """The timing of a study on a cluster."""
+
+    seconds: float
+    coordinator_seconds: float
+    blocks: int
+
+
 def on_workers(count):
     from distributed import Client
 
-    blocks, collect = [], CellRun.collect
+    blocks = []
+    collect = CellRun.collect
     CellRun.collect = lambda *arguments: blocks.append(collect(*arguments))
     with (
         local_cluster(count) as cluster,
@@ -72,14 +82,15 @@ def on_workers(count):
         blocks.clear()
         own = time.process_time()
         seconds = timed(lambda: study(8, 25_000, out=folder))[0]
-        return seconds, time.process_time() - own, len(blocks)
+        return OnWorkers(seconds, time.process_time() - own, len(blocks))
 
 
 def rows():
     yield from in_new_process(published)
     for size in ((4, 5000), (40, 5000), (4, 50_000)):
         yield in_new_process(memory, *size)
-    (one, _, _), (two, own, blocks) = on_workers(1), on_workers(2)
+    one = on_workers(1).seconds
+    two, own, blocks = on_workers(2)
     yield ["two one-core Dask workers against one", f"{show(two)} against {show(one)}: {one / two:.2f}x"]
     yield [
         "coordinator and scheduler, a block",

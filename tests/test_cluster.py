@@ -13,7 +13,7 @@ from mcassess._engine.job import job
 from mcassess._engine.run import run
 from mcassess._engine.target import present_target
 from mcassess._search.enumeration.driver import Enumeration
-from mcassess._studies.runner import CellRun
+from mcassess._studies.cell_run import CellRun
 
 from . import plain
 from .test_commands import invoke

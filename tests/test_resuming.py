@@ -26,7 +26,7 @@ def computed(monkeypatch):
     counts = []
     call = Experiment.__call__
     monkeypatch.setattr(
-        Experiment, "__call__", lambda self, draws: counts.append(draws.count) or call(self, draws)
+        Experiment, "__call__", lambda self, batch: counts.append(batch.count) or call(self, batch)
     )
     return counts
 
@@ -116,7 +116,7 @@ def test_the_same_work_resumes_in_another_process_under_another_hash_seed(tmp_pa
 
         counts = []
         call = Experiment.__call__
-        Experiment.__call__ = lambda self, draws: counts.append(draws.count) or call(self, draws)
+        Experiment.__call__ = lambda self, batch: counts.append(batch.count) or call(self, batch)
         terms = {{"x1", "x2", "x3"}}
         procedures = {{"search": mca.Forward(include=terms), "fixed": mca.OLS(terms)}}
         methods = {{"cp", "gcv", "loocv"}}
@@ -181,3 +181,47 @@ def test_a_format_1_folder_resumes_whatever_order_its_sets_came_in(tmp_path):
             lambda n: truth, {"n": [20]}, procedures, methods={"cp", "gcv"}, n_replicates=60, out=folder
         )
     assert_frame_equal(again.to_frame(), stored.to_frame(), check_dtype=False)
+
+
+def kept_study(out, slope=1.0, n_replicates=40):
+    """The call that wrote the fixture study_format_2."""
+    mean = mca.Custom(lambda X, y, w: w @ y / w.sum(), lambda mean, X: mean)
+    with mca.options(block_size=100, compile_above=np.inf):
+        return mca.study(
+            lambda n: mca.Truth.gaussian(n, [slope]),
+            {"n": [20]},
+            {"ols": mca.OLS(), "mean": mean},
+            methods="nested_cv",
+            folds=3,
+            repeats=2,
+            n_population=400,
+            n_replicates=n_replicates,
+            keep=True,
+            out=out,
+            seed=5,
+        )
+
+
+def assert_same_tables(one, other):
+    assert_frame_equal(one.to_frame(), other.to_frame(), check_dtype=False, rtol=1e-9)
+    assert_frame_equal(one.estimators(), other.estimators(), check_dtype=False, rtol=1e-9)
+    assert_frame_equal(one.replicates, other.replicates, check_dtype=False, rtol=1e-9)
+    assert_frame_equal(one.coefs, other.coefs, check_dtype=False, rtol=1e-9)
+
+
+def test_a_format_2_folder_opens_resumes_extends_and_is_guarded(tmp_path):
+    folder = shutil.copytree(REFERENCE / "study_format_2", tmp_path / "study")
+    stored = mca.load(folder)
+    assert stored.record["format"] == 2
+    assert len(stored.replicates) == len(stored.coefs) == 2 * 40
+    pieces = contents(folder / "pieces")
+    with pytest.raises(ValueError, match="other work"):
+        kept_study(folder, slope=1.001)
+    assert contents(folder / "pieces") == pieces
+
+    assert_same_tables(kept_study(folder), stored)
+    (piece,) = folder.glob("pieces/*/*.npz")
+    assert piece.read_bytes() == pieces[piece]
+
+    assert_same_tables(kept_study(folder, n_replicates=100), kept_study(None, n_replicates=100))
+    assert len(list(folder.glob("pieces/*/*.npz"))) == 2

@@ -16,8 +16,8 @@ from pandas.testing import assert_frame_equal
 import mcassess as mca
 from mcassess._cli import spec
 from mcassess._simulation.experiment import Experiment
-from mcassess._studies import runner
-from mcassess._studies.folder import Folder
+from mcassess._studies import cell_run
+from mcassess._studies.folder import locked
 
 from .plain import assert_within_mcse
 from .test_commands import invoke
@@ -43,16 +43,18 @@ def contents(folder):
 @pytest.fixture
 def computed(monkeypatch):
     """Replicates computed, with each block saved as a piece."""
-    counts, call = [], Experiment.__call__
-    monkeypatch.setattr(runner, "_PIECE_SECONDS", 0)
+    counts = []
+    call = Experiment.__call__
+    monkeypatch.setattr(cell_run, "_PIECE_SECONDS", 0)
     monkeypatch.setattr(
-        Experiment, "__call__", lambda self, draws: counts.append(draws.count) or call(self, draws)
+        Experiment, "__call__", lambda self, batch: counts.append(batch.count) or call(self, batch)
     )
     return counts
 
 
 def test_one_tidy_table(tmp_path):
-    found, saved = study(keep=True), study(tmp_path, keep=True)
+    found = study(keep=True)
+    saved = study(tmp_path, keep=True)
     frame = found.to_frame()
     assert list(frame) == ["n", "snr", "procedure", "quantity", "estimate", "mcse", "step"]
     for row in frame[(frame.procedure == "=ols") & (frame.quantity == "optimism")].to_dict("records"):
@@ -83,7 +85,8 @@ def test_more_cells_and_replicates_reuse_what_is_saved(tmp_path, computed):
 
 def test_damage_is_noticed_and_made_good(tmp_path, computed):
     expected = study(tmp_path, keep=True, n_replicates=80)
-    rows, pieces = expected.replicates, sorted(tmp_path.glob("pieces/*/20-*.npz"))
+    rows = expected.replicates
+    pieces = sorted(tmp_path.glob("pieces/*/20-*.npz"))
     pieces[0].write_bytes(pieces[0].read_bytes()[:100])
     pieces[1].write_bytes(pieces[1].read_bytes().replace(b"\x00", b"\x01", 900))
     next(tmp_path.glob("replicates/*-60-80-*")).write_bytes(b"")
@@ -133,7 +136,7 @@ def test_other_work_is_refused_and_left_whole(tmp_path, change):
 
 
 def test_a_busy_or_foreign_folder_is_refused(tmp_path):
-    with Folder.locked(tmp_path), pytest.raises(ValueError, match="Another run"):
+    with locked(tmp_path), pytest.raises(ValueError, match="Another run"):
         study(tmp_path)
     (tmp_path / "summary.csv").write_text("mine")
     with pytest.raises(ValueError, match="not a study's"):

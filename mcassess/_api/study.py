@@ -1,11 +1,7 @@
 """`study`."""
 
 import contextlib
-import importlib.metadata
-import inspect
 import os
-import platform
-import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,23 +9,15 @@ from typing import Any
 from .._basics import checks
 from .._engine.fork import survives_fork
 from .._engine.job import job
-from .._engine.keys import choose_seed
-from .._engine.options import OPTIONS
-from .._engine.target import RunsOn, job_targets
-from .._methods.options import MethodOptions
 from .._results.cell_tables import CellTables, joined, kept_frames
 from .._results.estimates import warn_of_failures
 from .._results.study import Study
-from .._simulation.experiment import Experiment
-from .._simulation.setup import Setup, named_procedures
-from .._simulation.summary import Layout
 from .._simulation.truth import Truth
-from .._studies import provenance, runner
-from .._studies.folder import KEPT, Folder, saved_seed
-from .._studies.grid import Cell, cells, described
-from .._studies.runner import CellRun
+from .._studies.folder import Folder, locked
+from .._studies.plan import Plan
+from .._studies.reuse import require_same_work
+from .._studies.runner import finished_cells
 from .load import load
-from .targets import checked_targets, require_reachable
 
 
 @survives_fork
@@ -62,118 +50,50 @@ def study(
         spec: Text to store in the record.
         options: Those of `simulate`.
     """
-    if not callable(truth):
-        raise ValueError(
-            f"truth={checks.brief(truth)} is not allowed: give a function from grid values to a Truth."
-        )
-    every = cells(grid, constants)
-    most = checks.whole_number("n_replicates", n_replicates)
-    procedures = named_procedures(procedures)
-    targets = checked_targets(target_mcse)
     path = None if out is None else Path(out)
-    seed = choose_seed(saved_seed(path) if seed is None and path is not None else seed)
-
-    def experiment_of(cell: Cell) -> tuple[Experiment, dict[str, Layout]]:
-        experiment = Experiment.of(
-            Setup.of(truth(**cell.arguments), cell.key(seed), procedures, keep=keep, **options)
-        )
-        return experiment, experiment.layouts
-
-    def quietly_again(cell: Cell) -> tuple[Experiment, dict[str, Layout]]:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the survey gave them
-            return experiment_of(cell)
-
-    costs, runs_on = _survey(every, experiment_of, targets)
-    identity = {"seed": seed, "procedures": described(procedures), **described(_changed(options))}
-    record = {
-        "identity": identity,
-        "axes": list(every[0].values),
-        "grid": described(grid),
-        "constants": described(constants),
-        "n_replicates": most,
-        "target_mcse": targets,
-        "spec": spec,
-    }
-    gathered = CellTables(targets)
-    with (
-        contextlib.nullcontext() if path is None else Folder.locked(path) as folder,
-        job(most * sum(costs), runs_on),
-    ):
-        record |= _environment()
-        if folder is not None:
-            folder.require(identity)
-            record["identity"] = folder.identity
-            if isinstance(folder.identity.get("methods"), list):  # saved pieces have them in that order
-                options["methods"] = folder.identity["methods"]
-            for cell in filter(folder.has_pieces, every):
-                provenance.require_same_work(folder, cell, quietly_again(cell)[0])
-            folder.begin(record)
-
-        def start(cell: Cell) -> CellRun:
-            experiment, layouts = quietly_again(cell)
-            if folder is not None:
-                folder.describe(cell, provenance.description(experiment))
-            first = runner.first_round(most, bool(targets))
-            return CellRun(cell, experiment, layouts, folder, kept_frames if keep else None, first)
-
-        with contextlib.closing(
-            runner.Runner(costs, most, gathered.excess).finished(map(start, every))
-        ) as done:
-            for one in done:
-                gathered.add(one)
-        found = gathered.frames()
-        if folder is not None:
-            record["kept"] = (
-                {kind: [files[kind] for files in gathered.kept] for kind in KEPT} if keep else None
-            )
-            folder.finish(record, found)
-    warn_of_failures(found["cells"].n_failed.sum())
-    if targets and (missed := (~found["cells"].on_target).sum()):
+    plan = Plan.of(
+        truth,
+        grid,
+        procedures,
+        n_replicates=n_replicates,
+        target_mcse=target_mcse,
+        constants=constants,
+        path=path,
+        keep=keep,
+        seed=seed,
+        spec=spec,
+        options=options,
+    )
+    found = _run_in_memory(plan) if path is None else _run_in_folder(plan, path)
+    warn_of_failures(found.cells.n_failed.sum())
+    if plan.stopping.targets and (missed := (~found.cells.on_target).sum()):
         checks.warn(
-            f"{missed} cells did not reach target_mcse within n_replicates={most}. "
+            f"{missed} cells did not reach target_mcse within n_replicates={plan.stopping.most}. "
             "Raise that and, where new rows are sampled, n_population."
         )
-    if path is not None:
-        return load(path)
-    in_memory = {kind: joined([piece[kind] for piece in gathered.kept]) for kind in KEPT if keep}
-    return Study(
-        cells=found["cells"],
-        record=record,
-        _summary=found["summary"],
-        _estimators=found["estimators"],
-        _kept=in_memory.get,
-    )
+    return found
 
 
-def _survey(
-    every: list[Cell], experiment_of: Callable, targets: dict[str, float]
-) -> tuple[list[float], RunsOn]:
-    """Find every mistake before any work. Gives each cell's cost, and what they ask of the back end."""
-    costs = []
-    needs = []
-    for cell in every:
-        try:
-            experiment, layouts = experiment_of(cell)
-            require_reachable(targets, experiment, layouts)
-        except ValueError as error:
-            raise ValueError(f"In the cell ({cell}): {error}" if cell.values else str(error)) from error
-        costs.append(experiment.setup.seconds)
-        needs.append(experiment.setup.runs_on)
-    return costs, RunsOn.together(needs)
+def _run_in_memory(plan: Plan) -> Study:
+    with job(plan.seconds, plan.survey.runs_on):
+        record = plan.record()
+        tables = _run_cells(plan, None)
+    kept = {kind: joined(pieces) for kind, pieces in tables.kept.items()}
+    return Study._of(record, tables.frames, kept.get)
 
 
-def _changed(options: dict[str, Any]) -> dict[str, Any]:
-    """Writing out a default does not make another study."""
-    known = {**inspect.signature(Setup.of).parameters, **inspect.signature(MethodOptions.of).parameters}
-    return {
-        name: value for name, value in options.items() if described(value) != described(known[name].default)
-    }
+def _run_in_folder(plan: Plan, path: Path) -> Study:
+    with locked(path), job(plan.seconds, plan.survey.runs_on):
+        folder = Folder.of(path, plan.identity)
+        plan = plan.saved_as(folder.identity)
+        require_same_work(plan, folder)
+        record = plan.record()
+        folder.begin(record)
+        tables = _run_cells(plan, folder)
+        folder.finish(record, tables.frames, tables.kept)
+    return load(path)
 
 
-def _environment() -> dict[str, Any]:
-    versions = {
-        name: importlib.metadata.version(name) for name in ("mcassess", "jax", "jaxlib", "numpy", "pandas")
-    }
-    device = ", ".join(one.device.device_kind if one.compiled else "cpu (NumPy)" for one in job_targets())
-    where = device if OPTIONS.get().client is None else f"a Dask cluster, coordinated from {device}"
-    return {"versions": versions | {"python": platform.python_version()}, "device": where}
+def _run_cells(plan: Plan, folder: Folder | None) -> CellTables:
+    with contextlib.closing(finished_cells(plan, folder, kept_frames)) as runs:
+        return CellTables.of(runs)

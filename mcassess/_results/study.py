@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -25,6 +25,21 @@ class Study(Result):
     _summary: pd.DataFrame
     _estimators: pd.DataFrame
     _kept: Callable[[str], pd.DataFrame | None]
+
+    @classmethod
+    def _of(
+        cls,
+        record: dict[str, Any],
+        frames: dict[str, pd.DataFrame],
+        kept: Callable[[str], pd.DataFrame | None],
+    ) -> Self:
+        return cls(
+            cells=frames["cells"],
+            record=record,
+            _summary=frames["summary"],
+            _estimators=frames["estimators"],
+            _kept=kept,
+        )
 
     @property
     def seed(self) -> int:
@@ -64,8 +79,7 @@ class Study(Result):
         return f"A study of {len(self.cells):,} cells and {self.cells.n_replicates.sum():,} replicates in all"
 
     def _notes(self) -> list[str]:
-        notes, failed = (
-            [f"mcse is the Monte Carlo standard error. Seed {self.seed}."],
-            self.cells.n_failed.sum(),
-        )
-        return notes + [f"{failed:,} fits failed and are left out."] * bool(failed)
+        notes = [f"mcse is the Monte Carlo standard error. Seed {self.seed}."]
+        if failed := self.cells.n_failed.sum():
+            notes.append(f"{failed:,} fits failed and are left out.")
+        return notes

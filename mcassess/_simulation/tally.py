@@ -2,12 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._basics.means import jackknife_error
 from .._engine.batches import GROUPS, Batch
+
+
+class Figure(NamedTuple):
+    """Estimates, and their Monte Carlo standard errors."""
+
+    estimate: np.ndarray
+    mcse: np.ndarray
+
+    def widened(self, error: np.ndarray) -> "Figure":
+        """With another, independent error counted too."""
+        return Figure(self.estimate, np.hypot(self.mcse, error))
+
+    def unstacked(self) -> list["Figure"]:
+        """Along the first axis."""
+        return [Figure(estimate, mcse) for estimate, mcse in zip(self.estimate, self.mcse, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -26,16 +41,19 @@ class Tally:
         width = len(batch.groups)
         counted = counted.reshape(S, 1, -1, width).transpose(3, 0, 1, 2)
         values = np.ascontiguousarray(values.reshape(S, Q, -1, width).transpose(3, 0, 1, 2))
-        values = values if counted.all() else np.where(counted, values, 0)
+        if not counted.all():
+            values = np.where(counted, values, 0)
         count = counted.sum((2, 3))
         with np.errstate(invalid="ignore"):
             mean = values.sum(3) / np.maximum(count, 1)[..., None]
             centred = (values - mean[..., None]) * counted
-            parts = count, mean, centred @ centred.swapaxes(2, 3), error_sum.transpose(2, 0, 1)
-        placed = [np.zeros((GROUPS, *part.shape[1:]), part.dtype) for part in parts]
-        for whole, part in zip(placed, parts, strict=True):
-            whole[batch.groups] = part
-        return cls(*placed)
+            comoment = centred @ centred.swapaxes(2, 3)
+        return cls(
+            count=_in_all_groups(batch, count),
+            mean=_in_all_groups(batch, mean),
+            comoment=_in_all_groups(batch, comoment),
+            error_sum=_in_all_groups(batch, error_sum.transpose(2, 0, 1)),
+        )
 
     def __add__(self, other: Self) -> Self:
         """Chan's update, which subtracts no large sums."""
@@ -45,9 +63,8 @@ class Tally:
             gap = other.mean - self.mean
             between = (self.count[..., None] * share * gap)[..., None] * gap[..., None, :]
             mean = self.mean + share * gap
-        return type(self)(
-            count, mean, self.comoment + other.comoment + between, self.error_sum + other.error_sum
-        )
+        comoment = self.comoment + other.comoment + between
+        return type(self)(count, mean, comoment, self.error_sum + other.error_sum)
 
     def pooled(self, used: np.ndarray | None = None) -> Self:
         """Merge the groups that each row of `used` marks; by default, all of them into one."""
@@ -61,10 +78,19 @@ class Tally:
             comoment = np.tensordot(used, self.comoment, 1) + between
         return type(self)(count, mean, comoment, np.tensordot(used, self.error_sum, 1))
 
-    def jackknife(self, statistic: Callable[[Self], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def jackknife(self, statistic: Callable[[Self], np.ndarray]) -> Figure:
         """The value (..., S) and standard error of a statistic that gives (..., tallies, S)."""
+        all_then_each_left_out = np.vstack([np.ones(GROUPS), 1 - np.eye(GROUPS)])
         with np.errstate(all="ignore"):
-            values = statistic(self.pooled(np.vstack([np.ones(GROUPS), 1 - np.eye(GROUPS)])))
+            values = statistic(self.pooled(all_then_each_left_out))
         values = np.moveaxis(values, -2, 0)
-        present = (self.count > 0).reshape(GROUPS, *[1] * (values.ndim - 2), -1)
-        return values[0], jackknife_error(values[1:], present)
+        statistic_axes = tuple(range(1, values.ndim - 1))
+        present = np.expand_dims(self.count > 0, statistic_axes)
+        return Figure(values[0], jackknife_error(values[1:], present))
+
+
+def _in_all_groups(batch: Batch, values: np.ndarray) -> np.ndarray:
+    """Values for the batch's groups, in their places among zeros for the others."""
+    placed = np.zeros((GROUPS, *values.shape[1:]), values.dtype)
+    placed[batch.groups] = values
+    return placed

@@ -1,23 +1,20 @@
 """The cells of a study, each known by its values alone."""
 
-import hashlib
 import itertools
 import json
-import numbers
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._basics import checks
+from .._basics.lazy import cached_property
 from .._engine.keys import root_key
 from .._engine.random import fold
-from .._procedures.base import Procedure, arguments_of
-from .._user_code.functions import UserFunction
+from .identity import described, digest
 
-_TAKEN = (
+_RESULT_COLUMNS = (
     "procedure",
     "quantity",
     "estimate",
@@ -30,35 +27,14 @@ _TAKEN = (
 )
 
 
-def described(value: Any) -> Any:
-    """As JSON, such that equal values are described alike: 2 and 2.0, or a list and an array."""
-    if isinstance(value, Procedure):
-        return {"kind": type(value).__name__, **described(arguments_of(value))}
-    if isinstance(value, Mapping):
-        return {str(key): described(item) for key, item in value.items()}
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or isinstance(value, str | bool):
-        return value
-    if isinstance(value, numbers.Real):
-        return int(float(value)) if float(value).is_integer() and abs(float(value)) < 2**53 else value
-    if isinstance(value, Iterable):
-        return [described(item) for item in checks.listed(value)]
-    if callable(value) and not isinstance(value, UserFunction):
-        return getattr(value, "__name__", type(value).__name__)
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))  # an address differs between processes
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-
-
 @dataclass(frozen=True)
 class Cell:
+    """One point of the grid."""
+
     values: dict[str, Any]  # of the grid's axes
     arguments: dict[str, Any]  # those and the constants
 
-    @property
+    @cached_property
     def name(self) -> str:
         return digest(described(self.arguments))
 
@@ -67,6 +43,7 @@ class Cell:
 
     @property
     def labels(self) -> dict[str, Any]:
+        """The values as a table shows them: a list becomes text."""
         return {
             axis: value if np.ndim(value) == 0 else json.dumps(described(value))
             for axis, value in self.values.items()
@@ -76,35 +53,42 @@ class Cell:
         return ", ".join(f"{axis} = {value}" for axis, value in self.labels.items()) or "the one cell"
 
 
-def cells(grid: Any, constants: Mapping | None) -> list[Cell]:
+def cells_of(grid: Any, constants: Mapping | None) -> list[Cell]:
     """From {axis: values}, crossed; or from a list of cells."""
+    found: dict[str, Cell] = {}
+    for values in _points(grid):
+        cell = Cell(dict(values), {**(constants or {}), **values})
+        for axis, value in cell.arguments.items():
+            _check_argument(axis, value)
+        if cell.name in found:
+            raise ValueError(f"grid has the cell ({cell}) twice. Take one out.")
+        found[cell.name] = cell
+    return list(found.values())
+
+
+def _points(grid: Any) -> Sequence[Mapping]:
     if isinstance(grid, Mapping):
-        grid = [
-            dict(zip(grid, values, strict=True))
-            for values in itertools.product(*map(checks.listed, grid.values()))
-        ]
-    if not (
-        isinstance(grid, list | tuple)
-        and grid
-        and all(isinstance(cell, Mapping) and set(cell) == set(grid[0]) for cell in grid)
-    ):
+        crossed = itertools.product(*map(checks.listed, grid.values()))
+        grid = [dict(zip(grid, values, strict=True)) for values in crossed]
+    if not _is_list_of_points(grid):
         raise ValueError(
             f"grid={checks.brief(grid)} is not allowed: give {{name: values}}, "
             f"or a list of {{name: value}} with the same names."
         )
-    found: dict[str, Cell] = {}
-    for values in grid:
-        cell = Cell(dict(values), {**(constants or {}), **values})
-        for axis, value in cell.arguments.items():
-            if axis in _TAKEN:
-                raise ValueError(
-                    f"grid has an axis named {axis!r}, which is a column of the results. Rename it."
-                )
-            if value is not None and np.asarray(value).dtype.kind not in "fiubU":
-                raise ValueError(
-                    f"grid gives {axis} the value {checks.brief(value)}. Give numbers or text, "
-                    f"and look objects up by name."
-                )
-        if found.setdefault(cell.name, cell) is not cell:
-            raise ValueError(f"grid has the cell ({cell}) twice. Take one out.")
-    return list(found.values())
+    return grid
+
+
+def _is_list_of_points(grid: Any) -> bool:
+    if not isinstance(grid, list | tuple) or not grid:
+        return False
+    return all(isinstance(point, Mapping) and set(point) == set(grid[0]) for point in grid)
+
+
+def _check_argument(axis: str, value: Any) -> None:
+    if axis in _RESULT_COLUMNS:
+        raise ValueError(f"grid has an axis named {axis!r}, which is a column of the results. Rename it.")
+    if value is not None and np.asarray(value).dtype.kind not in "fiubU":
+        raise ValueError(
+            f"grid gives {axis} the value {checks.brief(value)}. Give numbers or text, "
+            "and look objects up by name."
+        )

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,23 +10,21 @@ import numpy as np
 from .._simulation.summary import Summary, part_deviations
 from .._simulation.tally import Tally
 
+FORMAT = 2  # of the pieces, and of the folder that holds them
+
 _TALLY = ("count", "mean", "comoment", "error_sum")
 _INTERVAL = "interval:"
 
 
 def encode(header: dict[str, Any], summaries: dict[str, Summary]) -> bytes:
     """Procedures go by their place in the header's list, since their names are users' text."""
-    arrays: dict[str, Any] = {"header": np.array(json.dumps(header | {"procedures": list(summaries)}))}
+    header = header | {"procedures": list(summaries)}
+    arrays: dict[str, Any] = {"header": np.array(json.dumps(header))}
     for place, summary in enumerate(summaries.values()):
-        fields = {name: getattr(summary.tally, name) for name in _TALLY}
-        fields |= {
-            "part_sums": summary.part_sums,
-            "part_products": summary.part_products,
-            "counts": np.array([summary.n_failed, summary.n_lost_rank]),
-        }
-        fields |= {_INTERVAL + method: np.concatenate(parts) for method, parts in summary.intervals.items()}
-        arrays |= {f"{place}.{name}": array for name, array in fields.items()}
-    np.savez(buffer := io.BytesIO(), **arrays)
+        for name, array in _fields_of(summary).items():
+            arrays[f"{place}.{name}"] = array
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
     return buffer.getvalue()
 
 
@@ -38,23 +37,35 @@ def decode(content: bytes) -> dict[str, Summary]:
     summaries = {}
     with np.load(io.BytesIO(content)) as archive:
         for place, name in enumerate(header_of(content)["procedures"]):
-            fields = {key.partition(".")[2]: archive[key] for key in archive if key.startswith(f"{place}.")}
-            intervals = {
-                key.removeprefix(_INTERVAL): [array]
-                for key, array in fields.items()
-                if key.startswith(_INTERVAL)
-            }
-            tally = Tally(*(fields[key] for key in _TALLY))
-            products = fields["part_products"] if "part_products" in fields else _products_of_means(fields)
-            summaries[name] = Summary(
-                tally,
-                fields["part_sums"],
-                products,
-                int(fields["counts"][0]),
-                int(fields["counts"][1]),
-                intervals,
-            )
+            summaries[name] = _summary_of(_with_prefix(f"{place}.", archive))
     return summaries
+
+
+def _fields_of(summary: Summary) -> dict[str, np.ndarray]:
+    fields = {name: getattr(summary.tally, name) for name in _TALLY}
+    fields["part_sums"] = summary.part_sums
+    fields["part_products"] = summary.part_products
+    fields["counts"] = np.array([summary.n_failed, summary.n_lost_rank])
+    for method, parts in summary.intervals.items():
+        fields[_INTERVAL + method] = np.concatenate(parts)
+    return fields
+
+
+def _summary_of(fields: dict[str, np.ndarray]) -> Summary:
+    n_failed, n_lost_rank = fields["counts"]
+    return Summary(
+        tally=Tally(**{name: fields[name] for name in _TALLY}),
+        part_sums=fields["part_sums"],
+        part_products=fields["part_products"] if "part_products" in fields else _products_of_means(fields),
+        n_failed=int(n_failed),
+        n_lost_rank=int(n_lost_rank),
+        intervals={method: [array] for method, array in _with_prefix(_INTERVAL, fields).items()},
+    )
+
+
+def _with_prefix(prefix: str, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Those whose names start with it, by the rest of their names."""
+    return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
 
 
 def _products_of_means(fields: dict[str, np.ndarray]) -> np.ndarray:

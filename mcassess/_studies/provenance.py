@@ -1,35 +1,22 @@
-"""Whether a cell's saved replicates are those that the present call would compute.
-
-The options and procedures are compared by value, but a truth is the result of a function, and a
-Custom model is one. So each cell stores a description of them. Where it matches, the work is reused.
-Where only the code differs, or the description cannot say, saved replicates are computed again.
-"""
+"""A description of what a cell's replicates are computed from: its truth, and the user's code."""
 
 import functools
 import importlib.metadata
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from .._engine.batches import GROUPS, Batch, Batches
-from .._engine.run import run
 from .._metrics.own_loss import OwnLoss
 from .._schemes.base import Splitting
 from .._schemes.checked import CheckedFolds, CheckedResamples
 from .._schemes.folds import GivenFolds
 from .._simulation.experiment import Experiment
 from .._simulation.setup import Setup
-from .._simulation.summary import Summary, absorb
-from .._simulation.tally import Tally
 from .._user_code.functions import Program
-from . import pieces
-from .folder import Folder, Saved
-from .grid import Cell
 
-_SAMPLED_REPLICATES = 200
-_ROUNDING_OF_FIGURES = 1e-7
+# How far another machine's rounding may move a sketch, as shares of a column's mean and spread.
+_ROUNDING_OF_MEAN = 1e-13
+_ROUNDING_OF_SPREAD = 1e-11
 
 
 def description(experiment: Experiment) -> dict[str, Any]:
@@ -95,7 +82,7 @@ def _sketch(array: np.ndarray) -> list:
     return [mean.tolist(), columns.std(0).tolist(), pattern.tolist()]
 
 
-def _same_truth(saved: dict[str, Any], present: dict[str, Any]) -> bool:
+def same_truth(saved: dict[str, Any], present: dict[str, Any]) -> bool:
     return saved["columns"] == present["columns"] and _same_numbers(saved["numbers"], present["numbers"])
 
 
@@ -106,79 +93,7 @@ def _same_numbers(saved: dict[str, list], present: dict[str, list]) -> bool:
         mean, spread, _ = np.array(sketch)
         if np.shape(saved[name]) != np.shape(sketch):
             return False
-        if (abs(np.subtract(saved[name], sketch)) > 1e-13 * abs(mean) + 1e-11 * spread).any():
+        allowed = _ROUNDING_OF_MEAN * abs(mean) + _ROUNDING_OF_SPREAD * spread
+        if (abs(np.subtract(saved[name], sketch)) > allowed).any():
             return False
     return True
-
-
-def require_same_work(folder: Folder, cell: Cell, experiment: Experiment) -> None:
-    saved = sorted(folder.saved(cell, keep=False))
-    if not saved:
-        return
-    before = folder.description(cell)
-    present = description(experiment)
-    experiment = experiment.keeping()
-    if before is not None and not _same_truth(before, present):
-        same = False
-    elif (
-        before is None
-        or before["versions"] != present["versions"]
-        or None in (before["code"], present["code"])
-    ):
-        first = saved[0]
-        groups = max(1, GROUPS * _SAMPLED_REPLICATES // (first.stop - first.start))
-        same = _agrees(folder, experiment, first, groups)
-    else:
-        same = before["code"] == present["code"] or all(
-            _agrees(folder, experiment, piece, GROUPS) for piece in saved
-        )
-    if not same:
-        raise ValueError(
-            f"{folder.path} holds other work for ({cell}) than this call would do: the truth, a function "
-            "or the version of mcassess has changed. Give another folder."
-        )
-
-
-def _agrees(folder: Folder, experiment: Experiment, piece: Saved, groups: int) -> bool:
-    """Compute again the replicates in a piece's first jackknife groups, whose means it holds."""
-    replicates = np.arange(piece.start, piece.stop)
-    replicates = replicates[replicates % GROUPS < groups]
-    found: dict[str, Summary] = {}
-
-    def work(draws: Batch) -> dict[str, Summary]:
-        return experiment(replace(draws, listed=replicates[draws.ids]))
-
-    size = experiment.batch_size()
-    blocks = Batches(len(replicates), size)
-    run(work, blocks, lambda _, part: absorb(found, part), values=size * experiment.values, remote=True)
-
-    used = (np.arange(GROUPS) < groups)[None].astype(float)
-    kept = folder.kept_coefs(piece)
-    for name, summary in pieces.decode(piece.path.read_bytes()).items():
-        if not _same_means(summary.tally.pooled(used), found[name].tally.pooled()):
-            return False
-        if kept is not None:  # the errors of least squares are the same whatever the true slopes
-            rows = kept[(kept["procedure"] == name) & kept["replicate"].isin(replicates)]
-            if not _same_coefs(rows, np.concatenate(found[name].coefs)):
-                return False
-    return True
-
-
-def _same_means(before: Tally, present: Tally) -> bool:
-    if before.mean.shape != present.mean.shape or not np.array_equal(before.count, present.count):
-        return False
-    spread = np.sqrt(np.einsum("usqq->usq", before.comoment) / np.maximum(before.count, 1)[..., None])
-    in_sample = abs(before.mean[..., 1:2])  # which sets the scale for a quantity that is 0 but for rounding
-    size = abs(before.mean) + spread + _ROUNDING_OF_FIGURES * in_sample
-    return not (abs(before.mean - present.mean) > _ROUNDING_OF_FIGURES * size).any()
-
-
-def _same_coefs(rows: pd.DataFrame, coefs: np.ndarray) -> bool:
-    """Compares a kept frame, whose coefficients follow the column `replicate`, with (R, S, q) values."""
-    present = coefs.reshape(-1, coefs.shape[2])
-    first = list(rows.columns).index("replicate") + 1
-    before = rows.iloc[:, first : first + present.shape[1]].to_numpy(float)
-    if before.shape != present.shape:
-        return False
-    size = np.fmax.reduce(abs(before), 0, initial=0)
-    return not (abs(before - present) > _ROUNDING_OF_FIGURES * size).any()

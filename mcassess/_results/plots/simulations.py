@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..._basics import checks
-from ..tables import TARGETS
+from ..._simulation.means import TARGETS
 from .common import axes, band, legend_beside, text
 
 _MOST_POINTS = 2000

@@ -6,8 +6,8 @@ sample's error. It is measured by the spread over the sample's independent parts
 
 import numpy as np
 
-from .._simulation.summary import Summary, part_deviations
-from .._simulation.tally import Tally
+from .summary import Summary, part_deviations
+from .tally import Tally
 
 
 def is_sampled(summary: Summary) -> bool:
