@@ -48,31 +48,56 @@ class SubsetRegressor(SelectorMixin, RegressorMixin, BaseEstimator):
         fit_intercept: bool = True,
         random_state: Any = None,
     ) -> None:
-        self.search, self.select, self.include, self.exclude = search, select, include, exclude
-        self.max_size, self.folds, self.level, self.sigma2 = max_size, folds, level, sigma2
-        self.fit_intercept, self.random_state = fit_intercept, random_state
+        self.search = search
+        self.select = select
+        self.include = include
+        self.exclude = exclude
+        self.max_size = max_size
+        self.folds = folds
+        self.level = level
+        self.sigma2 = sigma2
+        self.fit_intercept = fit_intercept
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
-        if self.select is None:
-            raise ValueError("select=None gives a path, not one model. Give a criterion or a size.")
-        names = list(getattr(self, "feature_names_in_", []))
-        options: dict[str, Any] = {"max_size": self.max_size, "folds": self.folds}
-        for key, features in (("include", self.include), ("exclude", self.exclude)):
-            options[key] = [
-                names.index(checks.one_of(key, f, names)) if isinstance(f, str) and names else f
-                for f in checks.listed(features)
-            ]
-        if self.search in ("forward", "backward"):
-            options["level"] = self.level
-        procedure = _SEARCHES[checks.one_of("search", self.search, _SEARCHES)](self.select, **options)
-        seed = 0
-        if self.select in ("cv", "cv1se"):
-            seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        found = mca.fit(X, y, procedure, intercept=self.fit_intercept, sigma2=self.sigma2, seed=seed)
-        self.intercept_, self.coef_ = float(found.coef.iloc[0]), found.coef.to_numpy()[1:].copy()
+        found = mca.fit(
+            X, y, self._procedure(), intercept=self.fit_intercept, sigma2=self.sigma2, seed=self._seed()
+        )
+        self.intercept_ = float(found.coef.iloc[0])
+        self.coef_ = found.coef.to_numpy()[1:].copy()
         self.support_ = found.coef.index[1:].isin(found.selected)
         return self
+
+    def _procedure(self) -> Any:
+        if self.select is None:
+            raise ValueError("select=None gives a path, not one model. Give a criterion or a size.")
+        options = {
+            "include": self._positions("include", self.include),
+            "exclude": self._positions("exclude", self.exclude),
+            "max_size": self.max_size,
+            "folds": self.folds,
+        }
+        if self.search in ("forward", "backward"):
+            options["level"] = self.level
+        search = _SEARCHES[checks.one_of("search", self.search, _SEARCHES)]
+        return search(self.select, **options)
+
+    def _positions(self, argument: str, features: Any) -> list:
+        """scikit-learn hands on an array, so a frame's column names must become positions."""
+        names = list(getattr(self, "feature_names_in_", []))
+        positions = []
+        for feature in checks.listed(features):
+            if isinstance(feature, str) and names:
+                feature = names.index(checks.one_of(argument, feature, names))
+            positions.append(feature)
+        return positions
+
+    def _seed(self) -> int:
+        """Only cross-validation draws from `random_state`."""
+        if self.select not in ("cv", "cv1se"):
+            return 0
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

@@ -77,3 +77,32 @@ def test_the_lines_are_the_estimates():
     subsets = mca.all_subsets(X, Y)
     assert list(subsets.plot("bic").lines[0].get_ydata()) == list(subsets.curve("bic"))
     plt.close("all")
+
+
+@pytest.mark.parametrize("metrics", [["r2", "mse"], ["mse", "r2"]])
+def test_only_the_first_metric_is_drawn(metrics):
+    found = mca.assess(X, Y, methods=["cp", "oob", "kfold"], metrics=metrics, n_resamples=50, seed=0)
+    frame = found.to_frame()
+    ax = found.plot()
+    lines = {line.get_label().split()[0]: line.get_xdata()[0] for line in ax.lines}
+    assert lines == frame[frame.metric == metrics[0]].estimate.to_dict()
+    assert ("cp" in lines) == (metrics[0] == "mse")
+    assert ax.get_xlabel() == f"{metrics[0]} in each draw of oob"
+    assert found["oob", metrics[1]].plot().get_xlabel() == metrics[1]
+    plt.close("all")
+
+
+def test_only_the_first_metric_is_drawn_along_a_path():
+    found = mca.assess(X, Y, mca.Nested(None), methods=["cp", "kfold"], metrics=["r2", "mse"], seed=0)
+    ax = found.plot()
+    (line,) = ax.lines
+    assert list(line.get_ydata()) == list(found["kfold", "r2"].value)
+    assert ax.get_ylabel() == "r2"
+    assert found["cp"].plot().get_ylabel() == "mse"
+    plt.close("all")
+
+
+def test_a_simulation_takes_its_axes_first():
+    _, ax = plt.subplots()
+    assert mca.simulate(TRUTH, n_replicates=20, seed=0).plot(ax) is ax
+    plt.close("all")

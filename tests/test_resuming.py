@@ -205,8 +205,13 @@ def kept_study(out, slope=1.0, n_replicates=40):
 def assert_same_tables(one, other):
     assert_frame_equal(one.to_frame(), other.to_frame(), check_dtype=False, rtol=1e-9)
     assert_frame_equal(one.estimators(), other.estimators(), check_dtype=False, rtol=1e-9)
-    assert_frame_equal(one.replicates, other.replicates, check_dtype=False, rtol=1e-9)
-    assert_frame_equal(one.coefs, other.coefs, check_dtype=False, rtol=1e-9)
+    assert_frame_equal(in_order(one.replicates), in_order(other.replicates), check_dtype=False, rtol=1e-9)
+    assert_frame_equal(in_order(one.coefs), in_order(other.coefs), check_dtype=False, rtol=1e-9)
+
+
+def in_order(kept):
+    """Kept rows come piece by piece, so their order depends on where a study was resumed."""
+    return kept.sort_values(["procedure", "replicate"], ignore_index=True)
 
 
 def test_a_format_2_folder_opens_resumes_extends_and_is_guarded(tmp_path):

@@ -138,10 +138,19 @@ class Assessment(Result):
         return pd.concat([estimate.to_frame() for estimate in self._estimates])
 
     def plot(self, ax: Any = None) -> Any:
-        """The histogram of out-of-bag errors, with a line for each method."""
+        """The histogram of out-of-bag errors, with a line for each method.
+
+        With `metrics`, it shows the first that any method has, and leaves out the methods that lack it.
+        """
         from .plots import assessments
 
-        return assessments.assessment(self, ax)
+        return assessments.assessment(self, self._by_first_metric(), ax)
+
+    def _by_first_metric(self) -> list[Estimate]:
+        # `loss` lists the metrics in the call's order, whereas the first method may lack the first metric.
+        listed = f", {self.loss}, "
+        first = min(self._estimates, key=lambda estimate: listed.find(f", {estimate.metric}, "))
+        return [estimate for estimate in self._estimates if estimate.metric == first.metric]
 
     def _title(self) -> str:
         scored_by = self.loss if self._estimates[0].metric else f"{self.loss} loss"

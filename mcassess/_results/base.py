@@ -22,8 +22,19 @@ def _cell(value: Any) -> str:
         return ", ".join(value) or "(none)"
     if isinstance(value, float | np.floating):
         value = float(value)
-        return "-" if np.isnan(value) else f"{value:.0f}" if 1e6 <= abs(value) < 1e12 else f"{value:.6g}"
+        if np.isnan(value):
+            return "-"
+        return f"{value:.0f}" if 1e6 <= abs(value) < 1e12 else f"{value:.6g}"
     return str(value)
+
+
+def _column(name: Any, values: pd.Series) -> list[str]:
+    """Its heading and cells, padded to one width."""
+    cells = [str(name), *map(_cell, values)]
+    cells = [printable(cell).replace("\n", " ") for cell in cells]
+    width = max(map(len, cells))
+    align = str.rjust if values.dtype.kind in "fiu" else str.ljust
+    return [align(cell, width) for cell in cells]
 
 
 class Result:
@@ -46,29 +57,28 @@ class Result:
         return []
 
     def _shown(self) -> tuple[pd.DataFrame, list[str]]:
-        """The table as text, with any index as columns; and the notes."""
-        table, notes = self._table(), self._notes()
-        table = table if isinstance(table.index, pd.RangeIndex) else table.reset_index()
-        most = self._most_rows
-        if len(table) > most:
-            notes = [f"The first {most} of {len(table):,} rows; to_frame() has them all.", *notes]
+        """The rows that are shown, with any index as columns; and the notes."""
+        table = self._table()
+        if not isinstance(table.index, pd.RangeIndex):
+            table = table.reset_index()
+        notes = []
+        if len(table) > self._most_rows:
+            notes.append(f"The first {self._most_rows} of {len(table):,} rows; to_frame() has them all.")
+        notes.extend(self._notes())
         if self.n_dropped:
-            notes = [
-                *notes,
-                f"Rows dropped for missing values: {self.n_dropped}, in {by_column_in_words(self.missing)}.",
-            ]
-        return table.head(most), notes
+            where = by_column_in_words(self.missing)
+            notes.append(f"Rows dropped for missing values: {self.n_dropped}, in {where}.")
+        return table.head(self._most_rows), notes
 
     def __repr__(self) -> str:
         table, notes = self._shown()
-        columns = []
-        for name, values in table.items():
-            cells = [printable(cell).replace("\n", " ") for cell in (str(name), *map(_cell, values))]
-            align, width = str.rjust if values.dtype.kind in "fiu" else str.ljust, max(map(len, cells))
-            columns.append([align(cell, width) for cell in cells])
-        lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
-        notes = [textwrap.fill(note, 96) for note in notes]
-        return printable("\n".join([self._title(), "", *lines, *(["", *notes] if notes else [])]))
+        columns = [_column(name, values) for name, values in table.items()]
+        lines = [self._title(), ""]
+        lines.extend("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+        if notes:
+            lines.append("")
+            lines.extend(textwrap.fill(note, 96) for note in notes)
+        return printable("\n".join(lines))
 
     def _repr_html_(self) -> str:
         table, notes = self._shown()

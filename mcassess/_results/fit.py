@@ -76,7 +76,8 @@ class Fit(Result):
 
     @cached_property
     def criteria(self) -> pd.Series:
-        rss, k = np.array([self.rss]), np.array([self.rank])
+        rss = np.array([self.rss])
+        k = np.array([self.rank])
         return pd.Series({name: self._criteria.value(name, rss, k)[0] for name in CRITERIA})
 
     def predict(self, X: Any) -> np.ndarray:

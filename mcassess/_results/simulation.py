@@ -51,7 +51,7 @@ class Simulation(Result):
         """
         return tables.by_procedure(tables.estimators, self._layouts, self._summaries)
 
-    def _kept(self, table: Callable) -> pd.DataFrame | None:
+    def _kept(self, table: tables.Table) -> pd.DataFrame | None:
         kept = all(summary.values for summary in self._summaries.values())
         return tables.by_procedure(table, self._layouts, self._summaries) if kept else None
 
@@ -71,20 +71,25 @@ class Simulation(Result):
 
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
         """Draw "bias_variance" or "df" against complexity, or the "estimators" against the true error."""
-        from .plots import simulations
+        from .plots import common, simulations
 
-        if hasattr(kind, "figure"):
-            kind, ax = None, kind
-        simple = all(layout.steps is None and layout.methods for layout in self._layouts.values())
-        splits = all(layout.noise is not None for layout in self._layouts.values())
-        kind = kind or ("estimators" if simple or not splits else "bias_variance")
-        return getattr(simulations, checks.one_of("kind", kind, ("bias_variance", "df", "estimators")))(
-            self, ax
-        )
+        kind, ax = common.choice_and_axes(kind, ax)
+        kind = checks.one_of("kind", kind or self._usual_plot(), tuple(simulations.KINDS))
+        return simulations.KINDS[kind](self, ax)
+
+    def _usual_plot(self) -> str:
+        layouts = self._layouts.values()
+        if all(layout.steps is None and layout.methods for layout in layouts):
+            return "estimators"
+        if any(layout.noise is None for layout in layouts):
+            return "estimators"
+        return "bias_variance"
 
     def _title(self) -> str:
         return f"{self.n_replicates:,} replicates of {self.truth}"
 
     def _notes(self) -> list[str]:
         notes = [f"mcse is the Monte Carlo standard error. Seed {self.seed}."]
-        return notes + [f"{self.n_failed:,} fits failed and are left out."] * bool(self.n_failed)
+        if self.n_failed:
+            notes.append(f"{self.n_failed:,} fits failed and are left out.")
+        return notes

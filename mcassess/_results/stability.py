@@ -44,7 +44,8 @@ class Stability(Result):
     def models(self) -> pd.DataFrame:
         codes, counts = np.unique(self._codes, axis=0, return_counts=True)
         order = np.lexsort((*bitsets.tie_keys(codes), -counts))
-        codes, counts = codes[order], counts[order]
+        codes = codes[order]
+        counts = counts[order]
         terms = bitsets.named(codes, self._terms.names)
         return pd.DataFrame(
             {
@@ -61,7 +62,8 @@ class Stability(Result):
         `rmsd_ratio` is the root mean squared difference from the full model's estimate, over its
         standard error. `conditional_bias` is the mean where selected, over that estimate, less 1.
         """
-        full, coefs = self.full.to_frame(), self.coefs.dropna()
+        full = self.full.to_frame()
+        coefs = self.coefs.dropna()
         if self.selected._least_squares:
             inclusion = np.append(1.0, self.inclusion.to_numpy()[self._terms.owner])
         else:  # the lasso selects a factor's columns one by one
@@ -97,4 +99,6 @@ class Stability(Result):
                 f"Of {len(self.models):,} models, the commonest ({top['frequency']:.1%}) is: "
                 f"{', '.join(top['terms']) or '(none)'}."
             )
-        return notes + [f"{self.n_failed:,} fits failed and are left out."] * bool(self.n_failed)
+        if self.n_failed:
+            notes.append(f"{self.n_failed:,} fits failed and are left out.")
+        return notes

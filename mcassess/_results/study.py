@@ -71,9 +71,9 @@ class Study(Result):
         By default, the prediction error against the axis with most values. `ax` holds one axes for
         each panel, and the array of them is returned.
         """
-        from .plots import simulations
+        from .plots import studies
 
-        return simulations.study(self, quantity, x, ax)
+        return studies.study(self, quantity, x, ax)
 
     def _title(self) -> str:
         return f"A study of {len(self.cells):,} cells and {self.cells.n_replicates.sum():,} replicates in all"

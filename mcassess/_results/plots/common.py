@@ -3,12 +3,21 @@
 from typing import Any
 
 import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 
 def text(label: Any) -> str:
     """Users' names are not TeX, and a leading underscore would hide one from a legend."""
-    return str(label).replace("$", r"\$").replace("_", " _", str(label).startswith("_"))
+    escaped = str(label).replace("$", r"\$")
+    return f" {escaped}" if escaped.startswith("_") else escaped
+
+
+def choice_and_axes(first: Any, ax: Any) -> tuple[Any, Any]:
+    """So that `result.plot(ax)` works where the first argument chooses what to draw."""
+    if isinstance(first, Axes):
+        return None, first
+    return first, ax
 
 
 def axes(ax: Any, x: str, y: str, title: str = "", counted_x: bool = False, height: float = 4.2) -> Any:
@@ -27,15 +36,8 @@ def legend_beside(ax: Any) -> None:
 
 def band(ax: Any, x: Any, rows: Any, label: str, **style: Any) -> None:
     """A line of `estimate`, within two of `mcse`."""
-    (line,) = ax.plot(
-        x, rows["estimate"], marker="o" if len(x) < 25 else "", markersize=3, label=text(label), **style
-    )
+    estimate = rows["estimate"]
+    marker = "o" if len(x) < 25 else ""
+    (line,) = ax.plot(x, estimate, marker=marker, markersize=3, label=text(label), **style)
     margin = 2 * rows["mcse"]
-    ax.fill_between(
-        x,
-        rows["estimate"] - margin,
-        rows["estimate"] + margin,
-        color=line.get_color(),
-        alpha=0.2,
-        linewidth=0,
-    )
+    ax.fill_between(x, estimate - margin, estimate + margin, color=line.get_color(), alpha=0.2, linewidth=0)

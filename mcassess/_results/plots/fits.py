@@ -17,17 +17,16 @@ def fit(model: Any, ax: Any) -> Any:
         ax.axhline(0, color="C3")
         return ax
     name, x = model._only_predictor
-    ax, order = axes(ax, name, model.response, model.procedure), np.argsort(x)
+    ax = axes(ax, name, model.response, model.procedure)
+    order = np.argsort(x)
     ax.scatter(x, model.fitted + model.residuals, **style)
     ax.plot(x[order], model.fitted[order], color="C3")
     return ax
 
 
 def path(models: Any, ax: Any) -> Any:
-    ax, coef = (
-        axes(ax, "step", "coefficient", next(iter(models)).procedure, counted_x=True),
-        models.coef.iloc[:, 1:],
-    )
+    ax = axes(ax, "step", "coefficient", next(iter(models)).procedure, counted_x=True)
+    coef = models.coef.iloc[:, 1:]
     largest = coef.abs().max().nlargest(10).index
     ax.plot(coef.drop(columns=largest), color="0.8", linewidth=0.8)
     for name in largest:
@@ -39,12 +38,11 @@ def path(models: Any, ax: Any) -> Any:
 def f_test(test: Any, ax: Any) -> Any:
     from scipy import stats
 
-    null, ax = stats.f(*test.df), axes(ax, "F", "density if the smaller model holds", f"F{test.df}")
-    x = np.linspace(
-        null.ppf(0.05 if test.df[0] == 1 else 0.001),
-        max(null.isf(0.005), 1.1 * min(test.statistic, 1e9)),
-        500,
-    )
+    null = stats.f(*test.df)
+    ax = axes(ax, "F", "density if the smaller model holds", f"F{test.df}")
+    least = null.ppf(0.05 if test.df[0] == 1 else 0.001)  # with one degree, the density at 0 is infinite
+    most = max(null.isf(0.005), 1.1 * min(test.statistic, 1e9))
+    x = np.linspace(least, most, 500)
     ax.plot(x, null.pdf(x))
     ax.axvline(test.statistic, color="C3", label=f"observed: p = {test.pvalue:.3g}")
     ax.legend(frameon=False)

@@ -12,11 +12,14 @@ _LEVELS = 400
 
 
 def scores(found: Any, score: str, ax: Any) -> Any:
-    ax, size, values = axes(ax, "size", score, counted_x=True), found._size, found._values(score)
+    ax = axes(ax, "size", score, counted_x=True)
+    values = found._values(score)
     finite = np.isfinite(values)
-    size, values = size[finite], values[finite]
+    size = found._size[finite]
+    values = values[finite]
     if len(values) > _MANY_POINTS:  # a point for each level that any subset reaches looks the same
-        low, step = values.min(), (np.ptp(values) or 1) / _LEVELS
+        low = values.min()
+        step = (np.ptp(values) or 1) / _LEVELS
         reached = np.zeros((size.max() + 1, _LEVELS + 1), bool)
         reached[size, ((values - low) / step).round().astype(np.intp)] = True
         size, level = np.nonzero(reached)
@@ -25,13 +28,11 @@ def scores(found: Any, score: str, ax: Any) -> Any:
         size, values, s=8, color="0.65", linewidths=0, label=f"{len(found):,} subsets", rasterized=True
     )
     curve = found.curve(score)
-    ax.plot(
-        curve if curve.ndim == 1 else curve.mean(),
-        "o-",
-        color="C3",
-        markersize=4,
-        label="best of each size" + ", on average" * (curve.ndim > 1),
-    )
+    label = "best of each size"
+    if curve.ndim > 1:
+        curve = curve.mean()
+        label += ", on average"
+    ax.plot(curve, "o-", color="C3", markersize=4, label=label)
     legend_beside(ax)
     return ax
 
@@ -40,10 +41,8 @@ def train_test(found: Any, score: str, ax: Any) -> Any:
     held_out = [name for name in ("test_mse", "kfold", "loocv") if name in found.scores]
     if not held_out:
         raise ValueError('kind="train_test" needs an error on other rows. Give test=, or scores="kfold".')
-    ax, rows = (
-        axes(ax, "size", "mean squared error", "The subset of least RSS", counted_x=True),
-        found._leaders("rss"),
-    )
+    ax = axes(ax, "size", "mean squared error", "The subset of least RSS", counted_x=True)
+    rows = found._leaders("rss")
     ax.plot(found._size[rows], found._values("rss", rows) / found._criteria.total, "o-", label="training")
     for name in held_out:
         ax.plot(found._size[rows], found._values(name, rows), "o-", label=name)
@@ -53,8 +52,10 @@ def train_test(found: Any, score: str, ax: Any) -> Any:
 
 def terms(found: Any, score: str, ax: Any) -> Any:
     """For a stack, the share of data sets in which the best model holds the term."""
-    names, rows = found._terms.names, found._leaders(score)
-    sizes, held = found._size[rows], np.zeros((found._size.max() + 1, len(names)))
+    names = found._terms.names
+    rows = found._leaders(score)
+    sizes = found._size[rows]
+    held = np.zeros((found._size.max() + 1, len(names)))
     np.add.at(held, sizes, bitsets.unpack(found._codes[rows], len(names)) / (found.n_datasets or 1))
     ax = axes(
         ax, "size", "", f"Terms in the best model by {score}", counted_x=True, height=1.6 + 0.22 * len(names)
