@@ -12,7 +12,7 @@ from mcassess._engine import options as settings
 from mcassess._engine.run import run
 from mcassess._engine.target import job, present_target
 from mcassess._search.enumeration import plan
-from mcassess._studies.runner import CellRun
+from mcassess._studies.cell_run import CellRun
 
 from . import plain
 from .test_commands import invoke

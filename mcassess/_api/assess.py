@@ -107,6 +107,7 @@ def assess(
         n_rank_deficient_folds=findings.mishaps.lost_rank_in_folds,
         n_failed=findings.mishaps.failed,
         _estimates=estimates_of(findings, evaluation, design, seed, by_metric=metrics is not None),
+        _metrics=[None] if metrics is None else [metric.name for metric in options.metrics],
         _higher_is_better=[metric.name for metric in options.metrics if metric.higher_is_better],
         _resample=functools.partial(
             _resample, options.resamples.scheme, design.sample, design.given.used, seed

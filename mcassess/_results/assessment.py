@@ -102,6 +102,7 @@ class Assessment(Result):
     n_rank_deficient_folds: int
     n_failed: int
     _estimates: list[Estimate]
+    _metrics: list[str | None]  # as the estimates name them, in the call's order
     _higher_is_better: list[str]
     _resample: Callable[[int], np.ndarray]
 
@@ -138,10 +139,17 @@ class Assessment(Result):
         return pd.concat([estimate.to_frame() for estimate in self._estimates])
 
     def plot(self, ax: Any = None) -> Any:
-        """The histogram of out-of-bag errors, with a line for each method."""
+        """The histogram of out-of-bag errors, with a line for each method.
+
+        With `metrics`, it shows the first that any method has, and leaves out the methods that lack it.
+        """
         from .plots import assessments
 
-        return assessments.assessment(self, ax)
+        return assessments.assessment(self, self._by_first_metric(), ax)
+
+    def _by_first_metric(self) -> list[Estimate]:
+        first = min(self._estimates, key=lambda estimate: self._metrics.index(estimate.metric))
+        return [estimate for estimate in self._estimates if estimate.metric == first.metric]
 
     def _title(self) -> str:
         scored_by = self.loss if self._estimates[0].metric else f"{self.loss} loss"

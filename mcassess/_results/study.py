@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -25,6 +25,21 @@ class Study(Result):
     _summary: pd.DataFrame
     _estimators: pd.DataFrame
     _kept: Callable[[str], pd.DataFrame | None]
+
+    @classmethod
+    def _of(
+        cls,
+        record: dict[str, Any],
+        frames: dict[str, pd.DataFrame],
+        kept: Callable[[str], pd.DataFrame | None],
+    ) -> Self:
+        return cls(
+            cells=frames["cells"],
+            record=record,
+            _summary=frames["summary"],
+            _estimators=frames["estimators"],
+            _kept=kept,
+        )
 
     @property
     def seed(self) -> int:
@@ -56,16 +71,15 @@ class Study(Result):
         By default, the prediction error against the axis with most values. `ax` holds one axes for
         each panel, and the array of them is returned.
         """
-        from .plots import simulations
+        from .plots import studies
 
-        return simulations.study(self, quantity, x, ax)
+        return studies.study(self, quantity, x, ax)
 
     def _title(self) -> str:
         return f"A study of {len(self.cells):,} cells and {self.cells.n_replicates.sum():,} replicates in all"
 
     def _notes(self) -> list[str]:
-        notes, failed = (
-            [f"mcse is the Monte Carlo standard error. Seed {self.seed}."],
-            self.cells.n_failed.sum(),
-        )
-        return notes + [f"{failed:,} fits failed and are left out."] * bool(failed)
+        notes = [f"mcse is the Monte Carlo standard error. Seed {self.seed}."]
+        if failed := self.cells.n_failed.sum():
+            notes.append(f"{failed:,} fits failed and are left out.")
+        return notes

@@ -192,11 +192,9 @@ class Subsets(Result):
             kind: "scores" against size, with the best of each; "train_test", the two errors of the
                 models of least RSS; or "terms", which terms the best models hold.
         """
-        from .plots import subsets
+        from .plots import common, subsets
 
-        if hasattr(score, "figure"):  # the axes were given first
-            ax = score
-            score = None
+        score, ax = common.choice_and_axes(score, ax)
         score = score or ("test_mse" if "test_mse" in self.scores else self.by)
         draw = getattr(subsets, checks.one_of("kind", kind, ("scores", "train_test", "terms")))
         return draw(self, score, ax)
