@@ -14,7 +14,7 @@ from .._results.estimates import warn_of_failures
 from .._results.study import Study
 from .._simulation.truth import Truth
 from .._studies.folder import Folder, locked
-from .._studies.plan import Plan
+from .._studies.plan import StudyPlan
 from .._studies.reuse import require_same_work
 from .._studies.runner import finished_cells
 from .load import load
@@ -51,7 +51,7 @@ def study(
         options: Those of `simulate`.
     """
     path = None if out is None else Path(out)
-    plan = Plan.of(
+    plan = StudyPlan.of(
         truth,
         grid,
         procedures,
@@ -74,7 +74,7 @@ def study(
     return found
 
 
-def _run_in_memory(plan: Plan) -> Study:
+def _run_in_memory(plan: StudyPlan) -> Study:
     with job(plan.seconds, plan.survey.runs_on):
         record = plan.record()
         tables = _run_cells(plan, None)
@@ -82,7 +82,7 @@ def _run_in_memory(plan: Plan) -> Study:
     return Study._of(record, tables.frames, kept.get)
 
 
-def _run_in_folder(plan: Plan, path: Path) -> Study:
+def _run_in_folder(plan: StudyPlan, path: Path) -> Study:
     with locked(path), job(plan.seconds, plan.survey.runs_on):
         folder = Folder.of(path, plan.identity)
         plan = plan.saved_as(folder.identity)
@@ -94,6 +94,6 @@ def _run_in_folder(plan: Plan, path: Path) -> Study:
     return load(path)
 
 
-def _run_cells(plan: Plan, folder: Folder | None) -> CellTables:
+def _run_cells(plan: StudyPlan, folder: Folder | None) -> CellTables:
     with contextlib.closing(finished_cells(plan, folder, kept_frames)) as runs:
         return CellTables.of(runs)

@@ -32,6 +32,16 @@ def loop_while(xp: Module, goes_on: Callable, body: Callable, state: Any) -> Any
     return jax.lax.while_loop(goes_on, body, state)
 
 
+def either(xp: Module, condition: Array, if_true: Callable, if_false: Callable) -> Any:
+    """Run one of two functions, chosen at run time so that other values compile nothing."""
+    if xp is np:
+        return if_true() if condition else if_false()
+
+    import jax
+
+    return jax.lax.cond(condition, if_true, if_false)
+
+
 def with_entry(xp: Module, array: Array, index: Array, entry: Array) -> Array:
     """The array with `entry` at that place of axis 0. The array as given must not be used again."""
     if xp is np:

@@ -68,9 +68,11 @@ class Criteria:
         """For any criterion; one that cannot be computed is NaN. The caller may know the `full` model."""
         with running_on(RunsOn.NUMPY):  # one fit of each data set is not worth compiling
             tss = response_squares(block).total
-            return cls(
-                *block.totals, tss, noise_variance(block, full), _null_rank(block), _most_rank(block, full)
-            )
+            if full is None or block.sample.sigma2 is not None:
+                s2 = noise_variance(block)
+            else:
+                s2 = full.noise_variance(block.totals.rows)
+            return cls(*block.totals, tss, s2, _null_rank(block), _most_rank(block, full))
 
     @classmethod
     def of_whole_samples(cls, sample: Sample, s2: np.ndarray) -> Self:

@@ -14,7 +14,7 @@ from .._basics.caching import remembered
 from .._basics.shapes import Array, CentredRows, Counts, Module, MomentMatrices, Responses, RowWeights
 from .._blocks.block import Block
 from .._blocks.sorted_rows import SortedRows
-from .._engine.batches import ceil_div, spans
+from .._engine.batches import ceil_div, chunks, spans
 from .._engine.control_flow import barrier, loop, window
 from .._engine.kernel import kernel
 from .._engine.target import RunsOn, present_target, running_on
@@ -46,8 +46,7 @@ def moments_of(block: Block) -> MomentMatrices:
 
 def moments_in(block: Block, basis: np.ndarray | None) -> MomentMatrices:
     """Those of the columns times a (q, k) basis."""
-    columns = block.sample.p if basis is None else basis.shape[1]
-    return _route(block, columns)(block, basis)
+    return _route(block, basis)(block, basis)
 
 
 def is_wide(columns: int) -> bool:
@@ -55,11 +54,13 @@ def is_wide(columns: int) -> bool:
     return columns > _WIDE
 
 
-def _route(block: Block, columns: int) -> Callable[[Block, np.ndarray | None], Array]:
+def _route(block: Block, basis: np.ndarray | None) -> Callable[[Block, np.ndarray | None], Array]:
+    columns = block.sample.p if basis is None else basis.shape[1]
     if block.unions is not None:
         return _from_labels
-    if block.designs > 1 and block.rows.given_centred is None:
-        return _all_at_once_by_blas  # a user's stack, whose number of rows is to compile nothing
+    is_stack = block.size == block.designs > 1 and block.rows.given_centred is None
+    if is_stack and basis is None:
+        return _a_few_designs_at_once
     if present_target().accelerator:
         return _all_at_once
     if block.shares_rows and block.size > 1:
@@ -76,6 +77,26 @@ def _all_at_once(block: Block, basis: np.ndarray | None) -> Array:
 def _all_at_once_by_blas(block: Block, basis: np.ndarray | None) -> Array:
     with running_on(RunsOn.NUMPY):
         return _all_at_once(block, basis)
+
+
+def _a_few_designs_at_once(block: Block, basis: np.ndarray | None) -> np.ndarray:
+    """For a user's stack: under NumPy, so that its number of rows compiles nothing, and within the cache."""
+    X = np.asarray(block.rows.raw)
+    G, n, p = X.shape
+    y = block.by_problem(block.y) - block.y_origin[:, None]
+    roots = (
+        None if block.counts is None and (block.sample.weights == 1).all() else np.sqrt(block.weights_of())
+    )
+    found = np.empty((G, p + 2, p + 2))
+    for part in chunks(G, 4 * n * p):
+        Z = np.empty((part.stop - part.start, p + 2, n))
+        Z[:, 0] = 1
+        np.subtract(X[part].swapaxes(1, 2), block.rows.origin[part, :, None], out=Z[:, 1:-1])
+        Z[:, -1] = y[part]
+        if roots is not None:
+            Z *= roots[part, None]
+        found[part] = Z @ Z.swapaxes(1, 2)
+    return found.T.copy()
 
 
 class _HostArrays(NamedTuple):
@@ -179,7 +200,7 @@ def _lower_triangle(xp: Module, Z: Array, counts: Array | None, weights: Array) 
 
 def _with_responses(xp: Module, Z: Array, y: Array, counts: Array | None, weights: Array) -> Array:
     """The same for [Z y]."""
-    if y.shape[2] == 1 and counts is not None:  # the problems share y, which is then one more column
+    if y.shape[2] == 1:  # a design's problems share y, which is then one more column
         (Z,) = barrier(xp, xp.concatenate([Z, y.swapaxes(1, 2)], 1))
         return _lower_triangle(xp, Z, counts, weights)
     (Z,) = barrier(xp, Z)

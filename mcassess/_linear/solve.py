@@ -107,12 +107,14 @@ def _cholesky(xp: Module, M: Array) -> Array:
     try:
         return np.linalg.cholesky(M.transpose(2, 0, 1))
     except np.linalg.LinAlgError:  # NumPy does not say which one failed
-        return np.stack([_cholesky_or_tiny(one) for one in M.transpose(2, 0, 1)])
+        return np.stack(
+            [_cholesky_or_tiny(one) for one in _with_room_for_a_perfect_fit(np, M.transpose(2, 0, 1))]
+        )
 
 
 def _cholesky_or_tiny(A: np.ndarray) -> np.ndarray:
     try:
-        return np.linalg.cholesky(_with_room_for_a_perfect_fit(np, A))
+        return np.linalg.cholesky(A)
     except np.linalg.LinAlgError:
         return 1e-100 * np.eye(len(A))
 

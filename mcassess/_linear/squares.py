@@ -40,6 +40,10 @@ class FullModel(NamedTuple):
     rss: np.ndarray
     rank: np.ndarray
 
+    def noise_variance(self, n: np.ndarray | int) -> np.ndarray:
+        df = n - self.rank
+        return self.rss / np.where(df > 0, df, np.nan)
+
 
 @remembered
 def response_squares(block: Block) -> ResponseSquares:
@@ -102,13 +106,12 @@ def full_model(block: Block) -> FullModel:
     return FullModel(rss, full_rank(block))
 
 
-def noise_variance(block: Block, full: FullModel | None = None) -> np.ndarray:
-    """(N,) s2, which is NaN without residual degrees of freedom. The caller may know the `full` model."""
+@remembered
+def noise_variance(block: Block) -> np.ndarray:
+    """(N,) s2, which is NaN without residual degrees of freedom."""
     if block.sample.sigma2 is not None:
         return np.full(block.size, block.sample.sigma2)
-    rss, rank = full or full_model(block)
-    df = block.totals.rows - rank
-    return rss / np.where(df > 0, df, np.nan)
+    return full_model(block).noise_variance(block.totals.rows)
 
 
 def no_s2(what: str, n: float) -> ValueError:

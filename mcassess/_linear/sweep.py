@@ -27,14 +27,42 @@ def sweep_range(xp: Module, M: Array, start: int, stop: int) -> tuple[Array, Arr
     Rounding can leave singular moments indefinite, and the swept diagonal then looks harmless. A pivot
     still shows it, and for sound moments its inverse is the smaller of the two.
     """
+    swept = None
+    if xp is np and start == 0 and stop > M.shape[2]:  # fewer problems than columns
+        swept = _all_at_once(M, stop)
+    M, pivots = swept or _column_by_column(xp, M, start, stop)
+    return M, xp.maximum(abs(diagonal(M)[start:stop]), 1 / abs(pivots[start:stop]))
+
+
+def _column_by_column(xp: Module, M: Array, start: int, stop: int) -> tuple[Array, Array]:
+    """Also gives the pivots."""
     index = xp.arange(len(M))[:, None]
 
     def step(j: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         M, pivots = state
         return sweep(xp, M, M[j], index == j, M[j, j]), xp.where(index == j, M[j, j], pivots)
 
-    M, pivots = loop(xp, start, stop, step, (M, xp.ones(M.shape[1:])))
-    return M, xp.maximum(abs(diagonal(M)[start:stop]), 1 / abs(pivots[start:stop]))
+    return loop(xp, start, stop, step, (M, xp.ones(M.shape[1:])))
+
+
+def _all_at_once(M: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """By LAPACK, [[A, B], [B', D]] becomes [[-inv(A), S], [S', D - B'S]], where S = inv(A) B.
+
+    Also gives the pivots. None if any A is singular, since NumPy does not say which.
+    """
+    M = M.transpose(2, 0, 1)
+    A = M[:, :k, :k]
+    scale = np.einsum("nii->ni", A)[..., None] ** -0.5  # so that pivoting ignores the units
+    swept = M.copy()
+    swept[:, :k, :k] = -np.eye(k)
+    try:
+        pivots = np.einsum("nii->in", np.linalg.cholesky(A)) ** 2
+        swept[:, :k] = scale * np.linalg.solve(A * scale * scale.swapaxes(1, 2), scale * swept[:, :k])
+    except np.linalg.LinAlgError:
+        return None
+    swept[:, k:, :k] = swept[:, :k, k:].swapaxes(1, 2)
+    swept[:, k:, k:] -= M[:, k:, :k] @ swept[:, :k, k:]
+    return (0.5 * (swept + swept.swapaxes(1, 2))).transpose(1, 2, 0), pivots
 
 
 class SearchForms(NamedTuple):

@@ -49,7 +49,7 @@ def _pooled(evaluation: Evaluation, copies: Block, folds: Splitting) -> list[Dra
                     copies.y, predicted, counts, weights, metric=metric
                 )
                 failed = max(failed, failed_folds(copies, labels, copies.by_problem(failed_rows.any(0))))
-        found.append(Drawn(np.stack(values), Mishaps(failed, lost_rank_in_folds=lost_rank)))
+        found.append(Drawn(np.array(values), Mishaps(failed, lost_rank_in_folds=lost_rank)))
     return found
 
 
@@ -113,7 +113,7 @@ def _by_leverage(evaluation: Evaluation, model: Model) -> Findings:
         score_left_out(block.y, predicted, inflation, weights, metric=metric) for metric in evaluation.metrics
     ]
     return Findings(
-        {"loocv": Outcome(evaluation.metrics, np.stack(values))}, Mishaps(lost_rank_in_folds=lost_rank)
+        {"loocv": Outcome(evaluation.metrics, np.array(values))}, Mishaps(lost_rank_in_folds=lost_rank)
     )
 
 

@@ -46,7 +46,7 @@ class Model(Remembering):
 
     def train(self, metrics: Sequence[Metric]) -> np.ndarray:
         """(M, S, N) apparent values, of some of its metrics."""
-        return np.stack([self._apparent[self.metrics.index(metric)] for metric in metrics])
+        return np.array([self._apparent[self.metrics.index(metric)] for metric in metrics])
 
     @cached_property
     def _apparent(self) -> list[np.ndarray]:

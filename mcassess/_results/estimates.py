@@ -57,6 +57,8 @@ def estimates_of(
 
 def _unwrapped(shape: tuple[int, ...], steps: np.ndarray | None, metric: int, values: Any) -> Any:
     """One metric's part of (M, S, 1, ...) values: a number, an array by draw or row, or those by step."""
+    if steps is None and np.isscalar(values):
+        return values
     by_step = (values if np.ndim(values) else np.full(shape, values))[metric, :, 0]
     if by_step.ndim > 1:
         return by_step[0] if steps is None else by_step

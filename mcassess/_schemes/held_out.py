@@ -158,7 +158,8 @@ class _FromAllRows:
         return _pick(fits.predict(self.rows), self.serving, batch.start, batch.count)
 
     def merge(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
-        return earlier + later
+        # What comes from a device cannot be written to.
+        return np.add(earlier, later, out=earlier if earlier.flags.writeable else None)
 
     def predictions(self, merged: np.ndarray) -> np.ndarray:
         return merged

@@ -16,7 +16,7 @@ from . import provenance
 from .cell_store import CellStore, Saved
 from .folder import Folder
 from .grid import Cell
-from .plan import Plan
+from .plan import StudyPlan
 from .stopping import StoppingRule
 
 _PIECE_SECONDS = 10  # as NumPy would take, and so a few seconds of work at risk
@@ -53,7 +53,7 @@ class CellRun:
     _partial: dict[str, Summary] = field(default_factory=dict)  # as much of the first as has been collected
 
     @classmethod
-    def start(cls, plan: Plan, cell: Cell, folder: Folder | None, kept_frames: KeptFrames) -> Self:
+    def start(cls, plan: StudyPlan, cell: Cell, folder: Folder | None, kept_frames: KeptFrames) -> Self:
         experiment = plan.experiment(cell)
         store = None
         saved = []

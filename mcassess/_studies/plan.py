@@ -61,7 +61,7 @@ class Survey(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class StudyPlan:
     """A study that is ready to run. It holds no experiments, since there may be too many for memory."""
 
     cells: list[Cell]

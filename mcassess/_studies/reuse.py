@@ -19,13 +19,13 @@ from .._simulation.tally import Tally
 from . import provenance
 from .cell_store import CellStore, Saved
 from .folder import Folder
-from .plan import Plan
+from .plan import StudyPlan
 
 _SAMPLED_REPLICATES = 200
 _ROUNDING_OF_FIGURES = 1e-7
 
 
-def require_same_work(plan: Plan, folder: Folder) -> None:
+def require_same_work(plan: StudyPlan, folder: Folder) -> None:
     for cell in plan.cells:
         store = folder.store(cell)
         saved = store.saved(keep=False)

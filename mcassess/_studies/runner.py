@@ -12,7 +12,7 @@ from .._simulation.experiment import Experiment
 from .._simulation.summary import Summary
 from .cell_run import CellRun, KeptFrames, Round
 from .folder import Folder
-from .plan import Plan
+from .plan import StudyPlan
 
 _CELLS_AT_ONCE = 64
 
@@ -52,7 +52,7 @@ class _Bar:
 
 
 def finished_cells(
-    plan: Plan, folder: Folder | None, kept_frames: KeptFrames
+    plan: StudyPlan, folder: Folder | None, kept_frames: KeptFrames
 ) -> Generator[CellRun, None, None]:
     """In the grid's order."""
     runs = (CellRun.start(plan, cell, folder, kept_frames) for cell in plan.cells)

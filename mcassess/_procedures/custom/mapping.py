@@ -16,15 +16,20 @@ def fit_each(
     weights: RowWeights,
     *,
     function: Callable,
+    at_once: int,
 ) -> Any:
-    """Parameters with leading axes (G, C)."""
+    """Parameters with leading axes (G, C), from so many of a design's problems `at_once`."""
     import jax
 
     y, weights = xp.broadcast_arrays(y, weights[:, None] if counts is None else weights[:, None] * counts)
     if counts is not None:  # so that no fit, however it is written, sees the responses of rows left out
         first_kept = (weights > 0).argmax(1, keepdims=True)
         y = xp.where(weights > 0, y, xp.take_along_axis(y, first_kept, 1))
-    return jax.vmap(jax.vmap(function, (None, 1, 1)))(X, y, weights)
+
+    def of_design(X: Array, y: Array, weights: Array) -> Any:
+        return jax.lax.map(lambda columns: function(X, *columns), (y.T, weights.T), batch_size=at_once)
+
+    return jax.vmap(of_design)(X, y, weights)
 
 
 @kernel(resident=True, users_code=True)

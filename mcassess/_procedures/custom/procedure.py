@@ -10,12 +10,14 @@ from ..._basics.caching import cached_property
 from ..._basics.shapes import Array, Predictions
 from ..._blocks.block import Block, Rows, Sample
 from ..._blocks.fits import Cost, Fits
-from ..._engine.target import RunsOn
+from ..._engine.target import RunsOn, present_target
 from ..._input.given import GivenRows
 from ..._user_code.functions import Program, UserFunction, example
 from ..base import Fitter, Procedure, Traits
 from .leaks import require_no_leak
 from .mapping import fit_each, predict_each
+
+_CACHE_VALUES = 50_000
 
 
 class Custom(Procedure):
@@ -59,7 +61,12 @@ class _CustomFitter(Fitter):
         return self._fitted(block.rows, block.y, block.counts, self.sample.row_weights)
 
     def _fitted(self, rows: Rows, y: Array, counts: Array | None, weights: Array) -> Fits:
-        by_problem = fit_each(self.sample.as_given(rows.raw), y, counts, weights, function=self.fit)
+        X = self.sample.as_given(rows.raw)
+        problems = max(y.shape[2], 1 if counts is None else counts.shape[2])
+        fills_a_cache = self.cost.values > _CACHE_VALUES and not present_target().accelerator
+        by_problem = fit_each(
+            X, y, counts, weights, function=self.fit, at_once=1 if fills_a_cache else problems
+        )
         return _CustomFits(by_problem, self.predict, self.sample)
 
     def check_refits(self, block: Block) -> None:

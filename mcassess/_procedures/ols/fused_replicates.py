@@ -18,6 +18,7 @@ from ..._linear.basis import basis_of
 from ..._linear.criteria import Criteria
 from ..._linear.fits import LinearFits, predict_linear
 from ..._linear.solve import with_origin
+from ..._linear.squares import FullModel
 from ..._metrics.scoring import covariance_sum, score, score_left_out
 from ..._metrics.squared import SQUARED_ERROR
 from ..fused import FusedFits, ReplicatesRequest
@@ -104,7 +105,7 @@ class FixedModels:
         if self.full is None:
             return np.array([self.sample.sigma2 or np.nan])
         n = self.sample.n
-        return measures[self.full].train[0] * n / (n - self.ranks[self.full])
+        return FullModel(measures[self.full].train[0] * n, np.array(self.ranks[self.full])).noise_variance(n)
 
     def _wrapped(self, measures: _Measures, rank: int, criteria: Criteria) -> FusedFits:
         k = np.full(measures.train.shape, rank)

@@ -15,7 +15,7 @@ from . import compiled, last_terms
 from .collectors import Leaves, Limit
 from .last_terms import Completed
 from .nodes import Nodes
-from .plan import Plan
+from .plan import EnumerationPlan
 from .scorers import Scorers
 
 Ending: TypeAlias = Callable[[Nodes], Iterator[Leaves]]
@@ -37,7 +37,7 @@ class _KernelTails(NamedTuple):
 class Descent:
     """Decides one term at a time for many nodes together, until an ending can finish them."""
 
-    plan: Plan
+    plan: EnumerationPlan
     scorers: Scorers
     limit: Limit | None  # the collector's
 

@@ -13,7 +13,7 @@ from ..objective import Found, Objective
 from .collectors import Best, Collector, Every
 from .descent import Descent
 from .nodes import Nodes
-from .plan import Plan
+from .plan import EnumerationPlan
 from .scorers import Scorers
 from .states import Moments
 
@@ -46,7 +46,7 @@ class Enumeration:
 
     @classmethod
     def of(cls, scorers: Scorers, collector: Collector) -> Self:
-        plan = Plan.of(scorers.space, scorers.states(), has_limits=collector.limit is not None)
+        plan = EnumerationPlan.of(scorers.space, scorers.states(), has_limits=collector.limit is not None)
         return cls(Descent(plan, scorers, collector.limit), collector)
 
     @property
@@ -92,7 +92,7 @@ class Enumeration:
             self.collector.collect(digest)
 
 
-def _tasks(plan: Plan) -> Iterator[Nodes]:
+def _tasks(plan: EnumerationPlan) -> Iterator[Nodes]:
     """Nodes that have each subset below them once."""
     stack = [plan.root]
     while stack:

@@ -16,7 +16,7 @@ _HOST_TERMS = 7  # decided before a kernel, so as to fill its lanes for more tha
 
 
 @dataclass(frozen=True)
-class Plan:
+class EnumerationPlan:
     """The quick routes take moments, and plain terms: single columns that no interaction ties to another."""
 
     order: Order  # which puts those last

@@ -9,10 +9,13 @@ from ..._basics.shapes import Array, CentredRows, Module, Responses
 from ..._blocks.block import Rows
 from ..._blocks.terms import Terms
 from ..._engine import random
+from ..._engine.control_flow import either
 from ..._engine.kernel import kernel
 from ..._input import sizes
 from ..population import Population
 from .base import Source, with_ones
+
+_WORTH_A_BRANCH = 48  # columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,5 +81,10 @@ def normal_rows(
 ) -> tuple[CentredRows, Responses]:
     """With their means."""
     p = len(root)
-    X = (random.normal(xp, keys, n * p).reshape(-1, p) @ root.T).reshape(len(keys), n, p)
+    Z = random.normal(xp, keys, n * p).reshape(-1, p)
+    if p > _WORTH_A_BRANCH:  # uncorrelated columns, which are the default, need no product
+        X = either(xp, xp.tril(root, -1).any(), lambda: Z @ root.T, lambda: Z * root.diagonal())
+    else:
+        X = Z @ root.T
+    X = X.reshape(len(keys), n, p)
     return with_ones(xp, X), X @ coef[:, None] + intercept
