@@ -19,6 +19,8 @@ def _extreme_sizes(X: np.ndarray, limit: float) -> np.ndarray:
         squares = np.einsum("...np,...np->...p", X, X)
     cleared = (squares > limit**-2) & (squares < limit**2)
     largest = np.ones(squares.shape)
+    if cleared.all():
+        return largest
     largest[~cleared] = np.fmax.reduce(abs(X.swapaxes(-1, -2)[~cleared]), -1)
     huge = largest > limit
     tiny = (largest > 0) & (largest < 1 / limit)
