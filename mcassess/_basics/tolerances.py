@@ -60,3 +60,21 @@ LASSO_GAP_OF_PENALTY = 1e-7
 LASSO_GAP_OF_SCALE = 1e-11
 # Added to a diagonal, relatively, so that dependent columns can be solved for in judging a grid's end.
 REGULARISER = 1e-12
+
+# --- Whether two things are the same ---
+
+# Two fits' fitted values plus residuals are one response if they agree to this share of its size.
+SAME_RESPONSE = 1e-12
+# A model is nested in another if the fall in RSS is the squared distance between their fits, to this share.
+NESTED_FITS = 1e-6
+# A winner whose RSS differs by a greater share when it is fitted again has had its data changed.
+SAME_DATA = 1e-4
+# A formula's term is computed row by row if parts of the data give it to this share of its size.
+SAME_TERM = 1e-9
+# Held-out rows leak into a fit if they move it by this share of y's spread: far above rounding.
+LEAK = 1e-6
+# A truth's numbers may differ between machines by these shares of their mean and of their spread.
+ROUNDING_OF_MEAN = 1e-13
+ROUNDING_OF_SPREAD = 1e-11
+# And figures that are computed again by this share: a hundred times the accuracy of any route.
+ROUNDING_OF_FIGURES = 1e-7

@@ -12,6 +12,8 @@ from .target import UNLIMITED, n_threads, present_target
 
 GROUPS = 20  # draw i belongs to jackknife group i mod 20
 
+_TILE_VALUES = 1 << 16
+_LARGE_PROBLEM_VALUES = 50_000
 _HOST_VALUES = 1 << 18
 _MOST_VALUES = 5_000_000  # where the cache cannot hold enough draws to repay a pass over the data
 _WORTH_A_PASS = 160  # draws
@@ -128,3 +130,15 @@ def chunks(count: int, values_each: int) -> Iterator[slice]:
 
 def spans(count: int, size: int) -> Iterator[slice]:
     return (slice(start, min(count, start + size)) for start in range(0, count, size))
+
+
+def tile_size(values_each: int) -> int:
+    """Draws that a CPU core's own cache holds, or 0 if too few. An accelerator takes a batch whole."""
+    if present_target().accelerator:
+        return UNLIMITED
+    return _TILE_VALUES // values_each // 16 * 16
+
+
+def fills_a_cache(values: int) -> bool:
+    """Whether problems of that size are best taken one at a time."""
+    return values > _LARGE_PROBLEM_VALUES and not present_target().accelerator

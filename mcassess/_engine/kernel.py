@@ -8,7 +8,7 @@ compiled call, and its settings are changed only for the length of a call.
 import contextlib
 import functools
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,7 @@ import numpy as np
 from .._basics.shapes import Array
 from . import executables, runtime, workarounds
 from .constant import Constant
-from .target import RunsOn, Target, present_target
+from .target import RunsOn, Target, job, present_target
 
 
 class KernelCode:
@@ -87,6 +87,13 @@ _TOGETHER = contextlib.nullcontext()
 def kernel(**kind: bool) -> Callable[[Callable], Kernel]:
     """A decorator, which takes the fields of `KernelKind`."""
     return lambda function: Kernel(function, KernelKind(**kind))
+
+
+@contextlib.contextmanager
+def tracing() -> Iterator[None]:
+    """The settings under which kernels are traced, for tracing a user's function alone."""
+    with job(runs_on=RunsOn.JAX), runtime.jax_settings(present_target().device):
+        yield
 
 
 def _on_host(argument: Any) -> Any:

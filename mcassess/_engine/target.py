@@ -12,7 +12,6 @@ from . import blas, runtime, workarounds
 from .options import OPTIONS, chosen_devices, holding
 
 _CACHE_VALUES = 1 << 20  # of a block's largest array: within a CPU's last cache, yet long to compute
-_TILE_VALUES = 1 << 16  # within a core's own cache
 _ACCELERATOR_SHARE = 1024  # a block's largest array takes this share of the device's memory
 _USUAL_DEVICE_BYTES = 16 << 30
 
@@ -56,12 +55,6 @@ class Target:
         memory = (self.device.memory_stats() or {}).get("bytes_limit", _USUAL_DEVICE_BYTES)
         return memory // (8 * _ACCELERATOR_SHARE)
 
-    def tile_size(self, values_each: int) -> int:
-        """Draws that a core's own cache holds, or 0 if too few. An accelerator takes a block whole."""
-        if self.accelerator:
-            return UNLIMITED
-        return _TILE_VALUES // values_each // 16 * 16
-
     def suited_to(self, runs_on: RunsOn) -> "Target":
         """Where such work runs within a job that has this target."""
         if runs_on is RunsOn.NUMPY or (runs_on is RunsOn.BLAS and not self.accelerator):
@@ -96,6 +89,14 @@ def device_targets() -> list[Target]:
 def job_targets() -> list[Target]:
     """Those that the present job's threads take turns with."""
     return device_targets() if present_target().compiled else [NUMPY]
+
+
+def where_work_runs() -> str:
+    """In words."""
+    devices = ", ".join(one.device.device_kind if one.compiled else "cpu (NumPy)" for one in job_targets())
+    if OPTIONS.get().client is None:
+        return devices
+    return f"a Dask cluster, coordinated from {devices}"
 
 
 _THREADS_PER_ACCELERATOR = 4  # so that a device has blocks queued while the host handles others

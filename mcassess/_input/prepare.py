@@ -10,10 +10,11 @@ from .._basics import checks
 from .._basics.caching import cached_property
 from .._blocks.block import Sample
 from .._blocks.terms import Terms
+from .._families.base import Family
 from .._families.catalogue import checked_family
 from .._families.gaussian import GAUSSIAN
 from . import sizes
-from .arrays import checked_weights, floats, matrix, per_row, predictor_frame, refuse_infinity
+from .arrays import as_frame, checked_weights, floats, matrix, per_row, predictor_frame, refuse_infinity
 from .columns import ColumnCoder
 from .design import Coder, Design
 from .given import GivenRows, index_of, require_aligned
@@ -72,15 +73,8 @@ def prepare(
     sigma2 = None if sigma2 is None else checks.number("sigma2", sigma2)
     family = checked_family(family)
     formula = X if isinstance(X, str) else None
-    if formula is None and data is not None:
-        raise ValueError(f"data is for a formula, but X={checks.brief(X)}. Give a formula, or X and y.")
-    given_X = X if formula is None else _formula_data(formula, y, data)
-    frame = predictor_frame(given_X)
-    if formula is not None and (frame is None or isinstance(given_X, pd.Series)):
-        raise ValueError(
-            f"The formula {formula!r} needs a data frame as the second argument or as data=, "
-            f"not {type(given_X).__name__}."
-        )
+    given_X = _predictors(X, y, data)
+    frame = predictor_frame(given_X) if formula is None else _formula_frame(formula, given_X)
     table = matrix("X", X) if frame is None else frame
     if not len(table):
         raise ValueError("X has no rows. Give at least one.")
@@ -102,11 +96,7 @@ def prepare(
         coded = _by_columns(frame, y, reserved, request)
     else:
         coded = _by_position(table, _column(None, "y", y), request)
-    terms = coded.coder.terms
-    refuse_infinity("X", coded.X, terms.columns, coded.rows)
-    refuse_infinity("y", coded.y[:, None], [coded.response], coded.rows)
-    sizes.require_ordinary("y", coded.y)
-    family.check(coded.y)
+    _check_values(coded, family)
     _check_for_response(coded, refuse=frame is not None or not may_hold_response)
     missing.warn()
 
@@ -116,7 +106,13 @@ def prepare(
         X=coded.X if column_units is None else coded.X / column_units,
         y=coded.y,
         sample=Sample(
-            terms, coded.intercept, weights[coded.rows], _units(given), sigma2, column_units, family
+            coded.coder.terms,
+            coded.intercept,
+            weights[coded.rows],
+            _units(given),
+            sigma2,
+            column_units,
+            family,
         ),
         coder=coded.coder,
         given=given,
@@ -128,13 +124,35 @@ def prepare(
     )
 
 
-def _formula_data(formula: str, y: Any, data: Any) -> Any:
+def _predictors(X: Any, y: Any, data: Any) -> Any:
+    """The argument that holds them."""
+    if not isinstance(X, str):
+        if data is not None:
+            raise ValueError(f"data is for a formula, but X={checks.brief(X)}. Give a formula, or X and y.")
+        return X
     if y is not None and data is not None:
         raise ValueError(
-            f"The formula {formula!r} has both data= and the second argument {checks.brief(y)}. "
+            f"The formula {X!r} has both data= and the second argument {checks.brief(y)}. "
             "Give the frame once, and a procedure as procedure=."
         )
     return y if data is None else data
+
+
+def _formula_frame(formula: str, given: Any) -> pd.DataFrame:
+    frame = as_frame(given)
+    if frame is None:
+        raise ValueError(
+            f"The formula {formula!r} needs a data frame as the second argument or as data=, "
+            f"not {type(given).__name__}."
+        )
+    return frame
+
+
+def _check_values(coded: _RowsInUse, family: Family) -> None:
+    refuse_infinity("X", coded.X, coded.coder.terms.columns, coded.rows)
+    refuse_infinity("y", coded.y[:, None], [coded.response], coded.rows)
+    sizes.require_ordinary("y", coded.y)
+    family.check(coded.y)
 
 
 def _column(frame: pd.DataFrame | None, name: str, value: Any) -> Any:

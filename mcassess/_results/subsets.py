@@ -28,7 +28,6 @@ from .base import Result
 from .fit import Fit
 
 _BYTES_A_FRAME_ROW = 250
-_SAME_DATA = 1e-4  # a refit whose RSS differs by a greater share had other data
 _SHOWN = ("rss", "adj_r2", "mallows_cp", "bic", *HELD_OUT)
 
 
@@ -178,7 +177,7 @@ class Subsets(Result):
         row = self._winner(score, index)
         found = self._refit(bitsets.unpack(self._codes[row], len(self._terms)), index)
         negligible = tolerances.LEAST_MEASURABLE_RSS * found._criteria.tss[0]
-        if not np.isclose(found.rss, self._measured["rss"][row], rtol=_SAME_DATA, atol=negligible):
+        if not np.isclose(found.rss, self._measured["rss"][row], rtol=tolerances.SAME_DATA, atol=negligible):
             raise ValueError("X or y has been changed in place since the search. Search again.")
         if self._search is not None and score in CRITERIA:
             return self._search(score, index)

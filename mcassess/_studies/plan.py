@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from .._basics import checks
-from .._engine.options import OPTIONS
 from .._engine.random import choose_seed
-from .._engine.target import RunsOn, job_targets
+from .._engine.target import RunsOn, where_work_runs
 from .._procedures.base import Procedure
 from .._simulation.experiment import Experiment
 from .._simulation.setup import Setup, named_procedures
@@ -126,16 +125,14 @@ class StudyPlan:
 
     def record(self) -> dict[str, Any]:
         """Call it inside the job, which decides the device."""
-        return {"identity": self.identity, **self.extent, "versions": _versions(), "device": _device()}
+        return {
+            "identity": self.identity,
+            **self.extent,
+            "versions": _versions(),
+            "device": where_work_runs(),
+        }
 
 
 def _versions() -> dict[str, str]:
     versions = {name: importlib.metadata.version(name) for name in _RECORDED_PACKAGES}
     return versions | {"python": platform.python_version()}
-
-
-def _device() -> str:
-    devices = ", ".join(one.device.device_kind if one.compiled else "cpu (NumPy)" for one in job_targets())
-    if OPTIONS.get().client is None:
-        return devices
-    return f"a Dask cluster, coordinated from {devices}"

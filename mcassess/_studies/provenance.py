@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._basics import tolerances
 from .._metrics.own_loss import OwnLoss
 from .._schemes.base import Splitting
 from .._schemes.checked import CheckedFolds, CheckedResamples
@@ -15,8 +16,6 @@ from .._simulation.setup import Setup
 from .._user_code.functions import Program
 
 # How far another machine's rounding may move a sketch, as shares of a column's mean and spread.
-_ROUNDING_OF_MEAN = 1e-13
-_ROUNDING_OF_SPREAD = 1e-11
 
 
 def description(experiment: Experiment) -> dict[str, Any]:
@@ -93,7 +92,7 @@ def _same_numbers(saved: dict[str, list], present: dict[str, list]) -> bool:
         mean, spread, _ = np.array(sketch)
         if np.shape(saved[name]) != np.shape(sketch):
             return False
-        allowed = _ROUNDING_OF_MEAN * abs(mean) + _ROUNDING_OF_SPREAD * spread
+        allowed = tolerances.ROUNDING_OF_MEAN * abs(mean) + tolerances.ROUNDING_OF_SPREAD * spread
         if (abs(np.subtract(saved[name], sketch)) > allowed).any():
             return False
     return True

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._basics import tolerances
 from .._engine.batches import GROUPS, Batch, Batches
 from .._engine.run import run
 from .._simulation.experiment import Experiment
@@ -22,7 +23,6 @@ from .folder import Folder
 from .plan import StudyPlan
 
 _SAMPLED_REPLICATES = 200
-_ROUNDING_OF_FIGURES = 1e-7
 
 
 def require_same_work(plan: StudyPlan, folder: Folder) -> None:
@@ -87,8 +87,8 @@ def _same_means(before: Tally, present: Tally) -> bool:
         return False
     spread = np.sqrt(np.einsum("usqq->usq", before.comoment) / np.maximum(before.count, 1)[..., None])
     in_sample = abs(before.mean[..., 1:2])  # which sets the scale for a quantity that is 0 but for rounding
-    size = abs(before.mean) + spread + _ROUNDING_OF_FIGURES * in_sample
-    return not (abs(before.mean - present.mean) > _ROUNDING_OF_FIGURES * size).any()
+    size = abs(before.mean) + spread + tolerances.ROUNDING_OF_FIGURES * in_sample
+    return not (abs(before.mean - present.mean) > tolerances.ROUNDING_OF_FIGURES * size).any()
 
 
 def _same_coefs(rows: pd.DataFrame, coefs: np.ndarray) -> bool:
@@ -99,4 +99,4 @@ def _same_coefs(rows: pd.DataFrame, coefs: np.ndarray) -> bool:
     if before.shape != present.shape:
         return False
     size = np.fmax.reduce(abs(before), 0, initial=0)
-    return not (abs(before - present) > _ROUNDING_OF_FIGURES * size).any()
+    return not (abs(before - present) > tolerances.ROUNDING_OF_FIGURES * size).any()

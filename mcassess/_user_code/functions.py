@@ -16,8 +16,8 @@ import numpy as np
 
 from .._basics import checks
 from .._basics.caching import cached_property
-from .._engine import random, runtime
-from .._engine.target import RunsOn, job, present_target
+from .._engine import random
+from .._engine.kernel import tracing
 from .digest import digest_of
 from .retracing import afresh
 from .snapshot import snapshot
@@ -77,7 +77,7 @@ class Program(UserFunction):
 
     @cached_property
     def trace(self) -> _Trace:
-        with job(runs_on=RunsOn.JAX), runtime.jax_settings(present_target().device):
+        with tracing():
             return self._traced()
 
     def traced_now(self) -> Self:

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from ..._basics import tolerances
 from ..arrays import floats, holds_numbers, require_columns
 from . import values as by_row
 from .expressions import Expression, Reading
@@ -122,4 +123,4 @@ def _alike(one: np.ndarray, other: np.ndarray) -> bool:
     if one.shape != other.shape or one.dtype.kind != "f" or other.dtype.kind != "f":
         return np.array_equal(one, other)
     size = abs(other[np.isfinite(other)]).max(initial=0)
-    return np.allclose(one, other, rtol=0, atol=1e-9 * size)
+    return np.allclose(one, other, rtol=0, atol=tolerances.SAME_TERM * size)

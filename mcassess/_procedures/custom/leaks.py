@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ..._basics import tolerances
+
 _TYPICAL_ROWS = 1000
-_SWAY = 1e-6  # of the response's standard deviation: far above rounding, and below any leak that matters
 
 
 def require_no_leak(predictions: Callable, X: np.ndarray, y: np.ndarray) -> None:
@@ -20,7 +21,7 @@ def require_no_leak(predictions: Callable, X: np.ndarray, y: np.ndarray) -> None
             predictions(np.where(left_out[:, None], row, kept_X), np.where(left_out, response, y), left_out)
             for row, response in disguises
         )
-        if (abs(first - others) > _SWAY * (y.std() or 1)).any():
+        if (abs(first - others) > tolerances.LEAK * (y.std() or 1)).any():
             raise ValueError(
                 "Custom's fit depends on rows whose weight is 0, so held-out rows would leak into "
                 "it. Weight every sum over the rows by `weights`, in screening and scaling too."

@@ -10,14 +10,13 @@ from ..._basics.caching import cached_property
 from ..._basics.shapes import Array, Predictions
 from ..._blocks.block import Block, Rows, Sample
 from ..._blocks.fits import Cost, Fits
-from ..._engine.target import RunsOn, present_target
+from ..._engine.batches import fills_a_cache
+from ..._engine.target import RunsOn
 from ..._input.given import GivenRows
 from ..._user_code.functions import Program, UserFunction, example
 from ..base import Fitter, Procedure, Traits
 from .leaks import require_no_leak
 from .mapping import fit_each, predict_each
-
-_CACHE_VALUES = 50_000
 
 
 class Custom(Procedure):
@@ -63,10 +62,8 @@ class _CustomFitter(Fitter):
     def _fitted(self, rows: Rows, y: Array, counts: Array | None, weights: Array) -> Fits:
         X = self.sample.as_given(rows.raw)
         problems = max(y.shape[2], 1 if counts is None else counts.shape[2])
-        fills_a_cache = self.cost.values > _CACHE_VALUES and not present_target().accelerator
-        by_problem = fit_each(
-            X, y, counts, weights, function=self.fit, at_once=1 if fills_a_cache else problems
-        )
+        at_once = 1 if fills_a_cache(self.cost.values) else problems
+        by_problem = fit_each(X, y, counts, weights, function=self.fit, at_once=at_once)
         return _CustomFits(by_problem, self.predict, self.sample)
 
     def check_refits(self, block: Block) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from ..._basics.shapes import Array, Module
 from ..._blocks.block import Block
 from ..._blocks.fits import Cost
-from ..._engine.batches import Batch
+from ..._engine.batches import Batch, tile_size
 from ..._engine.control_flow import in_one_loop, in_tiles
 from ..._engine.kernel import kernel
 from ..._engine.target import RunsOn, present_target
@@ -39,9 +39,8 @@ def bootstrap_in_one_kernel(
     block: Block, columns: np.ndarray, request: BootstrapRequest, cost: Cost
 ) -> FusedBootstrap | None:
     """None unless the job is compiled, and a tile of resamples fits the cache."""
-    target = present_target()
-    tile = target.tile_size(cost.values)
-    if not (target.compiled and tile and block.size == 1 and suits_a_kernel(columns.sum() + 1)):
+    tile = tile_size(cost.values)
+    if not (present_target().compiled and tile and block.size == 1 and suits_a_kernel(columns.sum() + 1)):
         return None
     if type(request.scheme) is not Bootstrap:
         return None

@@ -8,10 +8,10 @@ import numpy as np
 from ..._basics import tolerances
 from ..._basics.shapes import Array, Module
 from ..._blocks.block import Block, Sample
+from ..._engine.batches import tile_size
 from ..._engine.constant import Constant
 from ..._engine.control_flow import barrier, in_tiles
 from ..._engine.kernel import kernel
-from ..._engine.target import present_target
 from ..._families.base import Family
 from ..._families.gaussian import GAUSSIAN
 from ..._linear.basis import basis_of
@@ -98,8 +98,7 @@ class FixedModels:
     def _tile(self) -> int:
         """Replicates worked on at once: few enough for the cache, but enough to repay reading a large X."""
         n = self.sample.n
-        fitting = present_target().tile_size
-        return fitting(4 * n) or fitting(n) or max(1, _LARGE_TILE_VALUES // n, self.sample.p // 8)
+        return tile_size(4 * n) or tile_size(n) or max(1, _LARGE_TILE_VALUES // n, self.sample.p // 8)
 
     def _noise_variance(self, measures: list[_Measures]) -> np.ndarray:
         if self.full is None:
