@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from mcassess import extend
 from mcassess._schemes.bootstrap import Bootstrap
 
 from . import plain, routes, shapes
-from .extensions import Average, Binomial, MaximumLikelihood
+from .extensions import Average, AverageFitter, Averages, Binomial, MaximumLikelihood
 
 pytestmark = pytest.mark.filterwarnings("ignore:One draw")
 
@@ -323,6 +323,28 @@ class Transposed(extend.Resampling):
         return np.ones((keys.size, sample.n), int)
 
 
+class Uncounted(extend.Splitting):
+    def labels(self, block):
+        return FOLDS[:, None]
+
+
+class Centred(extend.RowLoss):
+    name = "centred"
+
+    def loss(self, xp, y, predicted):
+        return (y - y.mean() - predicted) ** 2
+
+
+def metric_of(function):
+    class Own(extend.Metric):
+        name = "own"
+
+        def score(self, xp, y, predicted, weights):
+            return function(y, predicted, weights)
+
+    return Own()
+
+
 class Unreduced(extend.Metric):
     name = "unreduced"
 
@@ -340,7 +362,16 @@ class Unreduced(extend.Metric):
         ({"metrics": [MedianError]}, "instances of"),
         ({"metrics": [MedianError(), MedianError()]}, "two that are named 'median'"),
         ({"metrics": "r2", "loss": "absolute"}, "both given"),
-        ({"metrics": Unreduced()}, "must reduce the last axis"),
+        ({"metrics": Unreduced()}, "reduce the last axis alone"),
+        ({"metrics": metric_of(lambda y, f, w: (w * (y - f)).sum(-1) / w.sum())}, "mixes the resamples"),
+        ({"metrics": metric_of(lambda y, f, w: (y - f + 0 * w).max(-1))}, "rows whose weight is 0"),
+        ({"metrics": metric_of(lambda y, f, w: np.subtract(f, y, out=f))}, "read-only"),
+        ({"metrics": Centred()}, "depends on that row alone"),
+        ({"loss": Quartic()}, "as metrics="),
+        ({"folds": Forwards}, "is a class"),
+        ({"resamples": Halves}, "is a class"),
+        ({"family": Binomial}, "is a class"),
+        ({"folds": Uncounted()}, "has no count"),
         ({"family": "normal"}, "family: 'normal' is unknown"),
         ({"family": Binomial()}, "y must be 0 or 1"),
         ({"folds": Leaky(3), "methods": "kfold"}, "trains a fold on the rows that test it"),
@@ -361,6 +392,123 @@ def test_what_is_refused(options, message):
 def test_least_squares_refuses_another_family(procedure):
     with pytest.raises(ValueError, match="fits by least squares"):
         mca.assess(EVENTS_X, EVENTS, procedure, family=Binomial())
+
+
+def procedure_of(solve, **traits):
+    class Own(extend.Procedure):
+        def bind(self, sample, given):
+            return OwnFitter(sample)
+
+    class OwnFitter(extend.Fitter):
+        def solve(self, block):
+            return solve(block)
+
+    OwnFitter.traits = extend.Traits(**traits)
+    return Own()
+
+
+def altered(**changes):
+    def solve(block):
+        fits = extend.least_squares(block)
+        return replace(fits, **{name: change(fits) for name, change in changes.items()})
+
+    return solve
+
+
+@pytest.mark.parametrize(
+    ("procedure", "message"),
+    [
+        (procedure_of(lambda block: None), "solve gave NoneType"),
+        (
+            procedure_of(altered(coef=lambda fits: fits.coef.repeat(2, 0))),
+            r"coef of shape \(2, 4, 1\).*steps",
+        ),
+        (procedure_of(altered(k=lambda fits: 4)), "k as 4"),
+        (procedure_of(altered(tuning=lambda fits: {"alpha": 1.0})), "tuning"),
+        (procedure_of(altered(family=lambda fits: "gaussian")), "self.sample.family"),
+        (procedure_of(altered(coef=lambda fits: fits.coef + 1)), "fitted an intercept"),
+        (procedure_of(altered(), linear=True, selects=True), "selected as None"),
+        (procedure_of(altered(), selects=True), "linear=True too"),
+        (procedure_of(altered(), steps=[0.9, 0.5]), "different whole number"),
+        (procedure_of(lambda block: Averages(np.zeros(block.size)), linear=True), "Return extend.LinearFits"),
+        (procedure_of(lambda block: Averages(np.zeros(2 * block.size))), "predictions of shape"),
+    ],
+)
+def test_unsound_fits_are_refused(procedure, message):
+    with pytest.raises(ValueError, match=message):
+        mca.fit(X, Y, procedure, intercept=False)
+
+
+def test_an_unsound_procedure_is_refused():
+    class Unbound(extend.Procedure):
+        def bind(self, sample, given):
+            return None
+
+    class Forgetful(Average):
+        def __init__(self, alpha):
+            self.penalty = alpha
+
+    class Untyped(Average):
+        def bind(self, sample, given):
+            return type("Fitter", (AverageFitter,), {"traits": extend.Traits})(sample)
+
+    for procedure, message in (
+        (Unbound(), "bind gave None"),
+        (Forgetful(1), "'alpha'"),
+        (Untyped(), "as traits"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            mca.fit(X, Y, procedure)
+    with pytest.raises(ValueError, match="would not see the true values of the column 'x1'"):
+        mca.fit(X * [1e40, 1, 1], Y, Average())
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        lambda block: block.rows.raw,
+        lambda block: block.rows.centred,
+        lambda block: block.y,
+        lambda block: block.sample.weights,
+        lambda block: extend.least_squares(block).coef,
+    ],
+)
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda own: mca.fit(X, Y, own),
+        lambda own: mca.simulate(mca.Truth.gaussian(9, [1]), own, n_replicates=3),
+    ],
+    ids=["data", "replicates"],
+)
+def test_a_procedure_cannot_change_its_data(part, call):
+    with pytest.raises(ValueError, match="read-only"):
+        call(procedure_of(lambda block: np.asarray(part(block)).fill(0)))
+
+
+def test_a_replicates_data_are_a_copy():
+    found = mca.simulate(mca.Truth(X, Y), n_replicates=2, seed=0)
+    found.dataset(0)[0].fill(0)
+    assert_allclose(found.dataset(0)[0], X)
+
+
+def test_a_path_without_coefficients_is_fitted_step_by_step():
+    class Quantiles(extend.Fits):
+        def predict(self, rows):
+            return np.quantile(Y, [0.25, 0.75]).reshape(2, 1, 1, 1).repeat(rows.raw.shape[1], 2)
+
+    path = mca.fit(X, Y, procedure_of(lambda block: Quantiles(), steps=[25, 75]))
+    assert_allclose(path.predict(X[:3]), [np.quantile(Y, [0.25, 0.75])] * 3)
+    assert path[75].rss == pytest.approx(((Y - np.quantile(Y, 0.75)) ** 2).sum())
+
+
+def test_the_deviance_can_be_named_beside_other_metrics():
+    def kfold(**options):
+        return mca.assess(
+            EVENTS_X, EVENTS, MaximumLikelihood(), family=Binomial(), methods="kfold", seed=0, **options
+        )
+
+    assert kfold(metrics=["mse", "deviance"])["kfold", "deviance"].value == kfold()["kfold"].value
 
 
 def test_subsets_refuse_folds_that_are_no_partition():

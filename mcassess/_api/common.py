@@ -10,6 +10,7 @@ from .._methods import catalogue
 from .._methods.evaluation import Evaluation
 from .._methods.options import MethodOptions
 from .._procedures.base import Fitter, Procedure, checked_procedure
+from .._procedures.checked import bound
 from .._procedures.ols.procedure import OLS
 
 
@@ -32,7 +33,7 @@ class Prepared(NamedTuple):
 
     @classmethod
     def of_design(cls, design: Design, procedure: Procedure) -> Self:
-        return cls(design, procedure.bind(design.sample, design.given), repr(procedure))
+        return cls(design, bound(procedure, design.sample, design.given), repr(procedure))
 
     def method_options(self, metrics: Any = None, /, **options: Any) -> MethodOptions:
         return MethodOptions.of(self.design.sample, self.design.given, metrics, **options)

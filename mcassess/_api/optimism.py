@@ -47,7 +47,8 @@ def optimism(
     """How far the training error falls short of the error on new responses at the same X.
 
     By default this is the expected optimism, the covariance penalty: 2 k s2/n for least squares,
-    and from a parametric bootstrap for a procedure that selects. Takes the options of `assess`.
+    and from a parametric bootstrap for a procedure that selects. Takes the options of `assess`
+    but `methods`, `metrics` and `family`.
 
     Args:
         truth: Instead, give this fit's own optimism, on `n_resamples` responses from a fixed-X truth.

@@ -53,7 +53,10 @@ def stability(
     design, fitter, name = prepared
     sample = design.sample
     if not fitter.traits.linear or fitter.traits.steps is not None:
-        raise ValueError(f"procedure={name} does not give one set of coefficients. Give one that does.")
+        raise ValueError(
+            f"procedure={name} does not give one set of coefficients. Give one that does; "
+            "your own says so by Traits(linear=True)."
+        )
     if fraction is not None:
         resamples = _subsample(fraction, resamples, sample)
     options = prepared.method_options(n_resamples=n_resamples, resamples=resamples)

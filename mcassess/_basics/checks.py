@@ -56,6 +56,18 @@ def one_of(name: str, value: Any, allowed: Collection[str]) -> str:
     raise ValueError(f"{name}: {value!r} is unknown.{hint} Choose from: {shown}.")
 
 
+def is_ours(instance: Any) -> bool:
+    """Whether its class is mcassess's own, rather than a user's."""
+    return type(instance).__module__.startswith("mcassess.")
+
+
+def refuse_class(name: str, value: Any) -> None:
+    if isinstance(value, type):
+        raise ValueError(
+            f"{name}={value.__name__} is a class. Give an instance, such as {value.__name__}(...)."
+        )
+
+
 def warn(message: str) -> None:
     frame = inspect.currentframe()
     depth = 1

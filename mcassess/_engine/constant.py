@@ -15,12 +15,12 @@ class Constant:
     """An array that many blocks use, copied to each device once."""
 
     def __init__(self, array: np.ndarray) -> None:
-        self.array = array
+        self.array = read_only(array)  # it may be the user's own
         self.shape = array.shape
         self._copies: dict[Any, Array] = {}
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        return self.array
+        return np.array(self.array, dtype, copy=copy)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Constant, (self.array,)
@@ -33,6 +33,12 @@ class Constant:
 
             self._copies[device] = jax.device_put(self.array, device)
         return self._copies[device]
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def _is_aligned(array: np.ndarray) -> bool:

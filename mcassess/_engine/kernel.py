@@ -14,9 +14,10 @@ from typing import Any
 
 import numpy as np
 
+from .._basics import checks
 from .._basics.shapes import Array
 from . import executables, runtime, workarounds
-from .constant import Constant
+from .constant import Constant, read_only
 from .target import RunsOn, Target, job, present_target
 
 
@@ -54,8 +55,11 @@ class Kernel:
     def __call__(self, *arrays: Any, **constants: Any) -> Any:
         target = self._target(constants)
         if not target.compiled:
+            on_host = [_on_host(array) for array in arrays]
+            if any(isinstance(one, KernelCode) and not checks.is_ours(one) for one in constants.values()):
+                on_host = [read_only(one) if isinstance(one, np.ndarray) else one for one in on_host]
             with np.errstate(all="ignore"):
-                return self.function(np, *map(_on_host, arrays), **constants)
+                return self.function(np, *on_host, **constants)
 
         import jax
 

@@ -11,6 +11,7 @@ from .._basics.caching import remembered
 from .._basics.shapes import Array, CentredRows, Coefficients, Module, RowWeights
 from .._blocks.block import Block, Sample
 from .._engine.batches import chunks
+from .._engine.constant import read_only
 from .._engine.kernel import kernel
 from .._families.gaussian import GAUSSIAN
 from .basis import basis_of
@@ -34,15 +35,17 @@ def with_intercept(sample: Sample, columns: np.ndarray) -> np.ndarray:
 def least_squares(block: Block, columns: np.ndarray | None = None) -> LinearFits:
     """Fit every problem to the columns that (p,) flags mark; by default, to all.
 
-    A column that depends on earlier ones gets coefficient 0. `k` is the rank. Other callers are given
-    the same arrays, so do not change them.
+    A column that depends on earlier ones gets coefficient 0. `k` is the rank. The arrays are shared
+    with other callers, and so cannot be changed.
     """
     return _fit_columns(block, np.ones(block.sample.p, bool) if columns is None else columns)
 
 
 @remembered
 def _fit_columns(block: Block, columns: np.ndarray) -> LinearFits:
-    return _route(block)(block, columns)
+    fits = _route(block)(block, columns)
+    coef = read_only(fits.coef) if isinstance(fits.coef, np.ndarray) else fits.coef
+    return LinearFits(coef, read_only(fits.k), GAUSSIAN)
 
 
 def _route(block: Block) -> Callable[[Block, np.ndarray], LinearFits]:

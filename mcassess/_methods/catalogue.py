@@ -3,8 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from .._basics import checks
 from .._blocks.block import Block
+from .._metrics import probe
 from .._procedures.base import Fitter
 from . import bootstrap, corrections, cross_validation, nested_cv
 from .base import Method, Obstacle
@@ -60,6 +63,7 @@ def refits(names: tuple[str, ...], fitter: Fitter, options: MethodOptions) -> in
 
 def evaluate(evaluation: Evaluation) -> list[Findings]:
     """Every method, for each procedure."""
+    _probe_users_metrics(evaluation)
     names = evaluation.methods
     by_function = []
     for compute in dict.fromkeys(METHODS[name].compute for name in names):
@@ -75,3 +79,10 @@ def evaluate(evaluation: Evaluation) -> list[Findings]:
         mishaps = sum((part.mishaps for part in parts), Mishaps(failed=model.n_failed))
         found.append(Findings({name: outcomes[name] for name in names}, mishaps))
     return found
+
+
+def _probe_users_metrics(evaluation: Evaluation) -> None:
+    for metric in evaluation.metrics:
+        if not checks.is_ours(metric):
+            fitted = np.asarray(evaluation.models[0].fitted)[-1, 0, :, 0]
+            probe.require_sound(metric, np.asarray(evaluation.block.y)[0, :, 0], fitted)

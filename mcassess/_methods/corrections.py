@@ -94,7 +94,7 @@ def _correction(name: str, compute: Callable, *, counts_parameters: bool, needs_
         if counts_parameters and not fitter.traits.linear:
             return ValueError(
                 f"{name} needs a count of parameters, which a model without coefficients, such as Custom, "
-                'lacks. Use "covariance".'
+                'lacks. Use "covariance"; or, in your own procedure, give Traits(linear=True).'
             )
         return lack_of_s2(block, name) if needs_s2 else None
 

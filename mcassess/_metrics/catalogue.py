@@ -7,7 +7,7 @@ from .._families.base import Family
 from .._families.gaussian import Gaussian
 from .absolute import AbsoluteError
 from .base import Metric
-from .deviance import usual_loss
+from .deviance import Deviance, usual_loss
 from .own_loss import OwnLoss
 from .r2 import RSquared
 from .squared import SQUARED_ERROR, RootSquaredError
@@ -28,7 +28,9 @@ def chosen_metrics(loss: Any, metrics: Any, family: Family) -> ChosenMetrics:
     if metrics is not None:
         if loss is not None:
             raise ValueError(f"loss={checks.brief(loss)} and metrics are both given. Give one of them.")
-        return _listed(metrics)
+        return _listed(metrics, family)
+    if isinstance(loss, Metric):
+        raise ValueError(f"loss={checks.brief(loss)} is a Metric. Give it to assess as metrics=.")
     if callable(loss):
         own = OwnLoss.of(loss)
         return ChosenMetrics((own,), repr(own.function), f"loss={own.function!r}")
@@ -38,10 +40,10 @@ def chosen_metrics(loss: Any, metrics: Any, family: Family) -> ChosenMetrics:
     return ChosenMetrics((_LOSSES[name],), name, f"loss={name!r}")
 
 
-def _listed(given: Any) -> ChosenMetrics:
+def _listed(given: Any, family: Family) -> ChosenMetrics:
     metrics: dict[str, Metric] = {}
     for entry in checks.listed(given):
-        metric = _checked(entry)
+        metric = _checked(entry, family)
         if metrics.setdefault(metric.name, metric) != metric:
             raise ValueError(f"metrics holds two that are named {metric.name!r}. Rename one of them.")
     if not metrics:
@@ -49,9 +51,10 @@ def _listed(given: Any) -> ChosenMetrics:
     return ChosenMetrics(tuple(metrics.values()), ", ".join(metrics), f"metrics={list(metrics)!r}")
 
 
-def _checked(entry: Any) -> Metric:
+def _checked(entry: Any, family: Family) -> Metric:
     if isinstance(entry, str):
-        return METRICS[checks.one_of("metrics", entry, METRICS)]
+        known = METRICS | {Deviance.name: Deviance(family)}
+        return known[checks.one_of("metrics", entry, known)]
     if not (isinstance(entry, Metric) and isinstance(getattr(entry, "name", None), str)):
         raise ValueError(
             f"metrics holds {checks.brief(entry)}. Give names such as 'r2', or instances of "

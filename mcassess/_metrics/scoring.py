@@ -32,11 +32,6 @@ def _metric_values(xp: Module, metric: Metric, y: Array, predicted: Array, weigh
     """(..., S, N) from (..., 1 or S, G, n, C) weights. A metric takes the rows last."""
     values = metric.score(xp, y.swapaxes(-1, -2), predicted.swapaxes(-1, -2), weights.swapaxes(-1, -2))
     *leading, G, _, C = np.broadcast_shapes(y.shape, predicted.shape, weights.shape)
-    if np.shape(values)[-2:] != (G, C):
-        raise ValueError(
-            f"The metric {metric.name!r} gave shape {np.shape(values)}, not {(*leading, G, C)}. "
-            "Its score must reduce the last axis alone."
-        )
     return xp.broadcast_to(values, (*leading, G, C)).reshape(*leading, -1)
 
 

@@ -19,6 +19,7 @@ from .._blocks.terms import Terms
 from .._engine.target import RunsOn, running_on
 from .._families.gaussian import Gaussian
 from .._input.given import GivenRows
+from .._input.sizes import EXTREME_COLUMN
 from .._linear.moments import is_wide
 from .._user_code.functions import Program
 from .fused import BootstrapRequest, FusedBootstrap, FusedReplicates, ReplicatesRequest
@@ -35,7 +36,7 @@ class Traits:
         adapts: It adapts to the response in a way that `k` does not count.
         random: Its fit to given rows depends on the block's keys.
         selects: Its fits say which terms are `selected`.
-        steps: (S,) their labels, if it gives a whole path of models.
+        steps: (S,) different whole numbers that label its models, if it gives a whole path of them.
         terms: (T,) flags, if it never uses the other terms.
         least_squares_columns: The most that a model has, if it is least squares on its terms.
         exact_leverage: e/(1 - h) is exactly the error of leaving a row out.
@@ -120,6 +121,11 @@ def arguments_of(procedure: Procedure) -> dict[str, Any]:
     """Those that differ from their defaults, and what a search selects by."""
     arguments = {}
     for name, parameter in _signature(type(procedure)).parameters.items():
+        if not hasattr(procedure, name):
+            raise ValueError(
+                f"{type(procedure).__name__} takes the argument {name!r}, but has no such attribute. "
+                "Keep each argument under its own name, so that results and studies can describe it."
+            )
         value = getattr(procedure, name)
         is_default = type(value) is type(parameter.default) and value == parameter.default
         if not is_default or (name == "select" and parameter.default != "cv"):
@@ -147,6 +153,16 @@ def require_gaussian(procedure: Procedure, sample: Sample) -> None:
         raise ValueError(
             f"{procedure!r} fits by least squares, so family={sample.family.name!r} does not suit it. "
             "Give a procedure for that family, or omit family."
+        )
+
+
+def require_ordinary_columns(sample: Sample, problem: str, remedy: str) -> None:
+    """For a fit that would change if a column were divided by its unit."""
+    if sample.column_units is not None:
+        name = sample.terms.columns[np.flatnonzero(sample.column_units != 1)[0]]
+        raise ValueError(
+            f"{problem} the column {name!r}, whose size is not between "
+            f"{1 / EXTREME_COLUMN:g} and {EXTREME_COLUMN:g}. {remedy}"
         )
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._basics.caching import cached_property
+from .._basics.shapes import Predictions
 from .._blocks.block import Block, Rows
 from .._blocks.fits import Fits
 from .._engine.constant import Constant
@@ -51,6 +52,21 @@ class _Predictor:
             return np.asarray(self.fits.predict(Rows(self.origin, Constant(X[None]))))[0, 0, :, 0]
 
 
+@dataclass(frozen=True)
+class _StepOf(Fits):
+    """One model of a path that has no coefficients."""
+
+    path: Fits
+    step: int
+
+    def predict(self, rows: Rows) -> Predictions:
+        return np.asarray(self.path.predict(rows))[[self.step]]
+
+
+def _one_step(path: Fits, step: int) -> Fits:
+    return path.pick(np.array([step])) if isinstance(path, LinearFits) else _StepOf(path, step)
+
+
 class _Residuals(NamedTuple):
     """Of one model."""
 
@@ -77,9 +93,7 @@ class FitReporter:
         steps = self.fitter.traits.steps
         if steps is None:
             return self.one(fits)
-        return FitPath(
-            {int(label): self.one(fits.pick(np.array([step]))) for step, label in enumerate(steps)}
-        )
+        return FitPath({int(label): self.one(_one_step(fits, step)) for step, label in enumerate(steps)})
 
     def one(self, fits: Fits) -> Fit:
         design = self.design

@@ -24,6 +24,7 @@ class Resamples(NamedTuple):
 
 
 def chosen_resamples(n_resamples: Any, resamples: Any, given: GivenRows) -> Resamples:
+    checks.refuse_class("resamples", resamples)
     if resamples is None or isinstance(resamples, Resampling):
         scheme = Bootstrap() if resamples is None else CheckedResamples(resamples)
         return Resamples(scheme, checks.whole_number("n_resamples", n_resamples))
@@ -33,7 +34,10 @@ def chosen_resamples(n_resamples: Any, resamples: Any, given: GivenRows) -> Resa
 
 def chosen_folds(folds: Any, sample: Sample, given: GivenRows) -> Splitting:
     """From a count, a label for each row as given, a scikit-learn splitter or the splits of one."""
+    checks.refuse_class("folds", folds)
     if isinstance(folds, Splitting):
+        if not hasattr(folds, "count"):
+            raise ValueError(f"folds={type(folds).__name__} has no count. Set it to the number of folds.")
         return CheckedFolds(folds)
     if isinstance(folds, Iterator):
         folds = list(folds)

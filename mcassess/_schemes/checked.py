@@ -47,7 +47,7 @@ class CheckedFolds(Splitting):
 
     @property
     def count(self) -> int:  # type: ignore[override]
-        return checks.whole_number("The count of folds", getattr(self.scheme, "count", None))
+        return checks.whole_number(f"{type(self.scheme).__name__}.count", self.scheme.count)
 
     @property
     def spare_labels(self) -> int:  # type: ignore[override]

@@ -16,6 +16,7 @@ from .._methods import catalogue
 from .._methods.options import MethodOptions
 from .._metrics.base import RowLoss
 from .._procedures.base import Fitter, Procedure, checked_procedure
+from .._procedures.checked import bound
 from .._procedures.ols.procedure import OLS
 from .data_sets import DataSets
 from .population import PARTS
@@ -79,7 +80,7 @@ class Setup:
             sigma2=None if sigma2 is None else checks.number("sigma2", sigma2),
             units=None if groups is None else given.codes("groups", groups),
         )
-        fitters = {name: procedure.bind(data.sample, given) for name, procedure in named.items()}
+        fitters = {name: bound(procedure, data.sample, given) for name, procedure in named.items()}
         if any(fitter.traits.needs_validation for fitter in fitters.values()):
             data = replace(data, n_validation=n_validation)
         options = MethodOptions.of(data.sample, given, **method_options)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._basics import tolerances
+from .._basics import checks, tolerances
 from .._metrics.own_loss import OwnLoss
 from .._schemes.base import Splitting
 from .._schemes.checked import CheckedFolds, CheckedResamples
@@ -50,7 +50,7 @@ def _has_users_classes(setup: Setup) -> bool:
     return (
         isinstance(setup.options.folds, CheckedFolds)
         or isinstance(setup.options.resamples.scheme, CheckedResamples)
-        or any(not type(procedure).__module__.startswith("mcassess.") for procedure in procedures)
+        or any(not checks.is_ours(procedure) for procedure in procedures)
         or any(isinstance(getattr(procedure, "folds", None), Splitting) for procedure in procedures)
     )
 

@@ -13,10 +13,9 @@ from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost
 from ..._input.arrays import finite
 from ..._input.given import GivenRows
-from ..._input.sizes import EXTREME_COLUMN
 from ..._linear.fits import LinearFits
 from ..._search.space import Space
-from ..base import Fitter, Procedure, Traits, require_gaussian
+from ..base import Fitter, Procedure, Traits, require_gaussian, require_ordinary_columns
 from ..selection import Selection, checked_inner_folds, checked_select
 from .grid import Grid, Penalty
 
@@ -74,12 +73,9 @@ class Penalised(Procedure):
 
     def bind(self, sample: Sample, given: GivenRows) -> Fitter:
         require_gaussian(self, sample)
-        if sample.column_units is not None and not self.standardize:
-            name = sample.terms.columns[np.flatnonzero(sample.column_units != 1)[0]]
-            raise ValueError(
-                f"standardize=False cannot penalise the column {name!r}, whose size is not between "
-                f"{1 / EXTREME_COLUMN:g} and {EXTREME_COLUMN:g}. Give it in other units, or standardize."
-            )
+        if not self.standardize:
+            remedy = "Give it in other units, or standardize."
+            require_ordinary_columns(sample, "standardize=False cannot penalise", remedy)
         count = self._count if self._alphas is None else len(self._alphas)
         grid = Grid(sample, self._penalty(), self._alphas, count, self._blends)
         if self._is_single:
