@@ -14,7 +14,7 @@ import numpy as np
 import mcassess as mca
 from mcassess._basics import tolerances
 from mcassess._engine import kernel
-from mcassess._linear import moments, solve
+from mcassess._linear import moments, solve, sweep
 from mcassess._linear.factor import Factor
 from mcassess._methods import resampling
 from mcassess._procedures.ols.fused_replicates import FixedModels
@@ -79,6 +79,8 @@ ROUTES = SEARCHES | {
     "moments all at once": _chosen_by(moments, "_all_at_once"),
     "moments by BLAS": _chosen_by(moments, "_all_at_once_by_blas"),
     "moments one by one": _chosen_by(moments, "_one_by_one"),
+    "a stack's moments": Route([], (moments, "_a_few_designs_at_once")),
+    "sweep by LAPACK": Route([], (sweep, "_all_at_once")),
     "solve by sweeps": _chosen_by(solve, "_by_sweeps", False),
     "solve entry by entry": _chosen_by(solve, "_entry_by_entry", False),
     "solve by Cholesky": _chosen_by(solve, "_by_cholesky", False),

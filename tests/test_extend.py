@@ -309,6 +309,11 @@ class Leaky(Forwards):
         return (label <= fold) | (label == self.count)
 
 
+class Untrained(Forwards):
+    def trains(self, fold, label):
+        return label < fold
+
+
 class Mislabelled(Forwards):
     spare_labels = 0
 
@@ -375,6 +380,7 @@ class Unreduced(extend.Metric):
         ({"family": "normal"}, "family: 'normal' is unknown"),
         ({"family": Binomial()}, "y must be 0 or 1"),
         ({"folds": Leaky(3), "methods": "kfold"}, "trains a fold on the rows that test it"),
+        ({"folds": Untrained(3), "methods": "kfold"}, "leaves fold 0 no rows"),
         ({"folds": Mislabelled(3), "methods": "kfold"}, "labels from 0 to 3"),
         ({"folds": Forwards(3), "methods": "kfold", "groups": FOLDS}, "splits one of the groups"),
         ({"folds": Forwards(3), "repeats": 2}, "would repeat the same"),

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import mcassess as mca
+from mcassess._linear import sweep
+from mcassess._simulation.sources import normal
 
 from . import plain, routes
 from .test_procedures import penalised, sk_lasso
@@ -113,3 +115,40 @@ def test_the_lasso_equals_scikit_learns(route):
 
     with routes.taking(route, at_least=20):
         check()
+
+
+@pytest.mark.parametrize("route", [name for name in routes.ROUTES if name.startswith("solve")])
+def test_each_solver_equals_a_plain_loop(route):
+    resamples = np.random.default_rng(0).integers(0, 36, (30, 36))
+    expected = plain.estimates(lambda *data: plain.lm(*data)[0], X, Y, resamples, np.arange(36) % 2)
+    with routes.taking(route):
+        found = mca.oob(X, Y, resamples=resamples)
+    assert found.value == pytest.approx(expected["oob"], rel=1e-9)
+
+
+def test_a_stacks_moments_give_each_data_sets_own_winners():
+    sets = [plain.data(40, 5, seed) for seed in range(3)]
+    with routes.taking("a stack's moments"):
+        found = mca.best_subsets(*map(np.stack, zip(*sets, strict=True))).curve()
+    for curve, (X, y) in zip(found.to_numpy(), sets, strict=True):
+        by_size = [[columns for columns in plain.subsets(5) if len(columns) == size] for size in range(6)]
+        assert_allclose(curve, [min(plain.subset_fit(X, y, one)[1] for one in size) for size in by_size])
+
+
+def test_a_sweep_by_lapack_gives_the_inverse_the_slopes_and_the_rss():
+    X, y = plain.data(60, 20)
+    Z = np.column_stack([X, y])
+    with routes.taking("sweep by LAPACK"):
+        swept, _ = sweep.sweep_range(np, (Z.T @ Z)[..., None], 0, 20)
+    slopes, rss, *_ = np.linalg.lstsq(X, y)
+    assert_allclose(swept[:-1, :-1, 0], -np.linalg.inv(X.T @ X), atol=1e-12)
+    assert_allclose(swept[-1, :, 0], [*slopes, *rss])
+
+
+def test_uncorrelated_rows_need_no_product(backend, monkeypatch):
+    truth = mca.Truth.gaussian(60, np.ones(50))
+    found = mca.simulate(truth, n_replicates=2, seed=0)
+    monkeypatch.setattr(normal, "_WORTH_A_BRANCH", np.inf)
+    with mca.options(compile_above=np.inf):
+        expected = mca.simulate(truth, n_replicates=2, seed=0)
+    assert_allclose(found.to_frame().estimate, expected.to_frame().estimate, rtol=1e-9)

@@ -19,7 +19,7 @@ class LinearFits(Fits):
     Attributes:
         coef: (S, q, N): the linear predictor at the rows' origin, then the slopes. NaN for a failed fit.
             It may be on a device.
-        k: (S, N) parameters, the intercept counted. A refit, whose Cp nobody takes, may give None.
+        k: (S, N) parameters, the intercept counted. Only a ridge refit, whose Cp nobody takes, has None.
         selected: (S, N, T) flags for the terms in each model, where the procedure selects.
         tuning: (S, N) values by name, such as a penalty.
         trace: The steps of a stepwise search.

@@ -72,7 +72,16 @@ class CheckedFolds(Splitting):
             )
         if splits_a_group(labels, block.sample):
             raise ValueError(f"{name} splits one of the groups. Label each group, and use sample.by_row.")
+        self._require_training_rows(name, np.unique(labels))
         return labels
+
+    def _require_training_rows(self, name: str, present: np.ndarray) -> None:
+        for fold in present[present < self.count]:
+            if not self.trains(fold, present).any():
+                raise ValueError(
+                    f"{name} leaves fold {fold} no rows to fit to. Make trains({fold}, label) True for "
+                    "a label that some rows have; or give its rows a spare label, which is never tested."
+                )
 
     def trains(self, fold: np.ndarray, label: np.ndarray) -> np.ndarray:
         trains = np.asarray(self.scheme.trains(fold, label), bool)
