@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 import mcassess as mca
 from mcassess._engine.target import job
 from mcassess._input.prepare import prepare
+from mcassess._linear.factor import own_factor
 from mcassess._search.enumeration.driver import Enumeration
 from mcassess._search.enumeration.scorers import Scorers
 from mcassess._search.space import Space
@@ -140,7 +141,7 @@ def test_a_new_collector_sees_each_subset_once(backend, max_size):
     X, y = plain.data(60, 15)
     design = prepare(X, y, intercept=True)
     space = Space.of(design.sample.terms, max_size=max_size)
-    scorers = Scorers.of_rss(space, design.block().own_factor)
+    scorers = Scorers.of_rss(space, own_factor(design.block()))
     total = Total()
     with job():
         Enumeration.of(scorers, total).run()
