@@ -15,8 +15,8 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import mcassess as mca
+from mcassess._engine import fusion
 from mcassess._engine.target import Target
-from mcassess._procedures.ols import fused_bootstrap
 
 from . import plain
 
@@ -26,9 +26,11 @@ RESAMPLES = np.random.default_rng(0).integers(0, 40, (25, 40))
 FOLDS = np.arange(40) % 4
 
 
-def as_accelerator():
+def as_accelerator(memory=16 << 30):
     """Take an accelerator's routes and block sizes on any device, to check them without one."""
-    return mock.patch.object(Target, "of_device", lambda device: Target(device, accelerator=True))
+    return mock.patch.object(
+        Target, "of_device", lambda device: Target(device, accelerator=True, memory=memory)
+    )
 
 
 @contextlib.contextmanager
@@ -98,18 +100,18 @@ def a_custom_model():
 
 @check
 def a_block_is_sent_while_another_is_unfinished():
-    kernel, meeting = fused_bootstrap.bootstrap_least_squares, threading.Barrier(4, timeout=60)
+    kernel, meeting = fusion.whole_batch, threading.Barrier(4, timeout=60)
 
     def after_meeting(*arrays, **constants):
         meeting.wait()
         return kernel(*arrays, **constants)
 
-    fused_bootstrap.bootstrap_least_squares = after_meeting
+    fusion.whole_batch = after_meeting
     try:
         with on_device(block_size=20):
             found = mca.oob(X, Y, n_resamples=160, seed=0)
     finally:
-        fused_bootstrap.bootstrap_least_squares = kernel
+        fusion.whole_batch = kernel
     assert_agree(found.draws, mca.oob(X, Y, n_resamples=160, seed=0).draws)
 
 

@@ -13,14 +13,14 @@ import numpy as np
 
 import mcassess as mca
 from mcassess._basics import tolerances
-from mcassess._engine import kernel
+from mcassess._engine import draws, kernel
+from mcassess._engine.batches import Pace
 from mcassess._linear import moments, solve, sweep
 from mcassess._linear.factor import Factor
-from mcassess._methods import resampling
 from mcassess._procedures.ols.fused_replicates import FixedModels
 from mcassess._procedures.penalised import lasso, lasso_path, spectrum
 from mcassess._schemes import held_out
-from mcassess._search import exact
+from mcassess._search import exact, few_terms
 from mcassess._search.bound import on_factors, stage
 from mcassess._search.bound.tree import Tree
 from mcassess._search.enumeration.descent import Descent
@@ -42,9 +42,10 @@ def _always(value):
     return lambda *_: value
 
 
-_BY_BOUNDS = [(exact, "_is_small", _always(False)), (exact, "_enumerates", _always(False))]
+_NOT_FEW = (few_terms, "suits", lambda *_, **__: False)
+_BY_BOUNDS = [_NOT_FEW, (exact, "_is_small", _always(False)), (exact, "_enumerates", _always(False))]
 _ON_FACTORS = [*_BY_BOUNDS, (tolerances, "BOUND_USABLE_CONDITION", 0), (exact, "_most_parts", _always(0))]
-_ENUMERATED = [(exact, "_is_small", _always(False)), (exact, "_enumerates", _always(True))]
+_ENUMERATED = [_NOT_FEW, (exact, "_is_small", _always(False)), (exact, "_enumerates", _always(True))]
 _WIDE_ROWS = "has_more_columns_than_rows"
 
 
@@ -53,6 +54,7 @@ def _chosen_by(chooser, name, compiled=None):
     return Route([(chooser, "_route", lambda *_: getattr(chooser, name))], (chooser, name), compiled)
 
 
+_NOT_TRACED = (Pace, "fuses", False)
 _NOT_FUSED = [(FixedModels, "of", _always(None))]
 
 SEARCHES = {
@@ -71,17 +73,19 @@ ROUTES = SEARCHES | {
     "last terms by lists": Route([], (Descent, "_by_lists")),
     "steps on moments": Route([], (walkers.MomentWalker, "advance")),
     "steps on factors": Route([(tolerances, "STEPWISE_CONDITION", 0)], (Factor, "orthogonalised")),
-    "general bootstrap": Route([], (resampling, "_general")),
-    "fused bootstrap": Route([], "bootstrap_least_squares", compiled=True),
+    "general bootstrap": Route([], (draws, "result_of")),
+    "fused bootstrap": Route([], "whole_batch", compiled=True),
     "general replicates": Route(_NOT_FUSED, (DataSets, "block"), compiled=None),
     "fused replicates": Route([], (FixedModels, "__call__"), compiled=None),
-    "sorted folds": Route([(held_out, "_WORTH_SORTING", 0)], (held_out._FromSortedRows, "predictions"), None),
+    "sorted folds": Route(
+        [_NOT_TRACED, (held_out, "_WORTH_SORTING", 0)], (held_out._FromSortedRows, "predictions"), None
+    ),
     "moments all at once": _chosen_by(moments, "_all_at_once"),
     "moments by BLAS": _chosen_by(moments, "_all_at_once_by_blas"),
     "moments one by one": _chosen_by(moments, "_one_by_one"),
     "a stack's moments": Route([], (moments, "_a_few_designs_at_once")),
     "sweep by LAPACK": Route([], (sweep, "_all_at_once")),
-    "solve by sweeps": _chosen_by(solve, "_by_sweeps", False),
+    "solve by panels": _chosen_by(solve, "_by_panels", False),
     "solve entry by entry": _chosen_by(solve, "_entry_by_entry", False),
     "solve by Cholesky": _chosen_by(solve, "_by_cholesky", False),
     "lasso by sweeps": Route([], (lasso_path, "_by_sweeps")),

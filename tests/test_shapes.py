@@ -28,7 +28,7 @@ def figures(result):
 
 
 @pytest.mark.parametrize("wild", [1, 1e7])
-def test_wide_refits_equal_a_loop(backend, wild):
+def test_wide_refits_equal_a_loop(wild):
     X, y = plain.data(330, 55)
     X[7, 3] *= wild
     X[:, 9] = np.arange(330) < 2
@@ -108,14 +108,16 @@ def test_wide_lasso_equals_scikit_learns_path(n, p):
 
 
 @pytest.mark.parametrize(("n", "p", "alpha"), [(30, 4, 3.0), (90, 55, 3.0), (30, 55, 0.5), (9, 8, 1e-9)])
-def test_ridge_refits_equal_scikit_learns(backend, n, p, alpha):
+@pytest.mark.parametrize("compile_above", [0, np.inf])
+def test_ridge_refits_equal_scikit_learns(compile_above, n, p, alpha):
     X, y = plain.data(n, p)
     resamples = np.random.default_rng(1).integers(0, n, (5, n))
     errors = []
     for rows in resamples:
         model = linear_model.Ridge(alpha, solver="svd").fit(X[rows], y[rows])
         errors.append(np.mean(np.delete(y - model.predict(X), rows) ** 2))
-    found = mca.oob(X, y, mca.Ridge(alpha, standardize=False), resamples=resamples)
+    with mca.options(compile_above=compile_above):
+        found = mca.oob(X, y, mca.Ridge(alpha, standardize=False), resamples=resamples)
     assert_allclose(found.draws, errors, rtol=1e-7)
 
 
@@ -201,7 +203,7 @@ def test_indefinite_moments_are_never_called_safe(backend, problems):
     M[2, 3] = M[3, 2] = 1e-9
     M[2, 2] += 2**-52
     M = M[..., None].repeat(problems, 2)
-    with job(0):
+    with job():
         assert not solve.solve(M, np.eye(4), np.zeros(4), np.zeros(1)).safe.any()
         condition = sweep.search_forms(M, np.zeros(5), np.arange(5), n_forced=1, invert=True)[3]
     assert not (np.asarray(condition) < 1e14).any()

@@ -59,7 +59,7 @@ def all_subsets(
     search = Exhaustive(space, scoring.measured, scoring.by, n_best, n_rows=sample.n, n_folds=split.count)
     block = design.block(root_key(seed))
 
-    with job(search.seconds_to_save, columns=sample.p):
+    with job(search.workload, columns=sample.p):
         search.require_feasible()
         criteria = Criteria.for_a_result(block)
         columns = scoring.columns(criteria)

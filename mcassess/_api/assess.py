@@ -89,7 +89,7 @@ def assess(
         raise ValueError(f"methods={methods!r} names none. Give at least one, or None for the usual ones.")
     refits = catalogue.refits(names, fitter, options)
 
-    with job(fitter.cost.compilable_seconds(refits), options.runs_on(fitter.cost), design.sample.p):
+    with job(fitter.cost.alone, options.runs_on(fitter.cost).in_steps, design.sample.p):
         prepared.require_feasible(refits, len(options.metrics))
         evaluation = prepared.evaluation(names, options, seed, named=methods is not None)
         (findings,) = catalogue.evaluate(evaluation)

@@ -53,7 +53,7 @@ def fit_prepared(prepared: Prepared, seed: int | None = None, block: Block | Non
     """A caller that has the design's block may give it, to share its factorisation."""
     design, fitter, name = prepared
     block = block or design.block(root_key(seed or 0) if fitter.traits.random else None)
-    with job(fitter.cost.compilable_seconds(), fitter.cost.runs_on, design.sample.p):
+    with job(fitter.cost.alone, fitter.cost.runs_on.in_steps, design.sample.p):
         fitter.check(block)
         fits = solved(fitter, block).on_host()
     return FitReporter(design, block, fitter, name, seed).report(fits)

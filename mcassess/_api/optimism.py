@@ -14,11 +14,11 @@ from .._input.given import require_aligned
 from .._methods import catalogue
 from .._methods.evaluation import Evaluation
 from .._methods.new_responses import (
-    SECONDS_A_RESPONSE,
     DrawnResponses,
     GivenResponses,
     NewResponses,
     optimism_on,
+    workload_of,
 )
 from .._methods.outcome import Findings
 from .._procedures.base import Procedure
@@ -64,12 +64,12 @@ def optimism(
     names = ("covariance",) if responses is None else ()
     refits = catalogue.refits(names, fitter, method_options)
     draws = 0 if responses is None else method_options.resamples.number
-    seconds = fitter.cost.compilable_seconds(refits) + SECONDS_A_RESPONSE * draws * design.sample.n
-    needs = [method_options.runs_on(fitter.cost)]
+    work = fitter.cost.alone if responses is None else workload_of(responses, design.sample.n)
+    needs = [method_options.runs_on(fitter.cost).in_steps]
     if isinstance(responses, DrawnResponses):
         needs.append(responses.family.runs_on)
 
-    with job(seconds, RunsOn.together(needs), design.sample.p):
+    with job(work, RunsOn.together(needs), design.sample.p):
         prepared.require_feasible(refits + draws)
         evaluation = prepared.evaluation(names, method_options, seed)
         findings = _expected(evaluation) if responses is None else optimism_on(responses, evaluation)

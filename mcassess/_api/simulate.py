@@ -58,7 +58,7 @@ def simulate(
     what = f"{count:,} replicates"
     seconds = count * setup.seconds
 
-    with job(seconds, setup.runs_on, setup.data.sample.p):
+    with job(setup.workload(count), setup.runs_on, setup.data.sample.p):
         require_time(
             seconds / COMPILED_SPEEDUP, what, "Lower n_replicates, or run a study, which can be resumed."
         )

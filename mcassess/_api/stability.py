@@ -62,7 +62,7 @@ def stability(
     options = prepared.method_options(n_resamples=n_resamples, resamples=resamples)
     count = options.resamples.number
 
-    with job(fitter.cost.compilable_seconds(count), fitter.cost.runs_on, sample.p):
+    with job(fitter.cost.alone, fitter.cost.runs_on.in_steps, sample.p):
         prepared.require_feasible(count, sample.p + 2)
         evaluation = prepared.evaluation((), options, seed)
         fitter.check_refits(evaluation.block)

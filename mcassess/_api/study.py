@@ -75,7 +75,7 @@ def study(
 
 
 def _run_in_memory(plan: StudyPlan) -> Study:
-    with job(plan.seconds, plan.survey.runs_on):
+    with job(plan.survey.workload, plan.survey.runs_on):
         record = plan.record()
         tables = _run_cells(plan, None)
     kept = {kind: joined(pieces) for kind, pieces in tables.kept.items()}
@@ -83,7 +83,7 @@ def _run_in_memory(plan: StudyPlan) -> Study:
 
 
 def _run_in_folder(plan: StudyPlan, path: Path) -> Study:
-    with locked(path), job(plan.seconds, plan.survey.runs_on):
+    with locked(path), job(plan.survey.workload, plan.survey.runs_on):
         folder = Folder.of(path, plan.identity)
         plan = plan.saved_as(folder.identity)
         require_same_work(plan, folder)

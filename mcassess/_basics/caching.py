@@ -47,9 +47,16 @@ def remembered(function: Function) -> Function:
     @functools.wraps(function)
     def call(owner: Remembering, *arguments: Any) -> Any:
         results = owner.__dict__.setdefault("_remembered", {})
-        key = function, *(part.tobytes() if isinstance(part, np.ndarray) else part for part in arguments)
+        key = function, *map(_as_key, arguments)
         if key not in results:
-            results[key] = function(owner, *arguments)
-        return results[key]
+            results[key] = function(owner, *arguments), arguments  # which keeps their identities unique
+        return results[key][0]
 
     return cast(Function, call)
+
+
+def _as_key(argument: Any) -> Any:
+    """An array that is being traced has no value yet, and is known by its identity."""
+    if isinstance(argument, np.ndarray):
+        return argument.tobytes()
+    return id(argument) if hasattr(argument, "dtype") else argument

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from .shapes import Array, Module
+
 
 def jackknife_error(left_out: np.ndarray, present: np.ndarray) -> np.ndarray:
     """The standard error from estimates (groups, ...) that each leave out one `present` group."""
@@ -11,15 +13,15 @@ def jackknife_error(left_out: np.ndarray, present: np.ndarray) -> np.ndarray:
         return np.where(count > 1, np.sqrt((count - 1) / count * (centred**2).sum(0)), np.nan)
 
 
-def mean_and_error(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def mean_and_error(draws: Array, xp: Module = np) -> tuple[Array, Array]:
     """Over the last axis, skipping NaN."""
-    known = ~np.isnan(draws)
+    known = ~xp.isnan(draws)
     count = known.sum(-1)
-    values = draws if known.all() else np.where(known, draws, 0)
+    values = draws if xp is np and known.all() else xp.where(known, draws, 0)
     with np.errstate(all="ignore"):
         mean = values.sum(-1) / count
         centred = values - mean[..., None]
         centred *= known
-        size = np.where(mean != 0, abs(mean), 1)  # so that the squares of huge or tiny losses fit
+        size = xp.where(mean != 0, abs(mean), 1)  # so that the squares of huge or tiny losses fit
         centred /= size[..., None]
-        return mean, size * np.sqrt(np.einsum("...b,...b->...", centred, centred) / (count - 1) / count)
+        return mean, size * xp.sqrt(xp.einsum("...b,...b->...", centred, centred) / (count - 1) / count)

@@ -12,6 +12,7 @@ from .._engine.constant import Constant, aligned_empty
 from .._engine.kernel import kernel
 from .._engine.random import for_draws
 from .._engine.run import gather
+from .._engine.tracing import array_module, at_hand, constant, is_tracing
 from .._families.base import Family
 from .._families.gaussian import GAUSSIAN
 from .sorted_rows import Unions
@@ -52,16 +53,16 @@ class Sample:
 
     @cached_property
     def total_weight(self) -> float:
-        return float(self.weights.sum())
+        return self.weights.sum()
 
     @cached_property
     def total_log_weight(self) -> float:
-        return float(np.log(self.weights).sum())
+        return array_module().log(self.weights).sum()
 
     @cached_property
-    def row_weights(self) -> Constant:
+    def row_weights(self) -> Array:
         """The weights, for kernels."""
-        return Constant(self.weights)
+        return constant(self.weights)
 
     def by_row(self, by_unit: np.ndarray) -> np.ndarray:
         """(G, n, C) values from (G, units, C) ones."""
@@ -89,8 +90,9 @@ class Rows(Remembering):
 
     @property
     def are_fixed(self) -> bool:
-        """Whether they are one design that was given rather than drawn, which repays a factorisation."""
-        return self.given_centred is None and len(self.origin) == self.given_raw.shape[0] == 1
+        """Whether they are one design that was given rather than drawn, for the host to factorise."""
+        is_given = self.given_centred is None and len(self.origin) == self.given_raw.shape[0] == 1
+        return is_given and not is_tracing()
 
     @cached_property
     def raw(self) -> Array:
@@ -102,6 +104,8 @@ class Rows(Remembering):
         """(G, n, q): a column of ones, then the others from the origin."""
         if self.given_centred is not None:
             return self.given_centred
+        if is_tracing():
+            return with_ones(array_module(), self.raw - self.origin[:, None])
         G, n, p = self.raw.shape
         centred = aligned_empty((G, n, p + 1))
         raw = np.asarray(self.raw)
@@ -116,6 +120,10 @@ class Rows(Remembering):
     def like(self, X: np.ndarray) -> "Rows":
         """Other (t, p) rows, for the same coefficients."""
         return Rows(self.origin, Constant(X[None]))
+
+
+def with_ones(xp: Module, X: Array) -> CentredRows:
+    return xp.concatenate([xp.ones_like(X, shape=(*X.shape[:2], 1)), X], 2)
 
 
 @kernel(resident=True)
@@ -190,6 +198,11 @@ class Block(Remembering):
         return self.designs == 1 and self.counts is None
 
     @property
+    def is_alone(self) -> bool:
+        """Whether it is one problem, which the host factorises rather than forming its moments."""
+        return self.size == 1 and not is_tracing()
+
+    @property
     def is_plain(self) -> bool:
         """Whether it is one given data set, with every row once."""
         return self.size == 1 and self.counts is None and self.rows.are_fixed
@@ -200,11 +213,12 @@ class Block(Remembering):
 
     @cached_property
     def totals(self) -> Totals:
+        xp = array_module()
         sample = self.sample
         if self.counts is None:
             whole = sample.n, sample.total_weight, sample.total_log_weight
-            return Totals(*(np.full(self.size, float(total)) for total in whole))
-        by_row = np.stack([np.ones(sample.n), sample.weights, np.log(sample.weights)])
+            return Totals(*(xp.full(self.size, total, float) for total in whole))
+        by_row = xp.stack([xp.ones(sample.n), sample.weights, xp.log(sample.weights)])
         return Totals(*_counted_sums(by_row, self.counts))
 
     def copies(self, purpose: str, batch: Batch) -> "Block":
@@ -245,7 +259,7 @@ class Block(Remembering):
         if problems is None:
             problems = np.arange(self.size)
         design, column = np.divmod(problems, self.per_design)
-        return np.asarray(array)[design, :, column % array.shape[2]]
+        return at_hand(array)[design, :, column % array.shape[2]]
 
     def by_design(self, array: np.ndarray, problems: np.ndarray) -> np.ndarray:
         """The entries of a (G or 1, ...) array that belong to those problems; or the one that they share."""
@@ -256,7 +270,7 @@ class Block(Remembering):
         if self.counts is not None:
             return self.sample.weights * self.by_problem(self.counts, problems)
         count = self.size if problems is None else len(problems)
-        return np.broadcast_to(self.sample.weights, (count, self.sample.n))
+        return array_module().broadcast_to(self.sample.weights, (count, self.sample.n))
 
 
 @kernel()

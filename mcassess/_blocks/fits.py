@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from .._basics.shapes import Predictions
-from .._engine.target import RunsOn
+from .._engine.target import RunsOn, Workload
 from .block import Rows, Sample
 
 
@@ -30,7 +30,8 @@ class Fits(ABC):
         return None
 
 
-_SHARE_FOR_AN_ACCELERATOR = 0.02  # only a long job is worth importing JAX for, to see if it has one
+# Work for BLAS gains nothing on a CPU. A long job is still worth starting JAX for, to see if it has more.
+_HOPED_FOR_SPEEDUP = 1.2
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Cost:
         runs_on: By default its blocks are neither padded nor compiled for.
         models: The most that it holds at once.
         alone_seconds: The part of a lone fit that compiling could speed up.
+        speedup: Of a refit, once it is compiled.
+        compile_seconds: For refits of one shape.
     """
 
     seconds: float
@@ -50,6 +53,8 @@ class Cost:
     runs_on: RunsOn = RunsOn.NUMPY
     models: int = 1
     alone_seconds: float = 0.0
+    speedup: float = 3.0
+    compile_seconds: float = 0.5
 
     @classmethod
     def of_least_squares(cls, sample: Sample, runs_on: RunsOn = RunsOn.NUMPY, models: int = 1) -> Self:
@@ -62,15 +67,26 @@ class Cost:
     @classmethod
     def of_all(cls, costs: Sequence["Cost"]) -> Self:
         """One after another."""
+        whole = Workload.of_all(
+            [Workload(cost.seconds, cost.speedup, cost.compile_seconds) for cost in costs]
+        )
         return cls(
-            seconds=sum(cost.seconds for cost in costs),
+            seconds=whole.seconds,
             values=max(cost.values for cost in costs),
             runs_on=RunsOn.together(cost.runs_on for cost in costs),
             models=max(cost.models for cost in costs),
             alone_seconds=sum(cost.alone_seconds for cost in costs),
+            speedup=whole.speedup,
+            compile_seconds=whole.compile_seconds,
         )
 
-    def compilable_seconds(self, refits: int = 0) -> float:
-        """What compiling could save of one fit and so many refits."""
-        seconds = self.alone_seconds + refits * self.seconds
-        return seconds * _SHARE_FOR_AN_ACCELERATOR if self.runs_on is RunsOn.BLAS else seconds
+    @property
+    def alone(self) -> Workload:
+        """Of a fit to the data themselves."""
+        return self.workload(self.alone_seconds, self.compile_seconds, threaded=False)
+
+    def workload(self, seconds: float, compile_seconds: float, threaded: bool = True) -> Workload:
+        """Of a job that is mostly such fits."""
+        if self.runs_on is RunsOn.BLAS:
+            return Workload(seconds, _HOPED_FOR_SPEEDUP, 0, threaded)
+        return Workload(seconds, self.speedup, compile_seconds, threaded)

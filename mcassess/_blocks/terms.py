@@ -11,6 +11,7 @@ import numpy as np
 
 from .._basics import checks
 from .._basics.caching import cached_property
+from .._engine.tracing import array_module
 
 INTERCEPT = "Intercept"
 
@@ -84,7 +85,8 @@ class Terms:
         """(..., p) flags of columns to (..., T) flags of the terms that have any."""
         if len(self) == len(self.owner):
             return columns
-        return np.logical_or.reduceat(columns, np.cumsum(self.widths) - self.widths, -1)
+        so_far = columns.cumsum(-1)[..., self.widths.cumsum() - 1]
+        return array_module().diff(so_far, prepend=0) > 0
 
     def lacking(self, masks: np.ndarray, absent: np.ndarray | None = None) -> np.ndarray:
         """Whether each of (..., T) models needs a term that is absent."""

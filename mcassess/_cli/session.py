@@ -12,7 +12,6 @@ import mcassess as mca
 from .._results.base import printable
 from . import cache
 
-_COMPILE_ABOVE = 1.5  # seconds; a command runs once, so compiling must repay itself at once
 _CONNECT_SECONDS = 10
 
 # Exit statuses
@@ -29,7 +28,7 @@ def tell(message: str) -> None:
 def reporting(resumable: bool = False) -> Iterator[None]:
     """One message for a mistake, and no traceback."""
     resume = " What is finished is saved: run the same command to resume." if resumable else ""
-    with warnings.catch_warnings(), mca.options(compile_above=_COMPILE_ABOVE):
+    with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
         cache.repair_damaged_entries()
         try:

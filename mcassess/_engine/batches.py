@@ -8,17 +8,21 @@ import numpy as np
 
 from .._basics.shapes import Array
 from .options import OPTIONS
-from .target import UNLIMITED, n_threads, present_target
+from .target import UNLIMITED, Target, n_threads, present_target, sizing_target
+from .tracing import array_module
 
 GROUPS = 20  # draw i belongs to jackknife group i mod 20
 
 _TILE_VALUES = 1 << 16
+_FITS_IN_A_TILE = range(32, 2048)  # fewer do not repay a pass over the data, nor more gain anything
+_VECTOR = 8  # values in a CPU's widest register
 _LARGE_PROBLEM_VALUES = 50_000
 _HOST_VALUES = 1 << 18
 _MOST_VALUES = 5_000_000  # where the cache cannot hold enough draws to repay a pass over the data
 _WORTH_A_PASS = 160  # draws
 _BATCH_SECONDS = 0.5
 _WORTH_THREADS = 0.01  # seconds
+_MOST_PADDING = 4  # times the draws, on an accelerator
 
 
 def ceil_div(count: int, size: int) -> int:
@@ -32,95 +36,178 @@ class Batch:
     start: int
     count: int
     padded: int
-    listed: np.ndarray | None = None  # where they are not consecutive after all
-
-    @classmethod
-    def of(cls, ids: np.ndarray) -> Self:
-        return cls(0, len(ids), len(ids), ids)
+    # For a part of a batch, which keeps the whole's start and count:
+    chosen: Array = None  # its places in the whole
+    whole_length: int | None = None
 
     @classmethod
     def single(cls, index: int = 0) -> Self:
         return cls(index, 1, 1)
 
-    @property
-    def ids(self) -> np.ndarray:
-        """(B,) the draws' numbers. Padding repeats the last."""
-        if self.listed is not None:
-            return self.listed
-        return np.minimum(np.arange(self.padded), self.count - 1) + self.start
+    @classmethod
+    def of(cls, ids: np.ndarray) -> Self:
+        """Draws that need not be consecutive."""
+        return cls(0, int(ids.max()) + 1, GROUPS).part(ids)
+
+    def part(self, places: Array) -> Self:
+        return type(self)(self.start, self.count, len(places), places, self.padded)
 
     @property
-    def live(self) -> np.ndarray:
-        return np.arange(self.padded) < self.count
+    def is_part(self) -> bool:
+        return self.chosen is not None
+
+    @property
+    def _places(self) -> Array:
+        return self.chosen if self.is_part else np.arange(self.padded)
+
+    @property
+    def ids(self) -> Array:
+        """(B,) the draws' numbers. Padding repeats the last."""
+        return array_module().minimum(self._places, self.count - 1) + self.start
+
+    @property
+    def live(self) -> Array:
+        return self._places < self.count
 
     @property
     def groups(self) -> np.ndarray:
-        """The jackknife group of each of the sums that `by_group` gives."""
-        return (self.start + np.arange(min(GROUPS, self.padded))) % GROUPS
+        """The jackknife groups that its draws may belong to."""
+        return (self.start + np.arange(self._n_groups)) % GROUPS
+
+    @property
+    def _n_groups(self) -> int:
+        return min(GROUPS, self.whole_length or self.padded)
+
+    @property
+    def membership(self) -> Array:
+        """(B, groups) flags."""
+        return self._places[:, None] % GROUPS == np.arange(self._n_groups)
 
     @property
     def span(self) -> slice:
         return slice(self.start, self.start + self.count)
 
 
-def by_group(values: Array) -> Array:
-    """Sum the last axis, which runs over a batch's draws, within jackknife groups."""
-    return values.reshape(*values.shape[:-1], -1, min(GROUPS, values.shape[-1])).sum(-2)
-
-
 class Batches(Sequence[Batch]):
-    """Draws `start` to `stop`, made as they are asked for."""
+    """Draws `start` to `stop`, made as they are asked for. Compiled batches are all `padded` alike."""
 
-    def __init__(self, stop: int, size: int, start: int = 0) -> None:
+    def __init__(self, stop: int, size: int, start: int = 0, padded: int | None = None) -> None:
         self._starts = range(start, stop, size)
         self._all_alike = present_target().compiled
+        self.padded = padded if padded and self._all_alike else size
 
     def __len__(self) -> int:
         return len(self._starts)
 
     def __getitem__(self, index: Any) -> Any:
         start = self._starts[index]
-        size = self._starts.step
-        count = min(size, self._starts.stop - start)
-        return Batch(start, count, size if self._all_alike else _in_whole_groups(count))
+        count = min(self._starts.step, self._starts.stop - start)
+        return Batch(start, count, self.padded if self._all_alike else count)
 
 
-def _in_whole_groups(count: int) -> int:
-    return count if count <= GROUPS else GROUPS * ceil_div(count, GROUPS)
+@dataclass(frozen=True)
+class Pace:
+    """What decides how many draws are taken at once.
 
-
-def batch_size(
-    values: int, seconds: float = 0, problems: int = 1, most: int = UNLIMITED, passes_over_x: bool = True
-) -> int:
-    """Draws a batch, when each is `problems` fits that take `values` numbers and `seconds`.
-
-    It never depends on the number of draws, so that another number compiles nothing.
+    Attributes:
+        values: The size of one fit's largest array.
+        seconds: For one fit under NumPy.
+        problems: That each draw is made for.
+        refits: Of each problem in a draw.
+        traceable: Whether the work can be one kernel.
+        kept: The size of what one draw gives.
+        most: Draws in a batch.
+        passes_over_x: Whether a batch reads all the columns, and so should not be very short.
+        remote: Whether batches may go to a cluster.
     """
-    fits = OPTIONS.get().block_size or _fits_in_a_block(values, seconds, passes_over_x)
-    size = max(1, min(fits // problems, most))
-    if size < GROUPS:
-        return size
-    unit = 4 * GROUPS if size >= 4 * GROUPS else GROUPS
-    return size - size % unit
+
+    values: int
+    seconds: float
+    problems: int = 1
+    refits: int = 1
+    traceable: bool = False
+    kept: int = 1
+    most: int = UNLIMITED
+    passes_over_x: bool = True
+    remote: bool = True
+
+    @property
+    def fuses(self) -> bool:
+        return self.traceable and present_target().compiled
+
+    @property
+    def _fits(self) -> int:
+        return self.problems * self.refits
+
+    @property
+    def values_a_draw(self) -> int:
+        return self.values * self.problems
+
+    def batches(self, stop: int, start: int = 0) -> Batches:
+        size = self.size(stop - start)
+        return Batches(stop, self._shared_out(size, stop - start), start, padded=size)
+
+    def size(self, count: int) -> int:
+        """Of a batch. Other counts give the same, and so compile nothing, unless they fill no accelerator."""
+        target = sizing_target()
+        if chosen := OPTIONS.get().block_size:
+            size = chosen // self._fits
+        elif self.fuses and not target.accelerator:
+            size = min(target.block_values // self.kept, _fits_in_time(self.seconds * self._fits))
+        else:
+            size = self._fits_in_a_block(target) // self._fits
+        if target.accelerator:
+            size = min(size, _next_power(count))
+        if size < GROUPS or size >= self.most:
+            return max(1, min(size, self.most))
+        unit = 4 * GROUPS if size >= 4 * GROUPS else GROUPS
+        return size - size % unit
+
+    def _fits_in_a_block(self, target: Target) -> int:
+        fits = target.block_values // self.values
+        if self.passes_over_x:
+            fits = max(fits, min(_WORTH_A_PASS, _MOST_VALUES // self.values))
+        if target.accelerator or not self.seconds:
+            return fits
+        return min(fits, _fits_in_time(self.seconds))
+
+    def _shared_out(self, size: int, count: int) -> int:
+        """A size that gives each thread as many draws, where a short batch is quicker than a full one."""
+        target = sizing_target()
+        is_elastic = not target.compiled or (self.fuses and not target.accelerator)
+        if not is_elastic or OPTIONS.get().block_size or count * self._fits * self.seconds < _WORTH_THREADS:
+            return size
+        threads = n_threads()
+        rounds = ceil_div(count, threads * size)
+        return ceil_div(count, threads * rounds)
+
+    def tile(self, padded: int) -> int:
+        """Draws that one kernel takes together: what a core's cache holds, or an accelerator's block."""
+        target = present_target()
+        if target.accelerator:
+            return max(1, min(padded, self._fits_in_a_block(target) // self._fits))
+        fits = np.clip(_TILE_VALUES // self.values, _FITS_IN_A_TILE.start, _FITS_IN_A_TILE.stop)
+        draws = max(1, int(min(fits, _MOST_VALUES // self.values)) // self._fits)
+        if draws >= _VECTOR // 2:
+            draws = _VECTOR * ceil_div(draws, _VECTOR)
+        return min(padded, draws)
+
+    def values_in_flight(self, padded: int) -> int:
+        """The size of a batch's largest array."""
+        return self.values_a_draw * (self.tile(padded) if self.fuses else padded)
 
 
-def _fits_in_a_block(values: int, seconds: float, passes_over_x: bool) -> int:
-    target = present_target()
-    fits = target.block_values // values
-    if passes_over_x:
-        fits = max(fits, min(_WORTH_A_PASS, _MOST_VALUES // values))
-    if seconds and not target.accelerator:
-        fits = min(fits, max(GROUPS, int(_BATCH_SECONDS / seconds)))
-    return fits
+def _fits_in_time(seconds: float) -> int:
+    """So that a CPU's batch ends soon enough to be shared out, saved or interrupted."""
+    return max(GROUPS, int(_BATCH_SECONDS / seconds))
 
 
-def shared_out(size: int, count: int, seconds: float) -> int:
-    """A batch size that gives each thread as many of `count` draws, where no kernel is compiled for it."""
-    if present_target().compiled or OPTIONS.get().block_size or count * seconds < _WORTH_THREADS:
-        return size
-    threads = n_threads()
-    rounds = ceil_div(count, threads * size)
-    return _in_whole_groups(ceil_div(count, threads * rounds))
+def _next_power(count: int) -> int:
+    """One of a few sizes that hold so many draws."""
+    size = 1 if count < GROUPS else GROUPS
+    while size < count:
+        size *= _MOST_PADDING
+    return size
 
 
 def chunks(count: int, values_each: int) -> Iterator[slice]:
@@ -132,11 +219,11 @@ def spans(count: int, size: int) -> Iterator[slice]:
     return (slice(start, min(count, start + size)) for start in range(0, count, size))
 
 
-def tile_size(values_each: int) -> int:
-    """Draws that a CPU core's own cache holds, or 0 if too few. An accelerator takes a batch whole."""
+def cache_tile(values_each: int) -> int:
+    """Problems that a CPU core's own cache holds, in whole registers. An accelerator takes them all."""
     if present_target().accelerator:
         return UNLIMITED
-    return _TILE_VALUES // values_each // 16 * 16
+    return max(_FITS_IN_A_TILE.start, _TILE_VALUES // values_each // _VECTOR * _VECTOR)
 
 
 def fills_a_cache(values: int) -> bool:

@@ -16,7 +16,7 @@ import cloudpickle
 
 from . import workarounds
 from .options import OPTIONS, Options, holding
-from .target import RunsOn, present_target, running_on
+from .target import RunsOn, asked_of_workers, running_on
 
 _BUNDLE_SECONDS = 0.25  # long enough to hide the scheduler's cost
 _LARGEST_BUNDLE = 64
@@ -29,15 +29,19 @@ class _Assignment(NamedTuple):
 
     work: Callable
     options: Options
-    compiled: bool
+    runs_on: RunsOn
 
 
 def _run_bundle(assignment: _Assignment, tasks: bytes) -> tuple[list, float]:
     """On a worker: the results of some tasks, and how long they took."""
     workarounds.reuse_freed_memory_in_a_worker()
     started = time.perf_counter()
-    runs_on = RunsOn.JAX if assignment.compiled else RunsOn.NUMPY
-    with holding(OPTIONS, assignment.options), running_on(runs_on):
+    is_compiled = assignment.runs_on is not RunsOn.NUMPY
+    with (
+        holding(OPTIONS, assignment.options),
+        running_on(RunsOn.JAX if is_compiled else RunsOn.NUMPY),
+        running_on(assignment.runs_on),
+    ):
         results = [assignment.work(task) for task in cloudpickle.loads(tasks)]
     return results, time.perf_counter() - started
 
@@ -45,7 +49,7 @@ def _run_bundle(assignment: _Assignment, tasks: bytes) -> tuple[list, float]:
 def spread(client: Any, work: Callable, tasks: Iterable) -> Generator:
     """Yield each task with its result, in order."""
     options = replace(OPTIONS.get().for_another_process(), threads=1)
-    pickled = cloudpickle.dumps(_Assignment(work, options, present_target().compiled))
+    pickled = cloudpickle.dumps(_Assignment(work, options, asked_of_workers()))
     assignment = client.submit(cloudpickle.loads, pickled, pure=False)
     remaining = iter(tasks)
     size = 1

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._basics.shapes import Array, Module
+from .target import present_target
 
 
 def loop(xp: Module, start: int, stop: Array, body: Callable, state: Any) -> Any:
@@ -30,6 +31,26 @@ def loop_while(xp: Module, goes_on: Callable, body: Callable, state: Any) -> Any
     import jax
 
     return jax.lax.while_loop(goes_on, body, state)
+
+
+def repeat_while(xp: Module, goes_on: Callable, body: Callable, state: Any) -> Any:
+    """The same, but at least once. The state's last field is only written, and may start as anything."""
+    if xp is np:
+        return loop_while(xp, goes_on, body, body(state))
+
+    import jax
+
+    @jax.jit  # so that it is traced once, for its shapes and for the loop
+    def on_the_rest(*rest: Any) -> Any:
+        return body(type(state)(*rest, None))
+
+    blank = jax.tree.map(xp.zeros_like, jax.eval_shape(on_the_rest, *state[:-1])[-1])
+    _, state = jax.lax.while_loop(
+        lambda carried: carried[0] | goes_on(carried[1]),
+        lambda carried: (False, on_the_rest(*carried[1][:-1])),
+        (True, type(state)(*state[:-1], blank)),
+    )
+    return state
 
 
 def either(xp: Module, condition: Array, if_true: Callable, if_false: Callable) -> Any:
@@ -134,8 +155,58 @@ def erf(xp: Module, x: Array) -> Array:
     return jax.lax.erf(x)
 
 
-def histogram(xp: Module, values: Array, length: int) -> Array:
+def histogram(xp: Module, values: Array, length: int, weights: Array = None) -> Array:
     """How often each whole number below `length` occurs. There must be no others."""
     if xp is np:
-        return np.bincount(values, minlength=length)
+        return np.bincount(values, weights, length)
+    if weights is not None:
+        return xp.zeros(length).at[values].add(weights, mode="promise_in_bounds")
     return xp.zeros(length, np.int32).at[values].add(1, mode="promise_in_bounds")
+
+
+_COMPARISON_LIMIT = 1500  # up to here, n^2 comparisons beat XLA's sort on a CPU
+_COMPARED_AT_ONCE = 16
+
+
+def ranks_of(xp: Module, values: Array) -> Array:
+    """Each unsigned value's place in the ascending order of the last axis."""
+    n = values.shape[-1]
+    if xp is np:
+        ranks = np.empty(values.shape, np.int32)
+        np.put_along_axis(ranks, values.argsort(-1), np.arange(n, dtype=np.int32), -1)
+        return ranks
+    if n > _COMPARISON_LIMIT:
+        order = values.argsort(-1)
+        places = xp.broadcast_to(xp.arange(n, dtype=np.int32), values.shape)
+        return xp.put_along_axis(xp.zeros_like(places), order, places, -1, inplace=False)
+    padding = [(0, 0)] * (values.ndim - 1) + [(0, -n % _COMPARED_AT_ONCE)]
+    (padded,) = barrier(xp, xp.pad(values, padding, constant_values=~values.dtype.type(0)))
+
+    def count_some(chunk: Array, ranks: Array) -> Array:
+        some = window(xp, padded, chunk * _COMPARED_AT_ONCE, _COMPARED_AT_ONCE, values.ndim - 1)
+        return ranks + sum((some[..., j, None] < padded).astype(int) for j in range(_COMPARED_AT_ONCE))
+
+    n_chunks = padded.shape[-1] // _COMPARED_AT_ONCE
+    return loop(xp, 0, n_chunks, count_some, xp.zeros(padded.shape, int))[..., :n].astype(np.int32)
+
+
+def by_lapack(xp: Module, function: Callable, matrices: Array) -> Any:
+    """Apply a function of `xp.linalg` to (N, m, m) matrices. XLA's batched calls can deadlock on a CPU."""
+    if xp is np or present_target().accelerator:
+        return function(matrices)
+
+    import jax
+
+    return jax.lax.map(function, matrices)
+
+
+def f_tail(xp: Module, df: Array, residual_df: Array, statistic: Array) -> Array:
+    """The chance of a greater F."""
+    if xp is np:
+        from scipy import special
+
+        return special.fdtrc(df, residual_df, statistic)
+
+    from jax.scipy.special import betainc
+
+    return betainc(residual_df / 2, df / 2, residual_df / (residual_df + df * statistic))

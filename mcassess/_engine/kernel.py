@@ -54,6 +54,8 @@ class Kernel:
 
     def __call__(self, *arrays: Any, **constants: Any) -> Any:
         target = self._target(constants)
+        if target.tracing:
+            return self._traced(arrays, constants)
         if not target.compiled:
             on_host = [_on_host(array) for array in arrays]
             if any(isinstance(one, KernelCode) and not checks.is_ours(one) for one in constants.values()):
@@ -70,6 +72,15 @@ class Kernel:
             if alone:
                 jax.block_until_ready(result)
             return result if self.kind.resident else jax.device_get(result)
+
+    def _traced(self, arrays: tuple, constants: dict[str, Any]) -> Any:
+        import jax
+
+        def as_traced(array: Any) -> Any:
+            return jax.numpy.asarray(array) if isinstance(array, np.ndarray) else array
+
+        result = self.function(jax.numpy, *jax.tree.map(as_traced, arrays), **constants)
+        return jax.lax.optimization_barrier(result)
 
     def __reduce__(self) -> tuple:
         """By name, so that a worker finds what it has compiled before."""
@@ -94,7 +105,7 @@ def kernel(**kind: bool) -> Callable[[Callable], Kernel]:
 
 
 @contextlib.contextmanager
-def tracing() -> Iterator[None]:
+def tracing_settings() -> Iterator[None]:
     """The settings under which kernels are traced, for tracing a user's function alone."""
     with job(runs_on=RunsOn.JAX), runtime.jax_settings(present_target().device):
         yield
@@ -149,6 +160,8 @@ def _cpu_options(kind: KernelKind) -> dict[str, Any]:
     disabled = ["cpu-parallel-task-assigner"]
     if kind.shared_loops:
         disabled.append("algsimp")  # which would split the shared loop up again
+    if kind.small_sums:
+        disabled.append("tree_reduction_rewriter")  # which stores what is to be summed, and sums it in stages
     options = {
         "xla_cpu_multi_thread_eigen": False,
         "xla_cpu_prefer_vector_width": 512,

@@ -20,7 +20,7 @@ class Options:
     progress: bool | None = None
     client: Any = None
     threads: int | None = None
-    compile_above: float = 0.05
+    compile_above: float | None = None
 
     def for_another_process(self) -> "Options":
         """A device belongs to one process, so another is told its platform alone."""
@@ -64,8 +64,9 @@ def options(
         progress: Whether long work shows a bar. By default it does in a terminal or notebook.
         client: A Dask client over which to spread the work.
         threads: Host threads. By default, one a core.
-        compile_above: A job expected to take fewer seconds than this (0.05) under NumPy is run
-            there and compiles nothing. 0 always compiles.
+        compile_above: Work that is expected to take fewer seconds than this under NumPy is run there,
+            and the rest is compiled. By default work is compiled only if that repays itself within one
+            call. For many calls on data of one shape, give 0.005. 0 always compiles.
     """
     changes: dict[str, Any] = {}
     for name, count in (("block_size", block_size), ("threads", threads)):

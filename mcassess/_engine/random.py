@@ -13,7 +13,8 @@ import numpy as np
 
 from .._basics.checks import whole_number
 from .._basics.shapes import Array, Keys, Module
-from .control_flow import in_one_loop
+from .control_flow import in_one_loop, ranks_of
+from .tracing import array_module
 
 _WORD = np.uint64
 _BITS_OF_ONE = 0x3FF0000000000000
@@ -104,14 +105,13 @@ def integers(xp: Module, keys: Keys, n: int) -> Array:
     return xp.concatenate(rows, 1)[:, :n]
 
 
-def shuffled_ranks(keys: np.ndarray, n: int, present: np.ndarray | None = None) -> np.ndarray:
-    """Each unit's place in a random order, absent ones last. NumPy sorts faster than XLA."""
+def shuffled_ranks(keys: Keys, n: int, present: Array | None = None) -> Array:
+    """(G, n, C): each unit's place in a random order. Absent ones come last, and may share a place."""
+    xp = array_module()
     words = fold(keys[..., None], np.arange(n, dtype=_WORD))
     if present is not None:
-        words = np.where(present.swapaxes(1, 2), words, ~_WORD(0))
-    ranks = np.empty(words.shape, np.int32)
-    np.put_along_axis(ranks, words.argsort(-1), np.arange(n, dtype=np.int32), -1)
-    return ranks.swapaxes(1, 2)
+        words = xp.where(present.swapaxes(1, 2), words, ~_WORD(0))
+    return ranks_of(xp, words).swapaxes(1, 2)
 
 
 def choose_seed(seed: int | None) -> int:

@@ -1,15 +1,16 @@
-"""Where work runs: under NumPy, under XLA on a CPU, or on an accelerator. `job` chooses, once a call."""
+"""Where work runs: under NumPy, under XLA on a CPU, or on an accelerator. `job` chooses."""
 
 import contextlib
 import enum
+import functools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from . import blas, runtime, workarounds
-from .options import OPTIONS, chosen_devices, holding
+from .options import OPTIONS, Options, chosen_devices, holding
 
 _CACHE_VALUES = 1 << 20  # of a block's largest array: within a CPU's last cache, yet long to compute
 _ACCELERATOR_SHARE = 1024  # a block's largest array takes this share of the device's memory
@@ -23,6 +24,7 @@ class RunsOn(enum.Enum):
 
     NUMPY = enum.auto()  # it is plain Python, or compiling would not repay itself
     BLAS = enum.auto()  # NumPy's BLAS and LAPACK on a CPU, but kernels on an accelerator
+    CPU = enum.auto()  # kernels with the host between them, which an accelerator would mostly wait for
     KERNELS = enum.auto()  # whatever the job has chosen
     JAX = enum.auto()  # it calls a user's JAX function
 
@@ -31,6 +33,11 @@ class RunsOn(enum.Enum):
         """What work that has all these parts asks."""
         return max(parts, key=lambda part: part.value, default=cls.NUMPY)
 
+    @property
+    def in_steps(self) -> "RunsOn":
+        """The same where the work is not one kernel, so that the host has a hand in every step."""
+        return {RunsOn.BLAS: RunsOn.NUMPY, RunsOn.KERNELS: RunsOn.CPU}.get(self, self)
+
 
 @dataclass(frozen=True)
 class Target:
@@ -38,10 +45,15 @@ class Target:
 
     device: Any = None
     accelerator: bool = False
+    tracing: bool = False  # kernels do not run, but become part of a larger one
+    memory: int = 0  # an accelerator's, in bytes
 
     @classmethod
     def of_device(cls, device: Any) -> Self:
-        return cls(device, accelerator=device.platform != "cpu")
+        if device.platform == "cpu":
+            return cls(device)
+        memory = (device.memory_stats() or {}).get("bytes_limit", _USUAL_DEVICE_BYTES)
+        return cls(device, accelerator=True, memory=memory)
 
     @property
     def compiled(self) -> bool:
@@ -52,11 +64,14 @@ class Target:
         """The usual size of a block's largest array."""
         if not self.accelerator:
             return _CACHE_VALUES
-        memory = (self.device.memory_stats() or {}).get("bytes_limit", _USUAL_DEVICE_BYTES)
-        return memory // (8 * _ACCELERATOR_SHARE)
+        return self.memory // (8 * _ACCELERATOR_SHARE)
 
     def suited_to(self, runs_on: RunsOn) -> "Target":
         """Where such work runs within a job that has this target."""
+        if self.tracing:
+            return self
+        if runs_on is RunsOn.CPU and self.accelerator:
+            return Target(runtime.local_devices("cpu")[0])
         if runs_on is RunsOn.NUMPY or (runs_on is RunsOn.BLAS and not self.accelerator):
             return NUMPY
         if runs_on is RunsOn.JAX and not self.compiled:
@@ -66,6 +81,7 @@ class Target:
 
 NUMPY = Target()
 _TARGET: ContextVar[Target] = ContextVar("target", default=NUMPY)
+_ASKED: ContextVar[RunsOn] = ContextVar("asked", default=RunsOn.KERNELS)
 
 
 def present_target() -> Target:
@@ -77,8 +93,17 @@ def using(target: Target) -> contextlib.AbstractContextManager:
     return holding(_TARGET, target)
 
 
-def running_on(runs_on: RunsOn) -> contextlib.AbstractContextManager:
-    return using(present_target().suited_to(runs_on))
+@contextlib.contextmanager
+def running_on(runs_on: RunsOn) -> Iterator[None]:
+    with using(present_target().suited_to(runs_on)), holding(_ASKED, runs_on):
+        yield
+
+
+def asked_of_workers() -> RunsOn:
+    """What puts a worker on a target like the present one, whatever its own hardware."""
+    if not present_target().compiled:
+        return RunsOn.NUMPY
+    return RunsOn.CPU if _ASKED.get() is RunsOn.CPU else RunsOn.JAX
 
 
 def device_targets() -> list[Target]:
@@ -88,7 +113,31 @@ def device_targets() -> list[Target]:
 
 def job_targets() -> list[Target]:
     """Those that the present job's threads take turns with."""
-    return device_targets() if present_target().compiled else [NUMPY]
+    present = present_target()
+    if not present.compiled:
+        return [NUMPY]
+    return [one for one in device_targets() if one.accelerator == present.accelerator] or [present]
+
+
+def sizing_target() -> Target:
+    """That for which batches are sized: the present one, with the hardware of a cluster's workers."""
+    present = present_target()
+    client = OPTIONS.get().client
+    if client is None or not present.compiled or asked_of_workers() is RunsOn.CPU:
+        return present
+    memory = _workers_memory(client, OPTIONS.get().for_another_process())
+    return replace(present, accelerator=memory > 0, memory=memory)
+
+
+@functools.lru_cache(maxsize=1)
+def _workers_memory(client: Any, options: Options) -> int:
+    """That of one worker's accelerator, or 0. A worker with less takes a batch in several tiles."""
+    return client.submit(_own_memory, options, pure=False).result()
+
+
+def _own_memory(options: Options) -> int:
+    with holding(OPTIONS, options):
+        return device_targets()[0].memory
 
 
 def where_work_runs() -> str:
@@ -119,21 +168,64 @@ def n_threads() -> int:
 _MIDDLING_COLUMNS = range(32, 512)  # BLAS starts threads on these, and is slower for it
 
 
+_STARTING_JAX = 0.55  # seconds
+_GAIN_OF_A_THREAD = 0.8  # under NumPy, which waits for the GIL
+
+
+@dataclass(frozen=True)
+class Workload:
+    """What compiling would save and cost, in seconds on the machine that `docs/performance.md` names.
+
+    Attributes:
+        seconds: On one core under NumPy.
+        speedup: Once it is compiled.
+        compile_seconds: For all its kernels.
+        threaded: Whether NumPy would use every core.
+    """
+
+    seconds: float = 0.0
+    speedup: float = 1.0
+    compile_seconds: float = 0.0
+    threaded: bool = True
+
+    @classmethod
+    def of_all(cls, parts: Sequence["Workload"]) -> Self:
+        """One after another."""
+        seconds = sum(part.seconds for part in parts)
+        compiled = sum(part.seconds / part.speedup for part in parts)
+        return cls(
+            seconds, seconds / compiled if compiled else 1, sum(part.compile_seconds for part in parts)
+        )
+
+    @property
+    def repays_compiling(self) -> bool:
+        """In a fresh process."""
+        threads = OPTIONS.get().threads or cores()
+        sharing = 1 + _GAIN_OF_A_THREAD * (threads - 1) if self.threaded else 1
+        saved = self.seconds / sharing * (1 - 1 / self.speedup)
+        return saved > _STARTING_JAX + self.compile_seconds
+
+
+NO_WORK = Workload()
+
+
 @contextlib.contextmanager
-def job(seconds: float = 0, runs_on: RunsOn = RunsOn.KERNELS, columns: int = 0) -> Iterator[None]:
-    """For work of which compiling could save about `seconds`, on data with so many `columns`."""
+def job(work: Workload = NO_WORK, runs_on: RunsOn = RunsOn.KERNELS, columns: int = 0) -> Iterator[None]:
+    """For work on data with so many `columns`. A job within another makes its own choice."""
     workarounds.reuse_freed_memory()
     with (
-        using(_target_for(seconds, runs_on)),
+        using(_target_for(work, runs_on)),
+        running_on(runs_on),
         workarounds.noting_interrupts(),
         blas.one_thread() if columns in _MIDDLING_COLUMNS else contextlib.nullcontext(),
     ):
         yield
 
 
-def _target_for(seconds: float, runs_on: RunsOn) -> Target:
+def _target_for(work: Workload, runs_on: RunsOn) -> Target:
     """It never depends on what was compiled before, so a seed repeats its result exactly."""
-    worth_compiling = seconds >= OPTIONS.get().compile_above and runtime.can_compile()
-    if runs_on is RunsOn.JAX or (worth_compiling and runs_on is not RunsOn.NUMPY):
-        return present_target().suited_to(RunsOn.JAX)
+    limit = OPTIONS.get().compile_above
+    worth_compiling = work.repays_compiling if limit is None else work.seconds >= limit
+    if runs_on is RunsOn.JAX or (worth_compiling and runs_on is not RunsOn.NUMPY and runtime.can_compile()):
+        return device_targets()[0]
     return NUMPY

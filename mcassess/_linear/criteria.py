@@ -10,8 +10,10 @@ from typing import Any, Self
 import numpy as np
 
 from .._basics import tolerances
+from .._basics.shapes import Array, Module
 from .._blocks.block import Block, Sample
 from .._engine.target import RunsOn, running_on
+from .._engine.tracing import any_exception, array_module
 from .squares import FullModel, full_rank, noise_variance, required_noise_variance, response_squares
 
 CRITERIA = ("r2", "adj_r2", "aic", "aicc", "bic", "gcv", "cp", "mallows_cp")
@@ -78,7 +80,8 @@ class Criteria:
     def of_whole_samples(cls, sample: Sample, s2: np.ndarray) -> Self:
         """Enough for Cp and GCV, where every problem has each row once."""
         shared = sample.n, sample.total_weight, sample.total_log_weight, np.nan, sample.intercept, np.inf
-        n, total, log_weights, tss, null_rank, most_rank = (np.full(len(s2), value) for value in shared)
+        full = array_module().full
+        n, total, log_weights, tss, null_rank, most_rank = (full(len(s2), value) for value in shared)
         return cls(n, total, log_weights, tss, s2, null_rank, most_rank)
 
     @classmethod
@@ -90,28 +93,30 @@ class Criteria:
 
     def _penalty(self, name: str, k: np.ndarray) -> np.ndarray:
         """What aic, aicc or bic adds to -2 log likelihood. The variance is a parameter too."""
+        xp = array_module()
         count = k + 1
         if name == "bic":
-            return np.log(self.n) * count
+            return xp.log(self.n) * count
         if name == "aic":
             return 2 * count
-        return np.where(self.n > k + 2, 2 * count + 2 * count * (count + 1) / (self.n - k - 2), np.inf)
+        return xp.where(self.n > k + 2, 2 * count + 2 * count * (count + 1) / (self.n - k - 2), np.inf)
 
     def _ranking_line(self, name: str, k: np.ndarray) -> tuple[Any, Any]:
         """a and b. An infinite a marks a rank at which the criterion is not defined."""
+        xp = array_module()
         if name in NEED_S2:  # Cp ranks models as Mallows's form does, and is still defined when s2 is 0
             return 2 * k * self.s2 / self.total, 1 / self.total
         if name == _KNOWN_BIC:
-            return np.log(self.n) * k * self.s2, 1
+            return xp.log(self.n) * k * self.s2, 1
         if name in _LOGGED:
-            slope = np.exp(self._penalty(name, k) / self.n)
+            slope = xp.exp(self._penalty(name, k) / self.n)
         elif name == "gcv":
-            slope = np.where(k < self.n, 1 / (self.total * (1 - k / self.n) ** 2), np.inf)
+            slope = xp.where(k < self.n, 1 / (self.total * (1 - k / self.n) ** 2), np.inf)
         elif name == "adj_r2":
-            slope = np.where(k < self.n, 1 / (self.n - k), np.inf)
+            slope = xp.where(k < self.n, 1 / (self.n - k), np.inf)
         else:
             return 0, 1
-        return np.where(np.isinf(slope), np.inf, 0), np.where(np.isinf(slope), 1, slope)
+        return xp.where(xp.isinf(slope), np.inf, 0), xp.where(xp.isinf(slope), 1, slope)
 
     def ranking(self, name: str, rss: np.ndarray, k: np.ndarray) -> np.ndarray:
         """Lower is better."""
@@ -121,25 +126,35 @@ class Criteria:
 
     def value(self, name: str, rss: np.ndarray, k: np.ndarray) -> np.ndarray:
         """As it is reported."""
+        xp = array_module()
         n = self.n
         with np.errstate(all="ignore"):
             if name in _LOGGED:
                 penalty = self._penalty(name, k)
-                deviance = n * (np.log(2 * np.pi / n) + 1 + np.log(rss)) - self.log_weights
-                return np.where(np.isposinf(penalty), np.inf, deviance + penalty)
+                deviance = n * (xp.log(2 * np.pi / n) + 1 + xp.log(rss)) - self.log_weights
+                return xp.where(xp.isposinf(penalty), np.inf, deviance + penalty)
             if name == "mallows_cp":
                 return rss / self.s2 - n + 2 * k
             if name in ("r2", "adj_r2"):
-                unexplained = np.where(k == self.null_rank, self.tss, rss) / self.tss  # whatever the rounding
+                unexplained = xp.where(k == self.null_rank, self.tss, rss) / self.tss  # whatever the rounding
                 if name == "adj_r2":
-                    unexplained = unexplained * np.where(k < n, (n - self.null_rank) / (n - k), np.nan)
+                    unexplained = unexplained * xp.where(k < n, (n - self.null_rank) / (n - k), np.nan)
                 return 1 - unexplained
         return self.ranking(name, rss, k)
 
     def badness(self, name: str, rss: np.ndarray, k: np.ndarray) -> np.ndarray:
         """The ranking, but infinite for a model that may not be chosen."""
+        xp = array_module()
         ranking = self.ranking(name, rss, k)
-        return np.where((k > self.most_rank) | np.isnan(ranking), np.inf, ranking)
+        return xp.where((k > self.most_rank) | xp.isnan(ranking), np.inf, ranking)
+
+    def badness_line(self, name: str, k: np.ndarray) -> tuple[Array, Array]:
+        """The same as a and b, in the shape of k and the problems."""
+        xp = array_module()
+        with np.errstate(all="ignore"):
+            offset, slope = self._ranking_line(name, k)
+        offset = xp.where(k > self.most_rank, np.inf, offset)
+        return offset, xp.broadcast_to(xp.asarray(slope, float), offset.shape)
 
     def rss_at(self, name: str, badness: np.ndarray, k: np.ndarray) -> np.ndarray:
         """The RSS at which a model of rank k is that bad."""
@@ -156,7 +171,7 @@ def _null_rank(block: Block) -> np.ndarray:
 def _most_rank(block: Block, full: FullModel | None) -> np.ndarray:
     """Where the columns can fit every row, a search must leave two residual degrees of freedom."""
     n = block.totals.rows
-    if (n > block.sample.p + block.sample.intercept).all():
+    if not any_exception(n <= block.sample.p + block.sample.intercept):
         return np.full(block.size, np.inf)
     if block.sample.p >= 2 * n.max():  # so many could hardly all lie in a smaller space than the rows'
         return n - 2
@@ -164,14 +179,16 @@ def _most_rank(block: Block, full: FullModel | None) -> np.ndarray:
     return np.where(rank >= n, n - 2, np.inf)
 
 
-def with_ties(best: Any) -> np.ndarray:
-    """The greatest value that ties with this one."""
-    return best + tolerances.TIE * abs(np.where(np.isfinite(best), best, 0))
+def with_ties(best: Any, xp: Module = None) -> np.ndarray:
+    """The greatest value that ties with this one. A kernel gives its own `xp`."""
+    xp = xp or array_module()
+    return best + tolerances.TIE * abs(xp.where(xp.isfinite(best), best, 0))
 
 
 def first_best(values: np.ndarray, margin: Any = 0.0) -> np.ndarray:
     """Along axis 0, the first of the values that tie for least, or are within `margin`. NaN never wins."""
-    values = np.where(np.isnan(values), np.inf, values)
+    xp = array_module()
+    values = xp.where(xp.isnan(values), np.inf, values)
     return (values <= with_ties(values.min(0)) + margin).argmax(0)
 
 
@@ -191,6 +208,9 @@ class Criterion:
 
     def badness(self, rss: np.ndarray, rank: np.ndarray) -> np.ndarray:
         return self.criteria.badness(self.name, rss, rank)
+
+    def badness_line(self, rank: np.ndarray) -> tuple[Array, Array]:
+        return self.criteria.badness_line(self.name, rank)
 
     def rss_at(self, badness: np.ndarray, rank: np.ndarray) -> np.ndarray:
         return self.criteria.rss_at(self.name, badness, rank)

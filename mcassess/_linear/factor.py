@@ -11,6 +11,7 @@ from .._basics.caching import Remembering, cached_property, remembered
 from .._blocks.block import Block
 from .._engine.batches import chunks, spans
 from .._engine.run import checkpoint, gather
+from .._engine.tracing import array_module
 from .gram_schmidt import Orthogonalised
 from .moments import origin_of
 
@@ -19,7 +20,8 @@ _CHUNK_VALUES = 1 << 17
 
 def negligible_rss(centred: np.ndarray, uncentred: np.ndarray) -> np.ndarray:
     """From the response's sums of squares: an RSS below this is rounding, and counts as 0."""
-    return (tolerances.ALIASED * np.sqrt(centred) + 2 * tolerances.EPSILON * np.sqrt(uncentred)) ** 2
+    xp = array_module()
+    return (tolerances.ALIASED * xp.sqrt(centred) + 2 * tolerances.EPSILON * xp.sqrt(uncentred)) ** 2
 
 
 def upper_triangle(rows: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from .._basics.shapes import Array, CentredRows, Coefficients, Module, Predictio
 from .._blocks.block import Rows, Sample
 from .._blocks.fits import Fits
 from .._engine.kernel import kernel
+from .._engine.tracing import array_module, at_hand
 from .._families.base import Family
 
 
@@ -36,7 +37,7 @@ class LinearFits(Fits):
         return predict_linear(rows.centred, self.coef, family=self.family)
 
     def on_host(self) -> Self:
-        return replace(self, coef=np.asarray(self.coef))
+        return replace(self, coef=at_hand(self.coef))
 
     def coef_as_given(self, sample: Sample, origin: np.ndarray) -> np.ndarray:
         """(S, N, q) for the columns as the user gave them."""
@@ -45,15 +46,19 @@ class LinearFits(Fits):
     def pick(self, step: np.ndarray, failed: np.ndarray | None = None) -> Self:
         """One step (N,) of each problem."""
         problem = np.arange(len(step))
-        coef = np.asarray(self.coef)[step, :, problem].T
+
+        def picked(by_step: Array) -> Array:
+            return at_hand(by_step)[step, problem][None]
+
+        coef = at_hand(self.coef)[step, :, problem].T
         if failed is not None:
-            coef = np.where(failed, np.nan, coef)
+            coef = array_module().where(failed, np.nan, coef)
         return replace(
             self,
             coef=coef[None],
-            k=self.k[step, problem][None],
-            selected=None if self.selected is None else self.selected[step, problem][None],
-            tuning={name: values[step, problem][None] for name, values in self.tuning.items()},
+            k=picked(self.k),
+            selected=None if self.selected is None else picked(self.selected),
+            tuning={name: picked(values) for name, values in self.tuning.items()},
         )
 
 

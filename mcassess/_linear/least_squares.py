@@ -12,7 +12,9 @@ from .._basics.shapes import Array, CentredRows, Coefficients, Module, RowWeight
 from .._blocks.block import Block, Sample
 from .._engine.batches import chunks
 from .._engine.constant import read_only
+from .._engine.control_flow import loop, with_entry
 from .._engine.kernel import kernel
+from .._engine.tracing import array_module, exceptions, is_tracing
 from .._families.gaussian import GAUSSIAN
 from .basis import basis_of
 from .factor import factors_of, own_factor
@@ -29,7 +31,8 @@ def problem_origins(block: Block) -> np.ndarray:
 
 def with_intercept(sample: Sample, columns: np.ndarray) -> np.ndarray:
     """(..., q) flags from (..., p) ones."""
-    return np.concatenate([np.full((*columns.shape[:-1], 1), sample.intercept), columns], -1)
+    xp = np if isinstance(columns, np.ndarray) else array_module()
+    return xp.concatenate([np.full((*columns.shape[:-1], 1), sample.intercept), columns], -1)
 
 
 def least_squares(block: Block, columns: np.ndarray | None = None) -> LinearFits:
@@ -81,14 +84,19 @@ def apply_operator(
 
 def _by_moments(block: Block, columns: np.ndarray) -> LinearFits:
     if block.rows.are_fixed:
-        transform = basis_of(block, columns).transform
-        floor = np.ones(transform.shape[1])
-        M = moments_in(block, transform)
-    else:
-        used = with_intercept(block.sample, columns)
-        transform = np.eye(len(used))[:, used]
-        floor = pivot_floor(block)[:-1][used]
-        M = moments_of(block) if used.all() else moments_in(block, transform)
+        return least_squares_in(block, columns, basis_of(block, columns).transform)
+    used = with_intercept(block.sample, columns)
+    transform = np.eye(len(used))[:, used]
+    M = moments_of(block) if used.all() else moments_in(block, transform)
+    return _solved(block, columns, M, transform, pivot_floor(block)[:-1][used])
+
+
+def least_squares_in(block: Block, columns: np.ndarray, basis: Array) -> LinearFits:
+    """With a (q, k) transform that makes those columns of the block's one design orthonormal."""
+    return _solved(block, columns, moments_in(block, basis), basis, np.ones(basis.shape[1]))
+
+
+def _solved(block: Block, columns: np.ndarray, M: Array, transform: Array, floor: Array) -> LinearFits:
     coef, safe = solve(M, transform, floor, problem_origins(block))
     fits = LinearFits(coef, np.full((1, block.size), transform.shape[1]), GAUSSIAN)
     masks = np.broadcast_to(columns, (1, block.size, len(columns)))
@@ -102,19 +110,31 @@ def subsets_by_moments(block: Block, masks: np.ndarray) -> Solution:
 
 def fit_subsets(block: Block, masks: np.ndarray) -> LinearFits:
     """With (S, N, p) columns of each problem's own."""
+    xp = array_module()
     rank = masks.sum(2) + block.sample.intercept
-    coef = np.zeros((len(masks), block.sample.p + 1, block.size))
-    safe = np.zeros(rank.shape, bool)
-    if block.size > 1:
-        for step, flags in enumerate(masks):
-            coef[step], safe[step] = subsets_by_moments(block, flags)
-        coef[:, 0] += problem_origins(block)
+    coef = xp.zeros((len(masks), block.sample.p + 1, block.size))
+    safe = xp.zeros(rank.shape, bool)
+    if not block.is_alone:
+        coef, safe = _each_step(block, with_intercept(block.sample, xp.asarray(masks)), Solution(coef, safe))
+        coef = with_origin(xp, coef, problem_origins(block))
     return _with_unsafe_refitted(LinearFits(coef, rank, GAUSSIAN), block, masks, safe)
+
+
+def _each_step(block: Block, used: Array, room: Solution) -> Solution:
+    xp = array_module()
+    M = moments_of(block)
+    floor = pivot_floor(block)
+
+    def solve_step(step: Array, found: Solution) -> Solution:
+        coef, safe = solve_subsets(M, floor, used[step].T)
+        return Solution(with_entry(xp, found.coef, step, coef), with_entry(xp, found.safe, step, safe))
+
+    return loop(xp, 0, len(used), solve_step, room)
 
 
 def _with_unsafe_refitted(fits: LinearFits, block: Block, masks: np.ndarray, safe: np.ndarray) -> LinearFits:
     """The models that are not (S, N) `safe` are fitted again, from their rows."""
-    problems = np.flatnonzero(~safe.all(0) & block.live)
+    problems = exceptions(~safe.all(0) & block.live)
     if not len(problems):
         return fits
     coef = np.array(fits.coef)
@@ -137,7 +157,7 @@ def nested_models(block: Block, columns: np.ndarray) -> tuple[np.ndarray, np.nda
     rss, safe = nested_rss(moments_of(block), pivot_floor(block), order)
     rss = rss[first:].copy()
     rank = np.tile(first + np.arange(len(rss))[:, None], block.size)
-    again = np.flatnonzero(~safe & block.live)
+    again = exceptions(~safe & block.live)
     if len(again):
         found = factors_of(block, again).solve(np.arange(len(again)), np.tile(columns, (len(again), 1)))
         rss[:, again] = found.rss.T
@@ -147,7 +167,7 @@ def nested_models(block: Block, columns: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def leverage_of(block: Block, columns: np.ndarray) -> np.ndarray:
     """(G, n) hat values for (p,) flags and a block without counts; 1 wherever only a refit can tell."""
-    if block.designs == 1:
+    if block.designs == 1 and not is_tracing():
         return basis_of(block, columns).leverage[None]
     used = with_intercept(block.sample, columns)
     floor = pivot_floor(block)[:-1][used]

@@ -18,6 +18,7 @@ from .._engine.batches import ceil_div, chunks, spans
 from .._engine.control_flow import barrier, loop, window
 from .._engine.kernel import kernel
 from .._engine.target import RunsOn, present_target, running_on
+from .._engine.tracing import array_module, is_tracing
 
 _WIDE = 48  # beyond so many columns, a symmetric product for each problem is the fastest on a CPU
 _TALL = 50_000  # as it is from so many rows on, where no two problems share them
@@ -28,13 +29,13 @@ _LEAST_BLAS_CHUNK = 4096
 
 def origin_of(block: Block) -> np.ndarray:
     """(G or 1, p + 1), the response's last."""
-    return np.column_stack([block.rows.origin, block.y_origin])
+    return array_module().column_stack([block.rows.origin, block.y_origin])
 
 
 @remembered
 def pivot_floor(block: Block) -> np.ndarray:
     """(q + 1,) added to the diagonal against which pivots are judged; see `tolerances.OFFSET_FLOOR`."""
-    squared_offsets = np.append(0, (origin_of(block) ** 2).max(0))
+    squared_offsets = array_module().append(0, (origin_of(block) ** 2).max(0))
     return tolerances.OFFSET_FLOOR * squared_offsets * block.sample.total_weight
 
 
@@ -54,8 +55,14 @@ def is_wide(columns: int) -> bool:
     return columns > _WIDE
 
 
+def is_tall(rows: int) -> bool:
+    return rows >= _TALL
+
+
 def _route(block: Block, basis: np.ndarray | None) -> Callable[[Block, np.ndarray | None], Array]:
     columns = block.sample.p if basis is None else basis.shape[1]
+    if is_tracing():
+        return _all_at_once
     if block.unions is not None:
         return _from_labels
     is_stack = block.size == block.designs > 1 and block.rows.given_centred is None
@@ -65,7 +72,7 @@ def _route(block: Block, basis: np.ndarray | None) -> Callable[[Block, np.ndarra
         return _all_at_once
     if block.shares_rows and block.size > 1:
         return _all_at_once_by_blas if is_wide(columns) else _all_at_once
-    tall = block.per_design == 1 and block.sample.n >= _TALL
+    tall = block.per_design == 1 and is_tall(block.sample.n)
     return _one_by_one if tall or is_wide(columns) else _all_at_once
 
 

@@ -4,25 +4,27 @@ Moments square the condition number, so each solution says where it is safe. `fl
 diagonal against which pivots are judged. `_route` chooses the algorithm.
 
 XLA's batched LAPACK calls can deadlock on a CPU, so nothing here makes them there: a wide system goes to
-NumPy's LAPACK if it is solved from the host, and is swept if it is solved within another kernel.
+NumPy's LAPACK if it is solved from the host, and goes by panels if it is solved within another kernel.
 """
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from .._basics import tolerances
 from .._basics.shapes import Array, Module, MomentMatrices
-from .._engine.control_flow import barrier, in_one_loop
+from .._engine.control_flow import barrier, by_lapack, in_one_loop
 from .._engine.kernel import kernel
 from .._engine.target import RunsOn, present_target, running_on
-from .sweep import diagonal, sweep_range
+from .._engine.tracing import array_module, at_hand
+from .sweep import diagonal
 
 _UNROLL_LIMIT = 12  # wider systems take too long to compile entry by entry
 _MANY_PROBLEMS = 500  # from which NumPy too is faster entry by entry
-_SWEEP_LIMIT = 14  # wider systems are quicker by LAPACK, one at a time
+_PANEL = 6  # columns
+_PANEL_LIMIT = 14  # wider systems are quicker by LAPACK, one at a time
 
 
 class Solution(NamedTuple):
@@ -34,7 +36,7 @@ class Solution(NamedTuple):
 
 def suits_a_kernel(columns: int) -> bool:
     """Whether a CPU solves so many columns as quickly within a kernel as LAPACK would."""
-    return columns <= _SWEEP_LIMIT
+    return columns <= _PANEL_LIMIT
 
 
 def _where_to_solve(columns: int) -> contextlib.AbstractContextManager:
@@ -47,7 +49,7 @@ def _route(xp: Module, columns: int, problems: int) -> Callable[[Module, Array],
         return _by_cholesky
     if 0 < columns <= _UNROLL_LIMIT and (xp is not np or problems >= _MANY_PROBLEMS):
         return _entry_by_entry
-    return _by_sweeps
+    return _by_panels
 
 
 def _solve(xp: Module, M: Array, floor: Array) -> Solution:
@@ -58,9 +60,38 @@ def _solve(xp: Module, M: Array, floor: Array) -> Solution:
     return Solution(coef, safe.all(0))
 
 
-def _by_sweeps(xp: Module, M: Array) -> tuple[Array, Array]:
-    swept, inverse_pivots = sweep_range(xp, M, 0, len(M) - 1)
-    return swept[-1, :-1], inverse_pivots
+def _by_panels(xp: Module, M: Array) -> tuple[Array, Array]:
+    """Gauss-Jordan elimination, a few columns in each pass. Those that are done are dropped."""
+    k = len(M) - 1
+    rest = M[:k]
+    inverse_pivots = [xp.zeros((0, M.shape[2]))]
+    for first in range(0, k, _PANEL):
+        width = min(_PANEL, k - first)
+        rows, inverses = _reduced_rows(xp, rest[first : first + width])
+        inverse_pivots.extend(inverses)
+        place = np.arange(k)[:, None, None] - first
+        is_outside = (place < 0) | (place >= width)
+        later = xp.where(is_outside, rest[:, width:], 0)
+        for j, row in enumerate(rows):
+            later = later - xp.where(is_outside, rest[:, j, None], xp.where(place == j, -1.0, 0)) * row
+        (rest,) = barrier(xp, later)
+    return rest[:, 0], abs(xp.concatenate(inverse_pivots))
+
+
+def _reduced_rows(xp: Module, strip: Array) -> tuple[Sequence[Array], list[Array]]:
+    """Solve the leading square of some rows for their other columns. Also gives its inverse pivots."""
+    width = len(strip)
+    rows = []
+    for row in strip[:, None]:  # with all entries of one shape, XLA makes one loop of it
+        rows.append(xp.broadcast_arrays(*(row[:, j, None] for j in range(width)), row[:, width:]))
+    inverses = []
+    for j in range(width):
+        inverses.append(1 / rows[j][0])
+        reduced = [entry * inverses[-1] for entry in rows[j][1:]]
+        rows = [[entry - row[0] * by for entry, by in zip(row[1:], reduced, strict=True)] for row in rows]
+        rows[j] = reduced
+    found = in_one_loop(xp, [row[0] for row in rows] + inverses)
+    return found[:width], [inverse[:1] for inverse in found[width:]]
 
 
 def _entry_by_entry(xp: Module, M: Array) -> tuple[Array, Array]:
@@ -103,7 +134,7 @@ def _by_cholesky(xp: Module, M: Array) -> tuple[Array, Array]:
 def _cholesky(xp: Module, M: Array) -> Array:
     """(N, m, m) factors, whose last pivots mean nothing. One that fails has tiny pivots, or NaN."""
     if xp is not np:
-        return xp.linalg.cholesky(_with_room_for_a_perfect_fit(xp, M.transpose(2, 0, 1)))
+        return by_lapack(xp, xp.linalg.cholesky, _with_room_for_a_perfect_fit(xp, M.transpose(2, 0, 1)))
     try:
         return np.linalg.cholesky(M.transpose(2, 0, 1))
     except np.linalg.LinAlgError:  # NumPy does not say which one failed
@@ -147,12 +178,12 @@ def solve(M: Array, basis: np.ndarray, floor: np.ndarray, y_origin: np.ndarray) 
     """`solve_in_basis` from the host. The coefficients stay where they were computed."""
     with _where_to_solve(basis.shape[1]):
         coef, safe = solve_in_basis(M, basis, floor, y_origin)
-    return Solution(coef, np.asarray(safe))
+    return Solution(coef, at_hand(safe))
 
 
 def solve_subsets(M: Array, floor: np.ndarray, used: np.ndarray) -> Solution:
     """For y less its origin, on the columns that `used` (q, N) marks."""
-    used = np.vstack([used, np.ones(used.shape[1], bool)])  # the response is always there
+    used = array_module().vstack([used, np.ones(used.shape[1], bool)])  # the response is always there
     floors = floor[:, None] * used
     with _where_to_solve(len(used) - 1):
         if present_target().compiled:

@@ -4,6 +4,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
+from .._basics import tolerances
 from .._basics.caching import remembered
 from .._basics.shapes import (
     Array,
@@ -12,19 +13,24 @@ from .._basics.shapes import (
     Coefficients,
     Counts,
     Module,
+    MomentMatrices,
     Predictions,
     Responses,
     RowWeights,
 )
-from .._blocks.block import Block
+from .._blocks.block import Block, Sample
 from .._engine.kernel import kernel
+from .._engine.tracing import array_module, at_hand, exceptions
 from .._families.gaussian import GAUSSIAN
 from .._metrics.scoring import over_rows
 from .factor import negligible_rss, own_factor
 from .fits import LinearFits, predict_linear
 from .least_squares import least_squares, problem_origins
-from .moments import moments_in, moments_of
+from .moments import is_wide, moments_in, moments_of
 from .solve import with_origin
+from .sweep import diagonal
+
+_FEW_MODELS = 4
 
 
 class ResponseSquares(NamedTuple):
@@ -42,12 +48,13 @@ class FullModel(NamedTuple):
 
     def noise_variance(self, n: np.ndarray | int) -> np.ndarray:
         df = n - self.rank
-        return self.rss / np.where(df > 0, df, np.nan)
+        return self.rss / array_module().where(df > 0, df, np.nan)
 
 
 @remembered
 def response_squares(block: Block) -> ResponseSquares:
-    if block.size == 1:
+    xp = array_module()
+    if block.is_alone:
         factor = own_factor(block)
         total = factor.squares[:, -1]
         negligible = factor.negligible
@@ -55,16 +62,16 @@ def response_squares(block: Block) -> ResponseSquares:
         M = _response_moments(block)
         weight = M[0, 0]
         squares = M[-1, -1]
-        total = np.maximum(squares - M[0, -1] ** 2 / weight, 0) if block.sample.intercept else squares
+        total = xp.maximum(squares - M[0, -1] ** 2 / weight, 0) if block.sample.intercept else squares
         negligible = negligible_rss(squares, squares + weight * problem_origins(block) ** 2)
-    return ResponseSquares(np.where(total > negligible, total, 0), negligible)
+    return ResponseSquares(xp.where(total > negligible, total, 0), negligible)
 
 
 def _response_moments(block: Block) -> np.ndarray:
     """Of the constant, first, and the response, last. A wide block's other moments may never be needed."""
     if block.sample.p <= block.sample.n:
-        return np.asarray(moments_of(block))
-    return np.asarray(moments_in(block, np.eye(block.sample.p + 1, 1)))
+        return at_hand(moments_of(block))
+    return at_hand(moments_in(block, np.eye(block.sample.p + 1, 1)))
 
 
 @kernel(resident=True)
@@ -90,7 +97,39 @@ def _unrounded_rss(block: Block, fits: LinearFits) -> np.ndarray:
 def residual_squares(block: Block, fits: LinearFits) -> np.ndarray:
     """(S, N), over each problem's own rows."""
     rss = _unrounded_rss(block, fits)
-    return np.where(rss <= response_squares(block).negligible, 0, rss)
+    return array_module().where(rss <= response_squares(block).negligible, 0, rss)
+
+
+class RoughSquares(NamedTuple):
+    """(S, N) residual sums of squares from moments, and the size of the terms that cancelled in them."""
+
+    rss: Array
+    scale: Array
+
+    @property
+    def unsafe(self) -> Array:
+        """(N,) flags."""
+        return ~(self.rss > tolerances.CANCELLATION * self.scale).all(0)
+
+
+def moments_repay(sample: Sample, models: int) -> bool:
+    """Whether so many models' squared errors are quicker to get from moments than from predictions."""
+    return models > _FEW_MODELS and sample.n > 2 * sample.p and not is_wide(sample.p)
+
+
+def rough_squares(block: Block, fits: LinearFits) -> RoughSquares:
+    return _quadratic_forms(moments_of(block), fits.coef, problem_origins(block))
+
+
+@kernel()
+def _quadratic_forms(
+    xp: Module, M: MomentMatrices, coef: Coefficients, y_origin: Annotated[Array, "#N"]
+) -> RoughSquares:
+    """The residuals are [X y] v for v = (-b, 1), so their squares sum to v'Mv."""
+    v = xp.concatenate([-with_origin(xp, coef, -y_origin), xp.ones_like(coef[:, :1])], 1)
+    scale = (abs(v) * xp.sqrt(diagonal(M))).sum(1) ** 2
+    v = v.transpose(2, 0, 1)
+    return RoughSquares(xp.einsum("nsm,nsm->sn", v @ M.transpose(2, 0, 1), v), scale)
 
 
 def full_rank(block: Block) -> np.ndarray:
@@ -110,7 +149,7 @@ def full_model(block: Block) -> FullModel:
 def noise_variance(block: Block) -> np.ndarray:
     """(N,) s2, which is NaN without residual degrees of freedom."""
     if block.sample.sigma2 is not None:
-        return np.full(block.size, block.sample.sigma2)
+        return array_module().full(block.size, block.sample.sigma2)
     return full_model(block).noise_variance(block.totals.rows)
 
 
@@ -123,8 +162,8 @@ def no_s2(what: str, n: float) -> ValueError:
 
 def lack_of_s2(block: Block, what: str) -> ValueError | None:
     """The refusal, if any problem has no s2."""
-    unknown = np.isnan(noise_variance(block)) & block.live
-    return no_s2(what, block.totals.rows[unknown][0]) if unknown.any() else None
+    unknown = exceptions(array_module().isnan(noise_variance(block)) & block.live)
+    return no_s2(what, block.totals.rows[unknown[0]]) if len(unknown) else None
 
 
 def required_noise_variance(block: Block, what: str) -> np.ndarray:

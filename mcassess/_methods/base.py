@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from .._blocks.block import Block
+from .._blocks.block import Block, Sample
 from .._metrics.base import Metric, RowLoss
 from .._procedures.base import Fitter
 from .evaluation import Evaluation
@@ -34,6 +34,7 @@ class Method:
         by_default: Whether it runs when no methods are named.
         suits: Whether it is defined for a metric.
         defined_for: Those metrics, in words.
+        traceable: Whether all of it can be part of a simulation's kernel: see `_engine/tracing.py`.
     """
 
     compute: Callable[[Evaluation], list[Findings]]
@@ -42,6 +43,7 @@ class Method:
     by_default: Callable[[Fitter, MethodOptions], bool] = lambda fitter, options: True
     suits: Callable[[Metric], bool] = any_metric
     defined_for: str = "means of a row's loss, such as mse"
+    traceable: Callable[[Sample, MethodOptions], bool] = lambda sample, options: True
 
 
 def needs_two_rows(fitter: Fitter, block: Block, options: MethodOptions) -> Obstacle:

@@ -1,19 +1,23 @@
 """The bootstrap estimates: out-of-bag, optimism-corrected, leave-one-out, .632 and .632+."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from .._basics.means import jackknife_error
+from .._blocks.block import Sample
 from .._engine.batches import GROUPS, chunks
 from .._engine.run import checkpoint
+from .._engine.tracing import array_module
 from .._metrics.base import Metric, RowLoss
 from .._metrics.scoring import paired_loss
+from .._metrics.squared import SQUARED_ERROR
 from .base import Method, any_metric, needs_two_rows, row_losses_only
 from .cross_validation import rows_last
 from .evaluation import Evaluation, Model
+from .options import MethodOptions
 from .outcome import Findings, Outcome
 from .resampling import PassRequest, PassTotals, RowSums, resample
 
@@ -47,7 +51,7 @@ def _outcomes(evaluation: Evaluation, model: Model, totals: PassTotals) -> dict[
         outcome = left_out.outcome(lambda error: _blend(train, error), train=train)
         outcomes["boot632"] = model.built_on_this_fit(outcome)
     if "boot632plus" in names:
-        ceiling = np.stack([_no_information(model, metric) for metric in left_out.metrics])
+        ceiling = array_module().stack([_no_information(model, metric) for metric in left_out.metrics])
         outcome = left_out.outcome(
             lambda error: _blend_plus(train, error, ceiling), train=train, no_information=ceiling
         )
@@ -61,8 +65,9 @@ def _blend(train: np.ndarray, error: np.ndarray) -> np.ndarray:
 
 def _blend_plus(train: np.ndarray, error: np.ndarray, ceiling: np.ndarray) -> np.ndarray:
     """Efron and Tibshirani's: the more the fit overfits, the more weight the left-out error gets."""
-    excess = np.maximum(np.minimum(error, ceiling) - train, 0)
-    overfit = excess / np.where(excess > 0, ceiling - train, 1)
+    xp = array_module()
+    excess = xp.maximum(xp.minimum(error, ceiling) - train, 0)
+    overfit = excess / xp.where(excess > 0, ceiling - train, 1)
     return _blend(train, error) + excess * 0.368 * 0.632 * overfit / (1 - 0.368 * overfit)
 
 
@@ -83,7 +88,7 @@ class _LeftOutError:
 
         def error(loss: np.ndarray, count: np.ndarray) -> np.ndarray:
             with np.errstate(invalid="ignore"):
-                return np.where(count > 0, loss / count, 0) @ weights / ((count > 0) @ weights)
+                return array_module().where(count > 0, loss / count, 0) @ weights / ((count > 0) @ weights)
 
         metrics = tuple(metric for metric in evaluation.metrics if isinstance(metric, RowLoss))
         loss = sums.loss.sum(0)
@@ -129,7 +134,17 @@ def _no_information(model: Model, metric: RowLoss) -> np.ndarray:
 
 
 def _method(suits: Callable[[Metric], bool]) -> Method:
-    return Method(_bootstrap, lambda fitter, options: options.resamples.number, needs_two_rows, suits=suits)
+    return Method(
+        _bootstrap,
+        refits=lambda fitter, options: options.resamples.number,
+        obstacle=needs_two_rows,
+        suits=suits,
+        traceable=lambda sample, options: options.resamples.scheme.traceable,
+    )
+
+
+def _traceable_in_pairs(sample: Sample, options: MethodOptions) -> bool:
+    return options.resamples.scheme.traceable and options.metrics == (SQUARED_ERROR,)
 
 
 METHODS = {
@@ -137,5 +152,5 @@ METHODS = {
     "loo_boot": _method(row_losses_only),
     "boot_optimism": _method(any_metric),
     "boot632": _method(row_losses_only),
-    "boot632plus": _method(row_losses_only),
+    "boot632plus": replace(_method(row_losses_only), traceable=_traceable_in_pairs),
 }

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._basics import checks
 from .._blocks.block import Block
+from .._engine.tracing import is_tracing
 from .._metrics import probe
 from .._procedures.base import Fitter
 from . import bootstrap, corrections, cross_validation, nested_cv
@@ -57,13 +58,23 @@ def _obstacle(name: str, fitter: Fitter, block: Block, options: MethodOptions) -
 
 
 def refits(names: tuple[str, ...], fitter: Fitter, options: MethodOptions) -> int:
-    """For one data set. Methods that are computed together share theirs."""
-    return sum({METHODS[name].compute: METHODS[name].refits(fitter, options) for name in names}.values())
+    """For one data set."""
+    return sum(_refits_by_pass(names, fitter, options))
+
+
+def passes(names: tuple[str, ...], fitter: Fitter, options: MethodOptions) -> int:
+    return sum(count > 0 for count in _refits_by_pass(names, fitter, options))
+
+
+def _refits_by_pass(names: tuple[str, ...], fitter: Fitter, options: MethodOptions) -> list[int]:
+    """Methods that are computed together share theirs."""
+    return list({METHODS[name].compute: METHODS[name].refits(fitter, options) for name in names}.values())
 
 
 def evaluate(evaluation: Evaluation) -> list[Findings]:
     """Every method, for each procedure."""
-    _probe_users_metrics(evaluation)
+    if not is_tracing():
+        _probe_users_metrics(evaluation)
     names = evaluation.methods
     by_function = []
     for compute in dict.fromkeys(METHODS[name].compute for name in names):

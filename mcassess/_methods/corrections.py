@@ -1,12 +1,13 @@
 """Training error, and its corrections by a penalty: Cp, GCV and the covariance penalty."""
 
+import functools
 from collections.abc import Callable
-
-import numpy as np
+from typing import NamedTuple
 
 from .._basics.shapes import Array
 from .._blocks.block import Block
 from .._engine.batches import Batch
+from .._engine.tracing import array_module, at_hand
 from .._families.base import draw_responses
 from .._families.gaussian import Gaussian
 from .._linear.criteria import Criteria
@@ -16,7 +17,7 @@ from .._metrics.scoring import covariance_sum
 from .._metrics.squared import SQUARED_ERROR
 from .._procedures.base import Fitter, Traits, solved
 from .base import Method, Obstacle
-from .evaluation import Drawn, Evaluation
+from .evaluation import Drawn, Draws, Evaluation
 from .options import MethodOptions
 from .outcome import Findings, Mishaps, Outcome, failures
 
@@ -56,34 +57,49 @@ def _covariance(evaluation: Evaluation) -> list[Findings]:
 def _parametric_bootstrap(evaluation: Evaluation) -> list[Findings]:
     """Twice the covariance of fitted values and responses, with responses drawn about the full model."""
     block = evaluation.block
-    sample = block.sample
-    mean = np.asarray(least_squares(block).predict(block.rows))[0]
+    mean = at_hand(least_squares(block).predict(block.rows))[0]
     variance = required_noise_variance(block, "covariance").reshape(block.designs, 1, -1)
-    sigma = np.sqrt(variance / sample.weights[:, None])
-
-    def work(batch: Batch) -> list[Drawn]:
-        def spread(array: Array) -> np.ndarray:
-            array = np.asarray(array)
-            return array if array.shape[-1] == 1 else array.repeat(batch.padded, -1)
-
-        copies = block.copies("covariance", batch)
-        means = spread(mean)
-        copies = copies.with_responses(
-            draw_responses(copies.keys, means, spread(sigma), family=sample.family)
-        )
-        found = []
-        for model in evaluation.models:
-            fitted = solved(model.fitter, copies).predict(copies.rows)
-            sums = covariance_sum(copies.y, fitted, means, spread(model.fitted), sample.row_weights)
-            errors = spread(model.train(evaluation.metrics)) + 2 * sums / sample.total_weight
-            found.append(Drawn(errors, Mishaps(failures(copies, sums))))
-        return found
-
-    means = evaluation.mean_over(evaluation.options.resamples.number, work, "Parametric bootstrap")
+    sigma = array_module().sqrt(variance / block.sample.weights[:, None])
+    fitted = [at_hand(model.fitted) for model in evaluation.models]
+    train = [model.train(evaluation.metrics) for model in evaluation.models]
+    work = functools.partial(_on_new_responses, _FullModel(mean, sigma), fitted, train)
+    means = evaluation.mean_over(
+        Draws(work, evaluation.options.resamples.number, "Parametric bootstrap", True)
+    )
     return [
         Findings({"covariance": model.built_on_this_fit(outcome)}, mishaps)
         for model, (outcome, mishaps) in zip(evaluation.models, means, strict=True)
     ]
+
+
+class _FullModel(NamedTuple):
+    """(G, n, C) means and standard deviations."""
+
+    mean: Array
+    sigma: Array
+
+
+def _on_new_responses(
+    full: _FullModel, fitted: list[Array], train: list[Array], evaluation: Evaluation, batch: Batch
+) -> list[Drawn]:
+    """Each procedure has its `fitted` values and `train` error from the responses as they are."""
+    sample = evaluation.block.sample
+
+    def spread(array: Array) -> Array:
+        return array if array.shape[-1] == 1 else array.repeat(batch.padded, -1)
+
+    copies = evaluation.block.copies("covariance", batch)
+    means = spread(full.mean)
+    copies = copies.with_responses(
+        draw_responses(copies.keys, means, spread(full.sigma), family=sample.family)
+    )
+    found = []
+    for model, centre, error in zip(evaluation.models, fitted, train, strict=True):
+        refitted = solved(model.fitter, copies).predict(copies.rows)
+        sums = covariance_sum(copies.y, refitted, means, spread(centre), sample.row_weights)
+        errors = error.repeat(batch.padded, -1) + 2 * sums / sample.total_weight
+        found.append(Drawn(errors, Mishaps(failures(copies, sums))))
+    return found
 
 
 def _correction(name: str, compute: Callable, *, counts_parameters: bool, needs_s2: bool) -> Method:

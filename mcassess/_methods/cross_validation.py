@@ -1,5 +1,6 @@
 """Leave-one-out and K-fold cross-validation."""
 
+import functools
 from dataclasses import replace
 
 import numpy as np
@@ -8,20 +9,21 @@ from .._basics import tolerances
 from .._basics.shapes import Array
 from .._blocks.block import Block, Sample
 from .._engine.batches import Batch
+from .._engine.tracing import any_exception, array_module, at_hand
 from .._metrics.scoring import score, score_left_out, score_without_failures
 from .._procedures.base import Fitter, Traits
 from .._schemes.base import Splitting
 from .._schemes.folds import single_units
 from .._schemes.held_out import Splits
 from .base import Method, needs_two_rows
-from .evaluation import Drawn, Evaluation, Model
+from .evaluation import Drawn, Draws, Evaluation, Model
 from .options import MethodOptions
 from .outcome import Findings, Mishaps, Outcome
 
 
 def rows_last(array: Array, problems: int) -> np.ndarray:
     """(..., G, n, C B) as (..., N, B, n)."""
-    array = np.asarray(array).swapaxes(-1, -2)
+    array = at_hand(array).swapaxes(-1, -2)
     return array.reshape(*array.shape[:-3], problems, -1, array.shape[-1])
 
 
@@ -32,24 +34,25 @@ def failed_folds(block: Block, labels: np.ndarray, failed_rows: np.ndarray) -> i
     return len(np.unique(problem * (labels.max() + 1) + label))
 
 
-def _pooled(evaluation: Evaluation, copies: Block, folds: Splitting) -> list[Drawn]:
+def _pooled(evaluation: Evaluation, copies: Block, folds: Splitting, alone: bool) -> list[Drawn]:
     """Each metric on the held-out predictions of all the folds together."""
+    xp = array_module()
     labels = folds.labelled(copies)
     splits = Splits.of(folds)
     tested = splits.tested(labels)
     weights = copies.sample.row_weights
     found = []
-    for predicted, lost_rank in evaluation.held_out(copies, labels, splits):
+    for predicted, lost_rank in evaluation.held_out(copies, labels, splits, alone):
         values = [score(copies.y, predicted, tested, weights, metric=metric) for metric in evaluation.metrics]
         failed = 0
         for place, metric in enumerate(evaluation.metrics):
-            if np.isnan(values[place]).any():
+            if any_exception(xp.isnan(values[place]).any(0)):
                 counts = np.ones(labels.shape, bool) if tested is None else tested
                 values[place], failed_rows = score_without_failures(
                     copies.y, predicted, counts, weights, metric=metric
                 )
                 failed = max(failed, failed_folds(copies, labels, copies.by_problem(failed_rows.any(0))))
-        found.append(Drawn(np.array(values), Mishaps(failed, lost_rank_in_folds=lost_rank)))
+        found.append(Drawn(xp.array(values), Mishaps(failed, lost_rank_in_folds=lost_rank)))
     return found
 
 
@@ -61,15 +64,17 @@ def _kfold(evaluation: Evaluation) -> list[Findings]:
 def _repeated_folds(evaluation: Evaluation, random: bool) -> list[Findings]:
     """Where nothing is `random`, one round is exact."""
     folds = evaluation.options.folds
-
-    def work(batch: Batch) -> list[Drawn]:
-        return _pooled(evaluation, evaluation.block.copies("repeat", batch), folds)
-
     repeats = evaluation.options.repeats if random else 1
+    work = functools.partial(_one_round, repeats == 1)
+    draws = Draws(work, repeats, "Cross-validation", folds.traceable, refits=folds.count)
     return [
         Findings({"kfold": replace(outcome, reliable=True, mcse=outcome.mcse if random else 0.0)}, mishaps)
-        for outcome, mishaps in evaluation.mean_over(repeats, work, "Cross-validation", folds.count)
+        for outcome, mishaps in evaluation.mean_over(draws)
     ]
+
+
+def _one_round(alone: bool, evaluation: Evaluation, batch: Batch) -> list[Drawn]:
+    return _pooled(evaluation, evaluation.block.copies("repeat", batch), evaluation.options.folds, alone)
 
 
 def _has_shortcut(traits: Traits, sample: Sample) -> bool:
@@ -87,7 +92,7 @@ def _by_refits(evaluation: Evaluation) -> list[Findings]:
     block = evaluation.block
     found = []
     for model, drawn in zip(
-        evaluation.models, _pooled(evaluation, block, single_units(block.sample)), strict=True
+        evaluation.models, _pooled(evaluation, block, single_units(block.sample), alone=True), strict=True
     ):
         outcome = Outcome(evaluation.metrics, drawn.values, np.nan if model.fitter.traits.random else 0.0)
         found.append(Findings({"loocv": outcome}, drawn.mishaps))
@@ -101,19 +106,20 @@ def _by_leverage(evaluation: Evaluation, model: Model) -> Findings:
     refitted = leverage > tolerances.HIGH_LEVERAGE
     predicted = model.fitted
     lost_rank = 0
-    if refitted.any():
+    if any_exception(refitted.any(1).repeat(block.per_design)):
         count = int(refitted.sum(1).max())
         labels = np.where(refitted, refitted.cumsum(1) - 1, count)[..., None].repeat(block.per_design, 2)
         alone = replace(evaluation, models=(model,))
         ((held, lost_rank),) = alone.held_out(block, labels, Splits.of_folds(count, spare_labels=1))
         predicted = np.where(refitted[..., None], held, np.asarray(predicted))
-    inflation = 1 / np.where(refitted, 1, 1 - leverage)
+    inflation = 1 / array_module().where(refitted, 1, 1 - leverage)
     weights = block.sample.row_weights
     values = [
         score_left_out(block.y, predicted, inflation, weights, metric=metric) for metric in evaluation.metrics
     ]
     return Findings(
-        {"loocv": Outcome(evaluation.metrics, np.array(values))}, Mishaps(lost_rank_in_folds=lost_rank)
+        {"loocv": Outcome(evaluation.metrics, array_module().array(values))},
+        Mishaps(lost_rank_in_folds=lost_rank),
     )
 
 
@@ -132,5 +138,6 @@ METHODS = {
         _kfold,
         refits=lambda fitter, options: options.folds.count * options.repeats,
         obstacle=lambda fitter, block, options: options.folds.obstacle(block.sample),
+        traceable=lambda sample, options: options.folds.traceable,
     ),
 }

@@ -1,26 +1,30 @@
 """Several procedures on one block, which a method runs on the same draws."""
 
-from collections.abc import Callable, Iterable, Sequence
+import contextlib
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .._basics.caching import Remembering, cached_property
-from .._basics.shapes import Predictions
+from .._basics.shapes import Array, Predictions
 from .._blocks.block import Block
 from .._blocks.fits import Cost
-from .._engine.batches import Batch, Batches, batch_size, shared_out
-from .._engine.run import run
-from .._engine.target import UNLIMITED, running_on
+from .._engine.batches import Batch, Pace
+from .._engine.draws import each_batch
+from .._engine.target import UNLIMITED, job, present_target, running_on
+from .._engine.tracing import array_module, is_tracing
 from .._metrics.base import Metric, RowLoss
 from .._metrics.scoring import score
 from .._metrics.squared import SQUARED_ERROR
-from .._procedures.base import Fitter, Traits, solved
+from .._procedures.base import Fitter, Traits, solved, suit_one_kernel
 from .._schemes.held_out import HeldOut, Refit, Splits, held_out
 from .options import MethodOptions
 from .outcome import Findings, Mean, Mishaps, Outcome, failures
 
+_COMPILE_SECONDS = 0.5  # for drawing and scoring
 _MOST_DRAWS_IN_A_REPLICATE = 100  # in one batch, so that a few of them are not padded to thousands
 
 
@@ -46,7 +50,7 @@ class Model(Remembering):
 
     def train(self, metrics: Sequence[Metric]) -> np.ndarray:
         """(M, S, N) apparent values, of some of its metrics."""
-        return np.array([self._apparent[self.metrics.index(metric)] for metric in metrics])
+        return array_module().array([self._apparent[self.metrics.index(metric)] for metric in metrics])
 
     @cached_property
     def _apparent(self) -> list[np.ndarray]:
@@ -66,7 +70,7 @@ class Model(Remembering):
         """To a block that was made from this one."""
         fits = solved(self.fitter, copies)
         rank = self.fitter.rank(copies, fits)
-        if rank is None or self.rank is None:
+        if is_tracing() or rank is None or self.rank is None:  # in a trace, lost rank is an exception
             return Refit(fits)
         lower = rank.reshape(len(self.rank), -1) < self.rank[:, None]
         return Refit(fits, int(np.count_nonzero(lower.ravel() & copies.live)))
@@ -124,48 +128,85 @@ class Evaluation:
     def new_mean(self, model: Model, count: int, rows: int) -> Mean:
         return Mean.of((rows, model.fitter.traits.n_steps, self.block.size), count, self.detailed)
 
-    def each_batch(
-        self, count: int, work: Callable[[Batch], Any], collect: Callable, label: str, refits: int = 1
-    ) -> None:
-        """Run `count` draws for every problem, each of which is so many `refits` of each procedure."""
+    def each_batch(self, draws: "Draws", collect: Callable[[Batch, Any], Any]) -> None:
         cost = self.cost
-        problems = self.block.size
-        most = UNLIMITED if self.detailed else _MOST_DRAWS_IN_A_REPLICATE
-        with running_on(self.options.runs_on(cost)):
-            if count == 1:  # which is not worth padding to a whole batch
-                collect(Batch.single(), work(Batch.single()))
-                return
-            size = batch_size(cost.values, cost.seconds, problems * refits, most)
-            size = shared_out(size, count, cost.seconds * problems * refits)
-            run(
-                work,
-                Batches(count, size),
-                collect,
-                label=label,
-                values=cost.values * size * problems,
-                remote=True,
+        with self._running(draws.count * draws.refits, draws.traceable) as traceable:
+            pace = Pace(
+                cost.values,
+                cost.seconds,
+                self.block.size,
+                draws.refits,
+                traceable,
+                kept=draws.kept * len(self.metrics) * sum(one.fitter.traits.n_steps for one in self.models),
+                most=UNLIMITED if self.detailed else _MOST_DRAWS_IN_A_REPLICATE,
             )
+            evaluation = self._for_tracing() if pace.fuses and draws.count > 1 else self
+            work = functools.partial(draws.work, evaluation)
+            each_batch(work, draws.count, collect, pace, draws.label)
 
-    def mean_over(
-        self, count: int, work: Callable[[Batch], list[Drawn]], label: str, refits: int = 1
-    ) -> list[tuple[Outcome, Mishaps]]:
-        """For each procedure, the mean of what `work` gives over `count` draws."""
+    def mean_over(self, draws: "Draws") -> list[tuple[Outcome, Mishaps]]:
+        """For each procedure, the mean of the `Drawn` values that the work gives."""
         means: dict[int, Mean] = {}
         mishaps = [Mishaps()] * len(self.models)
 
         def collect(batch: Batch, by_model: list[Drawn]) -> None:
             for place, drawn in enumerate(by_model):
                 if place not in means:
-                    means[place] = self.new_mean(self.models[place], count, len(drawn.values))
+                    means[place] = self.new_mean(self.models[place], draws.count, len(drawn.values))
                 means[place].add(batch, drawn.values)
                 mishaps[place] += drawn.mishaps
 
-        self.each_batch(count, work, collect, label, refits)
+        self.each_batch(draws, collect)
         return [(mean.outcome(self.metrics), mishaps[place]) for place, mean in means.items()]
 
-    def held_out(self, copies: Block, labels: np.ndarray, splits: Splits) -> list[HeldOut]:
-        """Each procedure's predictions from folds of a block that was made from this one."""
-        cost = self.cost
+    def held_out(self, copies: Block, labels: Array, splits: Splits, alone: bool = False) -> list[HeldOut]:
+        """Each procedure's predictions from folds of a block that was made from this one.
+
+        They are a pass of their own if they are `alone`, and not among those of other draws.
+        """
         linear = all(model.fitter.traits.linear for model in self.models)
-        with running_on(self.options.runs_on(cost)):
-            return held_out(copies, [model.refit for model in self.models], labels, splits, cost, linear)
+        if not (alone and self.detailed):
+            with running_on(self.options.runs_on(self.cost)):
+                return held_out(copies, self._solvers(), labels, splits, self.cost, linear)
+        with self._running(splits.n_fits, splits.traceable) as traceable:
+            evaluation = self._for_tracing() if traceable and present_target().compiled else self
+            return held_out(copies, evaluation._solvers(), labels, splits, self.cost, linear, traceable)
+
+    def _solvers(self) -> list[Callable[[Block], Refit]]:
+        return [functools.partial(Model.refit, model) for model in self.models]
+
+    @contextlib.contextmanager
+    def _running(self, refits: int, draws_are_traceable: bool) -> Iterator[bool]:
+        """Choose where a pass of so many refits runs, and say whether it can be one kernel.
+
+        Within a simulation, the choice has been made for the whole.
+        """
+        cost = self.cost
+        runs_on = self.options.runs_on(cost)
+        if not self.detailed:
+            with running_on(runs_on):
+                yield False
+            return
+        with job(cost.workload(refits * cost.seconds, _COMPILE_SECONDS + cost.compile_seconds), runs_on):
+            fitters = [model.fitter for model in self.models]
+            traceable = draws_are_traceable and self.options.traceable and suit_one_kernel(fitters)
+            with running_on(runs_on if traceable else runs_on.in_steps):
+                yield traceable
+
+    def _for_tracing(self) -> Self:
+        if is_tracing():
+            return self
+        models = tuple(replace(model, fitter=model.fitter.for_tracing(self.block)) for model in self.models)
+        return replace(self, models=models, options=self.options.without_counts())
+
+
+@dataclass(frozen=True)
+class Draws:
+    """A pass of draws for every problem of an evaluation."""
+
+    work: Callable  # of the evaluation and a batch; a plain function, or a `functools.partial` of one
+    count: int
+    label: str
+    traceable: bool  # see _engine/tracing.py
+    refits: int = 1  # of each procedure, in a draw
+    kept: int = 4  # values that a draw gives, for each metric and step

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._blocks.block import Block, Sample
 from .._engine.batches import Batch, ceil_div
+from .._engine.tracing import any_exception, array_module
 from .._input import sizes
 from .._metrics.base import Metric
 from .._metrics.scoring import row_losses
@@ -21,7 +22,7 @@ from .._schemes.folds import RandomFolds
 from .._schemes.held_out import Splits
 from .base import Method, Obstacle, row_losses_only
 from .cross_validation import failed_folds, rows_last
-from .evaluation import Drawn, Evaluation
+from .evaluation import Drawn, Draws, Evaluation
 from .options import MethodOptions
 from .outcome import Findings, Mishaps, Outcome
 
@@ -49,11 +50,12 @@ def _shares(sample: Sample, used: np.ndarray) -> np.ndarray:
 
 
 def _mean(losses: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    return np.einsum("ms...n,...n->ms...", losses, shares)
+    return array_module().einsum("ms...n,...n->ms...", losses, shares)
 
 
 def _mean_and_variance(sample: Sample, losses: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The variance is the mean's, with units as independent."""
+    xp = array_module()
     shares = _shares(sample, used)
     mean = _mean(losses, shares)
     influence = losses - mean[..., None]
@@ -63,28 +65,26 @@ def _mean_and_variance(sample: Sample, losses: np.ndarray, used: np.ndarray) -> 
         starts = np.searchsorted(sample.units[order], np.arange(sample.n_units))
         influence = np.add.reduceat(influence[..., order], starts, -1)
         used = used[..., order[starts]]
-    count = np.count_nonzero(used, -1)
-    return mean, np.einsum("...n,...n->...", influence, influence) * count / (count - 1)
+    count = xp.count_nonzero(used, -1)
+    return mean, xp.einsum("...n,...n->...", influence, influence) * count / (count - 1)
 
 
 def _losses(metrics: tuple[Metric, ...], copies: Block, predicted: np.ndarray) -> np.ndarray:
     """(M, S, N, R, n)."""
-    S, _, n, columns = predicted.shape
-    R = columns // copies.per_design
+    R = predicted.shape[3] // copies.per_design
     y = copies.repeat(copies.y, R)
-    losses = np.empty((len(metrics), S, copies.size, R, n))
-    for place, metric in enumerate(metrics):
-        losses[place] = rows_last(row_losses(y, predicted, metric=metric), copies.size)
-    return losses
+    losses = [rows_last(row_losses(y, predicted, metric=metric), copies.size) for metric in metrics]
+    return array_module().array(losses)
 
 
 def _one_round(evaluation: Evaluation, copies: Block, labels: np.ndarray) -> Drawn:
     """For an evaluation of one procedure. The three parts of a `_Round` follow each other along axis 0."""
+    xp = array_module()
     sample = copies.sample
     K = evaluation.options.folds.count
     # By the problem's shape alone, since which folds share a fit decides that fit's own draws.
     together = max(1, _MOST_PREDICTIONS // (evaluation.models[0].fitter.traits.n_steps * sample.n))
-    by_row = np.ascontiguousarray(rows_last(labels, copies.size))
+    by_row = rows_last(labels, copies.size).copy()
     nested_error: Any = 0.0
     squared_error: Any = 0.0
     plain_losses: Any = 0.0
@@ -98,40 +98,47 @@ def _one_round(evaluation: Evaluation, copies: Block, labels: np.ndarray) -> Dra
         outer_error, outer_variance = _mean_and_variance(sample, losses, in_outer)
         nested_error += inner_error.sum(-1) / K
         squared_error += ((inner_error - outer_error) ** 2 - outer_variance).sum(-1) / K
-        plain_losses += np.einsum("mspkn,pkn->mspn", losses, in_outer)
+        plain_losses += xp.einsum("mspkn,pkn->mspn", losses, in_outer)
 
         failed = 0
-        if np.isnan(inner_error + outer_error).any():
-            failed_rows = np.isnan(losses).any((0, 1)).swapaxes(0, 1)
+        if any_exception(xp.isnan(inner_error + outer_error).any((0, 1, 3))):
+            failed_rows = xp.isnan(losses).any((0, 1)).swapaxes(0, 1)
             failed = sum(failed_folds(copies, labels, rows) for rows in failed_rows)
         mishaps += Mishaps(failed, lost_rank_in_folds=lost_rank)
 
     plain_error, naive_variance = _mean_and_variance(sample, plain_losses, np.ones(by_row[:, 0].shape, bool))
     estimate = nested_error - (1 + (K - 2) / K) * (nested_error - plain_error)
-    return Drawn(np.concatenate(_Round(estimate, squared_error, naive_variance)), mishaps)
+    return Drawn(xp.concatenate(_Round(estimate, squared_error, naive_variance)), mishaps)
+
+
+def _rounds_of(evaluation: Evaluation, batch: Batch) -> list[Drawn]:
+    copies = evaluation.block.copies("nested", batch)
+    labels = evaluation.options.folds.labelled(copies)
+    return [_one_round(replace(evaluation, models=(model,)), copies, labels) for model in evaluation.models]
+
+
+def _traceable(sample: Sample, options: MethodOptions) -> bool:
+    return sample.units is None
 
 
 def _nested_cv(evaluation: Evaluation) -> list[Findings]:
     options = evaluation.options
-
-    def work(batch: Batch) -> list[Drawn]:
-        copies = evaluation.block.copies("nested", batch)
-        labels = options.folds.labelled(copies)
-        return [
-            _one_round(replace(evaluation, models=(model,)), copies, labels) for model in evaluation.models
-        ]
-
-    means = evaluation.mean_over(_rounds(options), work, "Nested cross-validation", options.folds.count)
+    traceable = _traceable(evaluation.block.sample, options)
+    means = evaluation.mean_over(
+        Draws(_rounds_of, _rounds(options), "Nested cross-validation", traceable, _fits(options))
+    )
     return [Findings({"nested_cv": _with_interval(mean, options)}, mishaps) for mean, mishaps in means]
 
 
 def _with_interval(of_rounds: Outcome, options: MethodOptions) -> Outcome:
+    xp = array_module()
+
     def of_estimate(values: Any) -> Any:
         return values[: len(of_rounds.metrics)] if np.ndim(values) else values
 
     K = options.folds.count
-    mean = _Round(*np.split(of_rounds.value, len(_Round._fields)))
-    error = np.sqrt(np.clip((K - 1) / K * mean.squared_error, mean.naive_variance, K * mean.naive_variance))
+    mean = _Round(*xp.split(of_rounds.value, len(_Round._fields)))
+    error = xp.sqrt(xp.clip((K - 1) / K * mean.squared_error, mean.naive_variance, K * mean.naive_variance))
     half_width = NormalDist().inv_cdf((1 + options.confidence) / 2) * error
     return Outcome(
         of_rounds.metrics,
@@ -157,12 +164,22 @@ def _obstacle(fitter: Fitter, block: Block, options: MethodOptions) -> Obstacle:
     )
 
 
+def _fits(options: MethodOptions) -> int:
+    """In one round."""
+    return options.folds.count * (options.folds.count + 1) // 2
+
+
 def _refits(fitter: Fitter, options: MethodOptions) -> int:
-    return _rounds(options) * options.folds.count * (options.folds.count + 1) // 2
+    return _rounds(options) * _fits(options)
 
 
 METHODS = {
     "nested_cv": Method(
-        _nested_cv, _refits, _obstacle, by_default=lambda fitter, options: False, suits=row_losses_only
+        _nested_cv,
+        _refits,
+        _obstacle,
+        by_default=lambda fitter, options: False,
+        suits=row_losses_only,
+        traceable=_traceable,
     )
 }

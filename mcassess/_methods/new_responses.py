@@ -7,15 +7,16 @@ import numpy as np
 
 from .._basics.shapes import Responses
 from .._blocks.block import Block
-from .._engine.batches import Batch, Batches, batch_size, shared_out
+from .._engine.batches import Batch, Pace
 from .._engine.constant import Constant
-from .._engine.run import run
+from .._engine.draws import each_batch
+from .._engine.target import Workload
 from .._families.base import Family, draw_responses
 from .._metrics.scoring import score
 from .evaluation import Evaluation
 from .outcome import Findings, Mishaps
 
-SECONDS_A_RESPONSE = 3e-8  # under NumPy
+_SECONDS_A_RESPONSE = 3e-8  # under NumPy
 
 
 class NewResponses(Protocol):
@@ -54,6 +55,10 @@ class GivenResponses:
         return self.values[batch.ids].T[None]
 
 
+def workload_of(responses: NewResponses, n: int) -> Workload:
+    return Workload(_SECONDS_A_RESPONSE * responses.count * n, speedup=3, compile_seconds=0.5)
+
+
 def optimism_on(responses: NewResponses, evaluation: Evaluation) -> Findings:
     """For one procedure. Nothing is refitted, so the batches are sized for the responses alone."""
     (model,) = evaluation.models
@@ -67,7 +72,7 @@ def optimism_on(responses: NewResponses, evaluation: Evaluation) -> Findings:
         return np.stack(errors) - train
 
     mean = evaluation.new_mean(model, responses.count, len(metrics))
-    size = batch_size(block.sample.n * model.fitter.traits.n_steps, passes_over_x=False)
-    size = shared_out(size, responses.count, SECONDS_A_RESPONSE * block.sample.n)
-    run(work, Batches(responses.count, size), mean.add, label="New responses")
+    n = block.sample.n
+    pace = Pace(n * model.fitter.traits.n_steps, _SECONDS_A_RESPONSE * n, passes_over_x=False, remote=False)
+    each_batch(work, responses.count, mean.add, pace, "New responses")
     return Findings({"optimism": model.built_on_this_fit(mean.outcome(metrics))}, Mishaps(model.n_failed))

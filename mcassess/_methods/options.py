@@ -1,6 +1,6 @@
 """The methods' options, checked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from .._basics import checks
@@ -57,6 +57,15 @@ class MethodOptions:
     @property
     def metrics(self) -> tuple[Metric, ...]:
         return self.scoring.metrics
+
+    @property
+    def traceable(self) -> bool:
+        """Whether every metric can be part of a kernel."""
+        return all(metric.runs_on in (RunsOn.KERNELS, RunsOn.JAX) for metric in self.metrics)
+
+    def without_counts(self) -> Self:
+        """For the work on one batch, which should compile nothing for another number of draws."""
+        return replace(self, resamples=self.resamples._replace(number=1), repeats=1)
 
     def runs_on(self, cost: Cost) -> RunsOn:
         """Where fits of that cost are resampled. A user's JAX loss always needs padded blocks."""

@@ -9,6 +9,7 @@ import numpy as np
 from .._basics.means import mean_and_error
 from .._blocks.block import Block
 from .._engine.batches import Batch
+from .._engine.tracing import array_module, exceptions
 from .._metrics.base import Metric
 
 
@@ -28,15 +29,14 @@ class Outcome:
     parts: dict[str, np.ndarray] = field(default_factory=dict)  # (M, S, N, ...) each
 
 
-@dataclass(frozen=True)
-class Mishaps:
+class Mishaps(NamedTuple):
     """How many fits failed, and how many refits had lower rank than the fit to all the rows."""
 
     failed: int = 0
     lost_rank_in_resamples: int = 0
     lost_rank_in_folds: int = 0
 
-    def __add__(self, other: "Mishaps") -> "Mishaps":
+    def __add__(self, other: "Mishaps") -> "Mishaps":  # type: ignore[override]
         return Mishaps(
             self.failed + other.failed,
             self.lost_rank_in_resamples + other.lost_rank_in_resamples,
@@ -57,7 +57,7 @@ class Findings(NamedTuple):
 
 def failures(block: Block, values: np.ndarray) -> int:
     """How many problems have NaN anywhere in these (..., N) values."""
-    return int(np.count_nonzero(np.isnan(values).reshape(-1, block.size).any(0) & block.live))
+    return len(exceptions(array_module().isnan(values).reshape(-1, block.size).any(0) & block.live))
 
 
 _LEAST_DRAWS_TO_JUDGE = 100
@@ -89,12 +89,13 @@ class _OfSums(Mean):
     count: np.ndarray
 
     def add(self, batch: Batch, values: np.ndarray) -> None:
-        values = values.reshape(*self.total.shape, -1)[..., : batch.count]
-        self.total += np.nansum(values, -1)
-        self.count += (~np.isnan(values)).sum(-1)
+        xp = array_module()
+        values = values.reshape(*self.total.shape, -1)
+        self.total = self.total + xp.nansum(values, -1)
+        self.count = self.count + (~xp.isnan(values)).sum(-1)
 
     def outcome(self, metrics: tuple[Metric, ...]) -> Outcome:
-        return Outcome(metrics, self.total / np.where(self.count > 0, self.count, np.nan))
+        return Outcome(metrics, self.total / array_module().where(self.count > 0, self.count, np.nan))
 
 
 @dataclass
@@ -104,7 +105,7 @@ class _OfKeptDraws(Mean):
     draws: np.ndarray
 
     def add(self, batch: Batch, values: np.ndarray) -> None:
-        self.draws[..., batch.span] = values.reshape(*self.draws.shape[:-1], -1)[..., : batch.count]
+        self.draws[..., batch.span] = values.reshape(*self.draws.shape[:-1], -1)
 
     def outcome(self, metrics: tuple[Metric, ...]) -> Outcome:
         value, mcse = mean_and_error(self.draws)

@@ -1,17 +1,18 @@
 """One pass over the resamples, which all the bootstrap methods share."""
 
-import copy
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Self, cast
+import functools
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._engine.batches import Batch, chunks
-from .._engine.target import RunsOn, running_on
-from .._metrics.scoring import ResampleScores, score_resamples
-from .._procedures.fused import BootstrapRequest, FusedBootstrap
+from .._basics.shapes import Array
+from .._engine.batches import Batch
+from .._engine.results import Sum, Summed
+from .._engine.tracing import array_module
+from .._metrics.scoring import left_out_sums, score_resamples
 from .base import row_losses_only
-from .evaluation import Evaluation, Model
+from .evaluation import Draws, Evaluation, Model
 from .outcome import Mean, Mishaps, failures
 
 
@@ -23,9 +24,11 @@ class PassRequest(NamedTuple):
 
 
 class _Scored(NamedTuple):
-    """One procedure's scores in a batch of resamples."""
+    """One procedure's (M, S, N B) scores in a batch of resamples."""
 
-    by_metric: list[ResampleScores]
+    oob: Array
+    optimism: Array | None
+    by_row: list  # the `left_out_sums` of each metric that is a row's loss
     mishaps: Mishaps
 
 
@@ -33,19 +36,21 @@ class _Scored(NamedTuple):
 class RowSums:
     """(groups, M, S, N, n) sums of each row's loss over the resamples that left it out, and their number."""
 
-    loss: np.ndarray
-    count: np.ndarray
+    loss: Array
+    count: Array
 
-    def add(self, batch: Batch, by_metric: list[ResampleScores]) -> None:
-        groups = len(self.loss)
-        for place, scores in enumerate(by_metric):
-            for whole, part in ((self.loss, scores.row_loss), (self.count, scores.row_count)):
-                part = np.asarray(part).transpose(4, 0, 1, 3, 2).reshape(-1, *whole.shape[2:])
-                # The batch's first draw may belong to any group, and the groups wrap round.
-                first = batch.start % groups
-                fitting = min(len(part), groups - first)
-                whole[first : first + fitting, place] += part[:fitting]
-                whole[: len(part) - fitting, place] += part[fitting:]
+    def add(self, batch: Batch, by_metric: list[Sum]) -> None:
+        if not by_metric:
+            return
+        sums = array_module().stack([one.value for one in by_metric], 1)
+        loss, count = sums.transpose(0, 6, 1, 2, 3, 5, 4).reshape(2, -1, *self.loss.shape[1:])
+        if len(self.loss) == 1:
+            self.loss = self.loss + loss
+            self.count = self.count + count
+            return
+        for place, group in enumerate(batch.groups):
+            self.loss[group] += loss[place]
+            self.count[group] += count[place].astype(np.int32)
 
 
 @dataclass
@@ -73,70 +78,50 @@ class PassTotals:
         )
 
     def add(self, batch: Batch, scored: _Scored) -> None:
-        by_metric = scored.by_metric
         self.mishaps += scored.mishaps
-        self.oob.add(batch, np.stack([scores.oob for scores in by_metric]))
-        if by_metric[0].optimism is not None:
-            optimism = np.array([scores.optimism for scores in by_metric])
-            self.corrected.add(batch, self.train.repeat(batch.padded, -1) + optimism)
-        self.by_row.add(batch, [scores for scores in by_metric if scores.row_loss is not None])
+        self.oob.add(batch, scored.oob)
+        if scored.optimism is not None:
+            self.corrected.add(batch, self.train.repeat(batch.count, -1) + scored.optimism)
+        self.by_row.add(batch, scored.by_row)
 
 
 def resample(evaluation: Evaluation, request: PassRequest) -> list[PassTotals]:
     totals = [PassTotals.empty(evaluation, model, request) for model in evaluation.models]
-    fused = _fused_routes(evaluation, request)
-
-    def work(batch: Batch) -> list[_Scored]:
-        if fused is None:
-            return _general(evaluation, request, batch)
-        pairs = zip(evaluation.models, fused, strict=True)
-        return [_fused(replace(evaluation, models=(model,)), request, route, batch) for model, route in pairs]
 
     def collect(batch: Batch, by_model: list[_Scored]) -> None:
         for total, scored in zip(totals, by_model, strict=True):
             total.add(batch, scored)
 
-    evaluation.each_batch(evaluation.options.resamples.number, work, collect, "Bootstrap")
+    scheme, count = evaluation.options.resamples
+    evaluation.each_batch(
+        Draws(functools.partial(_score, request), count, "Bootstrap", scheme.traceable), collect
+    )
     return totals
 
 
-def _fused_routes(evaluation: Evaluation, request: PassRequest) -> list[FusedBootstrap] | None:
-    """Each procedure's own kernel, if they all offer one."""
-    if request.groups:
-        return None
-    asked = BootstrapRequest(evaluation.options.resamples.scheme, evaluation.metrics, request.optimism)
-    offers = [model.fitter.fused_bootstrap(evaluation.block, asked) for model in evaluation.models]
-    return None if None in offers else cast(list[FusedBootstrap], offers)
-
-
-def _general(evaluation: Evaluation, request: PassRequest, batch: Batch) -> list[_Scored]:
+def _score(request: PassRequest, evaluation: Evaluation, batch: Batch) -> list[_Scored]:
+    xp = array_module()
     block = evaluation.options.resamples.scheme.resampled(evaluation.block, batch)
+    membership = batch.membership if request.groups > 1 else np.ones((batch.padded, 1), bool)
+
+    def summed(row_loss: Array) -> Summed:
+        return Summed(lambda counted: left_out_sums(row_loss, block.counts, membership & counted[:, None]))
+
     found = []
     for model in evaluation.models:
         fits, lost_rank = model.refit(block)
-        arrays = block.y, fits.predict(block.rows), block.counts, block.sample.row_weights, batch.live
+        arrays = block.y, fits.predict(block.rows), block.counts, block.sample.row_weights
         by_metric = [
-            score_resamples(*arrays, metric=metric, optimism=request.optimism, groups=request.groups)
+            score_resamples(*arrays, metric=metric, optimism=request.optimism, by_row=request.groups > 0)
             for metric in evaluation.metrics
         ]
-        failed = failures(block, np.stack([scores.checksum for scores in by_metric]))
-        found.append(_Scored(by_metric, Mishaps(failed, lost_rank_in_resamples=lost_rank)))
+        failed = failures(block, xp.stack([scores.checksum for scores in by_metric]))
+        found.append(
+            _Scored(
+                oob=xp.stack([scores.oob for scores in by_metric]),
+                optimism=xp.stack([scores.optimism for scores in by_metric]) if request.optimism else None,
+                by_row=[summed(scores.row_loss) for scores in by_metric if scores.row_loss is not None],
+                mishaps=Mishaps(failed, lost_rank_in_resamples=lost_rank),
+            )
+        )
     return found
-
-
-def _fused(evaluation: Evaluation, request: PassRequest, route: FusedBootstrap, batch: Batch) -> _Scored:
-    """For an evaluation of one procedure. The few resamples that its kernel doubts go the general way."""
-    by_metric, safe = route(batch)
-    unsafe = np.flatnonzero(~safe & batch.live)
-    mishaps = Mishaps()
-    if len(unsafe):
-        by_metric = copy.deepcopy(by_metric)  # a kernel's results cannot be written to
-    for part in chunks(len(unsafe), evaluation.cost.values):
-        with running_on(RunsOn.NUMPY):  # since their number varies
-            (exact,) = _general(evaluation, request, Batch.of(batch.start + unsafe[part]))
-        mishaps += exact.mishaps
-        for scores, again in zip(by_metric, exact.by_metric, strict=True):
-            scores.oob[:, unsafe[part]] = again.oob
-            if scores.optimism is not None:
-                scores.optimism[:, unsafe[part]] = again.optimism
-    return _Scored(by_metric, mishaps)

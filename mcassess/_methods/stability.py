@@ -4,9 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._basics.shapes import Array
 from .._engine.batches import Batch
+from .._engine.tracing import at_hand
+from .._linear.fits import from_zero
 from .._search import bitsets
-from .evaluation import Evaluation
+from .evaluation import Draws, Evaluation
 
 
 class Refits(NamedTuple):
@@ -19,17 +22,32 @@ class Refits(NamedTuple):
 
 def refits_in_resamples(evaluation: Evaluation) -> Refits:
     """For one procedure, with one set of coefficients, on one data set."""
-    (model,) = evaluation.models
+    block = evaluation.block
     scheme, count = evaluation.options.resamples
-    parts: list[Refits] = []
+    coefs = []
+    codes = []
+    lost_rank = []
 
-    def work(batch: Batch) -> Refits:
-        block = scheme.resampled(evaluation.block, batch)
-        fits, lost_rank = model.refit(block)
-        coefs = fits.coef_as_given(block.sample, block.rows.origin)[0, : batch.count]
-        codes = None if fits.selected is None else bitsets.pack(fits.selected[0, : batch.count])
-        return Refits(coefs, codes, lost_rank)
+    def collect(_: Batch, part: _Refitted) -> None:
+        coefs.append(block.sample.coef_as_given(from_zero(part.coef.T, block.rows.origin)))
+        if part.selected is not None:
+            codes.append(bitsets.pack(part.selected.T))
+        lost_rank.append(part.lost_rank)
 
-    evaluation.each_batch(count, work, lambda _, part: parts.append(part), "Resampling")
-    coefs, codes, lost_rank = zip(*parts, strict=True)
-    return Refits(np.concatenate(coefs), None if codes[0] is None else np.concatenate(codes), sum(lost_rank))
+    draws = Draws(_refit, count, "Resampling", scheme.traceable, kept=2 * block.sample.p + 1)
+    evaluation.each_batch(draws, collect)
+    return Refits(np.concatenate(coefs), np.concatenate(codes) if codes else None, sum(lost_rank))
+
+
+class _Refitted(NamedTuple):
+    """In a batch of resamples."""
+
+    coef: Array  # (q, B)
+    selected: Array | None  # (T, B)
+    lost_rank: int
+
+
+def _refit(evaluation: Evaluation, batch: Batch) -> _Refitted:
+    (model,) = evaluation.models
+    fits, lost_rank = model.refit(evaluation.options.resamples.scheme.resampled(evaluation.block, batch))
+    return _Refitted(at_hand(fits.coef)[0], None if fits.selected is None else fits.selected[0].T, lost_rank)

@@ -5,7 +5,6 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from .._basics.shapes import Array, ByStep, Counts, Module, Predictions, Responses, RowWeights
-from .._engine.batches import by_group
 from .._engine.kernel import kernel
 from .base import Metric, RowLoss
 
@@ -118,24 +117,22 @@ class ResampleScores(NamedTuple):
     oob: Array
     optimism: Array | None  # its value on all the rows, less that on the resample
     checksum: Array  # NaN where the fit failed; `oob` is also NaN where no row is left out
-    row_loss: Array | None = None  # (S, G, n, C/B, groups) sums over the resamples that leave the row out
-    row_count: Array | None = None  # how many those are
+    row_loss: Array | None = None  # (S, G, n, C), and 0 for the rows in the resample
 
 
-@kernel()
+@kernel(resident=True)
 def score_resamples(
     xp: Module,
     y: Responses,
     predicted: Predictions,
     counts: Counts,
     weights: RowWeights,
-    live: Annotated[Array, "B"] | None,
     *,
     metric: Metric,
     optimism: bool,
-    groups: int,
+    by_row: bool,
 ) -> ResampleScores:
-    """`live` marks the real draws among each problem's resamples. Without `groups` nothing is kept by row."""
+    """Only a row's loss can be had `by_row`."""
     left_out = counts == 0
     if not isinstance(metric, RowLoss):
         countings = [left_out, xp.ones_like(counts), counts] if optimism else [left_out]
@@ -152,22 +149,22 @@ def score_resamples(
     if optimism:
         gap = _mean_loss(xp, losses, None, weights) - _mean_loss(xp, losses, counts, weights)
         scores = scores._replace(optimism=gap)
-    if not groups:
-        return scores
-
-    assert live is not None
-    by_draw = (*losses.shape[:3], -1, len(live))
-    if xp is np and live.all() and np.isfinite(total).all():  # nothing to leave out
-        row_loss = losses_left_out.reshape(by_draw)
-        row_count = np.broadcast_to(flags, losses.shape).reshape(by_draw)
-    else:
-        counted = (left_out & ~xp.isnan(losses)).reshape(by_draw) & live
-        row_loss = xp.where(counted, losses.reshape(by_draw), 0)
-        row_count = counted.astype(np.int32)
-    return scores._replace(
-        row_loss=_over_draws(row_loss, groups), row_count=_over_draws(row_count, groups).astype(np.int32)
-    )
+    return scores._replace(row_loss=losses_left_out) if by_row else scores
 
 
-def _over_draws(values: Array, groups: int) -> Array:
-    return by_group(values) if groups > 1 else values.sum(-1, keepdims=True)
+@kernel(resident=True)
+def left_out_sums(
+    xp: Module, row_loss: Predictions, counts: Counts, membership: Annotated[Array, "B groups"]
+) -> Annotated[Array, "2 S G n _ groups"]:
+    """Each row's losses, summed over each group of a problem's resamples; and how many left it out."""
+    left_out = (counts == 0)[None]
+    failed = xp.isnan(row_loss)
+    if xp is not np or failed.any():
+        left_out = left_out & ~failed
+        row_loss = xp.where(failed, 0, row_loss)
+
+    def by_group(values: Array) -> Array:
+        sums = values.astype(float, copy=False).reshape(-1, len(membership)) @ membership.astype(float)
+        return sums.reshape(*values.shape[:3], -1, membership.shape[1])
+
+    return xp.stack(xp.broadcast_arrays(by_group(row_loss), by_group(left_out)))

@@ -6,7 +6,7 @@ A `Procedure` holds the user's arguments. Bound to a sample it gives a `Fitter`,
 import functools
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,13 +16,13 @@ from .._basics import checks
 from .._blocks.block import Block, Sample
 from .._blocks.fits import Cost, Fits
 from .._blocks.terms import Terms
-from .._engine.target import RunsOn, running_on
+from .._engine.target import RunsOn, present_target, running_on
 from .._families.gaussian import Gaussian
 from .._input.given import GivenRows
 from .._input.sizes import EXTREME_COLUMN
-from .._linear.moments import is_wide
+from .._linear.moments import is_tall, is_wide
 from .._user_code.functions import Program
-from .fused import BootstrapRequest, FusedBootstrap, FusedReplicates, ReplicatesRequest
+from .fused import FusedReplicates, ReplicatesRequest
 
 _signature: Callable = functools.cache(inspect.signature)
 
@@ -92,12 +92,17 @@ class Fitter(ABC):
         """(G, n) derivatives of the fitted values by their responses, for a block without counts."""
         return np.full((block.designs, self.sample.n), np.nan)
 
-    def fused_bootstrap(self, block: Block, request: BootstrapRequest) -> FusedBootstrap | None:
-        """A quicker way than `solve` to score this block's resamples, if it has one."""
-        return None
+    @property
+    def traceable(self) -> bool:
+        """Whether its refits can be traced into one kernel: see `_engine/tracing.py`."""
+        return False
+
+    def for_tracing(self, block: Block) -> "Fitter":
+        """The same with whatever the host can work out beforehand, for copies of this block."""
+        return self
 
     def fused_replicates(self, block: Block, request: ReplicatesRequest) -> FusedReplicates | None:
-        """The same for replicates of a fixed X, of which this block holds the first."""
+        """A quicker way to measure replicates of a fixed X, of which this block holds the first."""
         return None
 
 
@@ -175,3 +180,20 @@ def solved(fitter: Fitter, block: Block) -> Any:
 def factorising(columns: int) -> RunsOn:
     """For a refit that is little more than its moments and their factorisation, or its updates."""
     return RunsOn.BLAS if is_wide(columns) else RunsOn.KERNELS
+
+
+_MOST_COLUMNS_A_ROW = 0.55  # a bootstrap resample holds 0.63 of the rows
+
+
+def keeps_its_rank(sample: Sample) -> bool:
+    """Whether refits have rows enough that those which lose rank are exceptions."""
+    return sample.p + 1 <= _MOST_COLUMNS_A_ROW * sample.n
+
+
+def suit_one_kernel(fitters: Iterable[Fitter]) -> bool:
+    """Whether their refits should be traced together. A CPU has better routes for wide or tall problems."""
+    for fitter in fitters:
+        is_large = is_wide(fitter.sample.p) or is_tall(fitter.sample.n)
+        if not fitter.traceable or (is_large and not present_target().accelerator):
+            return False
+    return True

@@ -3,14 +3,15 @@
 import numbers
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from .._basics import checks
-from .._basics.means import mean_and_error
+from .._basics.shapes import Array
 from .._blocks.block import Block, Sample
 from .._blocks.fits import Cost
+from .._engine.tracing import any_exception, array_module, at_hand
 from .._input.given import GivenRows
 from .._linear.criteria import (
     CRITERIA,
@@ -21,33 +22,18 @@ from .._linear.criteria import (
     with_known_variance,
 )
 from .._linear.fits import LinearFits
-from .._linear.squares import required_noise_variance, residual_squares
+from .._linear.squares import moments_repay, required_noise_variance, residual_squares, rough_squares
 from .._metrics.deviance import usual_loss
 from .._metrics.scoring import score
 from .._schemes.arguments import chosen_folds
 from .._schemes.base import Splitting
-from .._schemes.held_out import Refit, Splits, held_out
 from .base import Traits
+from .inner_folds import inner_errors
+from .path import ModelPath
 
 _BY_FOLDS = ("cv", "cv1se")
 
 Select: TypeAlias = str | int | None
-Tuning: TypeAlias = dict[str, np.ndarray]
-
-
-class ModelPath(Protocol):
-    """A sequence of models for each problem."""
-
-    @property
-    def cost(self) -> Cost:
-        """Of them all."""
-
-    @property
-    def simplest_first(self) -> np.ndarray:
-        """The steps, in the order in which they win ties."""
-
-    def fits(self, block: Block, tuning: Tuning) -> LinearFits:
-        """Every model. An inner fold is handed the `tuning` of the fit that it serves; others, none."""
 
 
 def checked_select(select: Any, others: tuple[str, ...] = ()) -> Select:
@@ -100,11 +86,19 @@ class Selection:
             needs_validation=self.select == "validation",
         )
 
+    @property
+    def traceable(self) -> bool:
+        return self.folds is None or self.folds.traceable
+
     def cost(self, sample: Sample, of_path: Cost) -> Cost:
         paths = 1 if self.folds is None else 1 + self.folds.count
         seconds = paths * of_path.seconds
         by_lapack = Cost.of_least_squares(sample, models=of_path.models).seconds
-        return replace(of_path, seconds=seconds, alone_seconds=seconds - by_lapack)
+        values = of_path.values
+        if self.select not in (None, "validation") and moments_repay(sample, of_path.models):
+            # The path's predictions are then formed only for the rare block whose moments are unsafe.
+            values = max(values // 8, sample.n, (sample.p + 2) * max(sample.p + 2, 2 * of_path.models))
+        return replace(of_path, seconds=seconds, values=values, alone_seconds=seconds - by_lapack)
 
     def check(self, block: Block, gets_far: Callable[[], bool] = lambda: True) -> None:
         """`gets_far` says whether the path comes near enough to a perfect fit to draw a criterion to it."""
@@ -116,27 +110,28 @@ class Selection:
                 require_known_variance(self.criterion, block.sample.n)
 
     def chosen(self, path: ModelPath, block: Block) -> LinearFits:
+        xp = array_module()
         fits = path.fits(block, {}).on_host()
         if self.select is None:
             return fits
         allowed = self._allowed(fits)
         if self.folds is None:
-            badness = np.where(allowed, self._badness(block, fits), np.inf)
+            badness = xp.where(allowed, self._badness(block, fits), np.inf)
             margin: Any = 0.0
         else:
-            held = _InnerFolds.of(path, block, fits, self.folds)
-            badness = np.where(allowed, held.errors(), np.inf)
+            held = inner_errors(path, block, fits, self.folds)
+            badness = xp.where(allowed, held.mean, np.inf)
             margin = held.standard_error(first_best(badness)) if self.select == "cv1se" else 0.0
         order = path.simplest_first
-        failed = np.isnan(badness).any(0) | np.isnan(fits.coef[:, 0]).any(0)
-        return fits.pick(order[first_best(badness[order], margin)], failed)
+        failed = xp.isnan(badness).any(0) | xp.isnan(fits.coef[:, 0]).any(0)
+        return fits.pick(at_hand(order)[first_best(badness[order], margin)], failed)
 
     def _allowed(self, fits: LinearFits) -> np.ndarray:
         """(S, N) flags."""
         allowed = np.ones(fits.k.shape, bool)
         for size in (self.max_size, self.select):
             if isinstance(size, int) and fits.selected is not None:
-                allowed &= fits.selected.sum(2) <= size
+                allowed = allowed & (fits.selected.sum(2) <= size)
         return allowed
 
     def _badness(self, block: Block, fits: LinearFits) -> np.ndarray:
@@ -145,54 +140,15 @@ class Selection:
             assert other is not None
             metric = usual_loss(block.sample.family)
             return score(other.y, fits.predict(other.rows), None, other.sample.row_weights, metric=metric)
-        rss = residual_squares(block, fits)
+        rss = _squares(block, fits)
         if self.criterion is None:
             return rss
         return Criteria.of(block, (self.criterion,)).badness(self.criterion, rss, fits.k)
 
 
-@dataclass(frozen=True)
-class _InnerFolds:
-    """A path's held-out predictions, within each of a block's problems."""
-
-    block: Block
-    folds: Splitting
-    labels: np.ndarray
-    predicted: np.ndarray
-
-    @classmethod
-    def of(cls, path: ModelPath, block: Block, fits: LinearFits, folds: Splitting) -> Self:
-        def solve(inner: Block) -> Refit:
-            times = inner.size // block.size
-            return Refit(
-                path.fits(inner, {name: value.repeat(times, 1) for name, value in fits.tuning.items()})
-            )
-
-        labels = folds.labelled(block)
-        splits = Splits.of(folds)
-        (found,) = held_out(block, [solve], labels, splits, path.cost, linear=True)
-        tested = splits.tested(labels)
-        return cls(block if tested is None else block.reweighted(tested), folds, labels, found.predicted)
-
-    def errors(self) -> np.ndarray:
-        """(S, N)."""
-        block = self.block
-        metric = usual_loss(block.sample.family)
-        return score(block.y, self.predicted, block.counts, block.sample.row_weights, metric=metric)
-
-    def standard_error(self, step: np.ndarray) -> np.ndarray:
-        """(N,) of one step's error, from its spread over the folds."""
-        block = self.block
-        problem = np.arange(block.size)
-        predicted = self.predicted.swapaxes(2, 3).reshape(len(self.predicted), block.size, -1)[step, problem]
-        losses = usual_loss(block.sample.family).loss(np, block.by_problem(block.y), predicted)
-        weights = block.weights_of()
-        n_labels = self.folds.count + self.folds.spare_labels
-        cells = (block.by_problem(self.labels) + n_labels * problem[:, None]).ravel()
-
-        def by_fold(values: np.ndarray) -> np.ndarray:
-            return np.bincount(cells, values.ravel(), block.size * n_labels).reshape(-1, n_labels)
-
-        with np.errstate(all="ignore"):
-            means = by_fold(weights * losses) / by_fold(weights)
-        return np.nan_to_num(mean_and_error(means)[1])
+def _squares(block: Block, fits: LinearFits) -> Array:
+    if not block.is_alone and moments_repay(block.sample, len(fits.k)):
+        rough = rough_squares(block, fits)
+        if not any_exception(rough.unsafe & block.live):
+            return rough.rss
+    return residual_squares(block, fits)

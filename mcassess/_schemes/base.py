@@ -1,6 +1,7 @@
 """What a way of resampling, and a way of splitting into folds, provide."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 
@@ -8,10 +9,13 @@ from .._basics.shapes import Counts, Keys
 from .._blocks.block import Block, Sample
 from .._engine.batches import Batch
 from .._engine.random import for_draws
+from .._engine.tracing import array_module
 
 
 class Resampling(ABC):
     """Says how often each row is in a resample. The rows that it leaves out are out of bag."""
+
+    traceable: ClassVar[bool] = False  # see _engine/tracing.py
 
     @abstractmethod
     def counts(self, sample: Sample, keys: Keys, batch: Batch) -> Counts:
@@ -46,6 +50,7 @@ class Splitting(ABC):
 
     count: int
     spare_labels = 0
+    traceable: ClassVar[bool] = False
 
     @abstractmethod
     def labels(self, block: Block) -> np.ndarray:
@@ -74,11 +79,17 @@ class Splitting(ABC):
 
     def labelled(self, block: Block) -> np.ndarray:
         """The (G, n, C) labels."""
-        return np.broadcast_to(self.labels(block), (block.designs, block.sample.n, block.per_design))
+        return array_module().broadcast_to(
+            self.labels(block), (block.designs, block.sample.n, block.per_design)
+        )
+
+    @property
+    def trains_on_the_rest(self) -> bool:
+        return type(self).trains is Splitting.trains
 
     def require_partition(self) -> None:
         """For what takes each fold to be fitted to all the other rows."""
-        if type(self).trains is Splitting.trains and not self.spare_labels:
+        if self.trains_on_the_rest and not self.spare_labels:
             return
         every = np.arange(self.count)
         if self.spare_labels or (self.trains(every, every[:, None]) != (every != every[:, None])).any():

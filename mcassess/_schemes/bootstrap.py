@@ -1,5 +1,6 @@
 """The bootstrap: as many rows, or groups, as there are, drawn with replacement."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -8,27 +9,34 @@ from .._basics.shapes import Array, Counts, Keys, Module
 from .._blocks.block import Sample
 from .._engine import random
 from .._engine.batches import Batch
-from .._engine.control_flow import barrier, histogram
+from .._engine.control_flow import barrier, histogram, in_one_loop
 from .._engine.kernel import kernel
 from .base import Resampling
 
 _COMPARISON_LIMIT = 40  # up to here, n^2 one-byte comparisons beat n scattered additions under XLA
 
 
+@dataclass(frozen=True)
 class Bootstrap(Resampling):
     """Its counts are drawn on the device."""
+
+    traceable = True
 
     def counts(self, sample: Sample, keys: Keys, batch: Batch) -> Counts:
         return bootstrap_counts(keys, sample.units, n_units=sample.n_units)
 
 
-@kernel(resident=True)
+@kernel(resident=True, shared_loops=True)
 def bootstrap_counts(xp: Module, keys: Keys, units: Annotated[Array, "n"] | None, *, n_units: int) -> Counts:
     """How often each row is drawn, when `units` gives the group that it is drawn with."""
     drawn = random.integers(xp, keys, n_units)
     by_comparing = xp is not np and n_units <= _COMPARISON_LIMIT
     counts = _count_by_comparing(xp, drawn) if by_comparing else _count_by_adding(xp, drawn)
-    return counts if units is None else counts[:, units]
+    if units is not None:
+        counts = counts[:, units]
+    if xp is np:
+        return counts
+    return in_one_loop(xp, [counts[None].astype(float)])[0]  # or each use would count again
 
 
 def _count_by_comparing(xp: Module, drawn: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from .._blocks.block import Block, Sample
 from .._engine import random
 from .._engine.random import for_purpose
+from .._engine.tracing import at_hand
 from .base import Splitting
 
 
@@ -14,6 +15,7 @@ from .base import Splitting
 class RandomFolds(Splitting):
     """Of equal numbers of rows, or of groups, as near as can be."""
 
+    traceable = True
     count: int
 
     def is_random(self, sample: Sample) -> bool:
@@ -30,19 +32,18 @@ def _present_units(block: Block) -> np.ndarray | None:
     """(G, units, C) flags, or None if every problem has them all."""
     if block.counts is None:
         return None
-    present = np.asarray(block.counts) > 0
+    present = at_hand(block.counts) > 0
     if block.sample.units is None:
         return present
-    by_unit = np.zeros((block.designs, block.sample.n_units, block.per_design), bool)
-    design, row, column = np.nonzero(present)
-    by_unit[design, block.sample.units[row], column] = True
-    return by_unit
+    _, first_rows = np.unique(block.sample.units, return_index=True)  # a group's rows go together
+    return present[:, first_rows]
 
 
 @dataclass(frozen=True, eq=False)
 class GivenFolds(Splitting):
     """The same ones for every problem."""
 
+    traceable = True
     count: int
     by_row: np.ndarray  # (n,) labels
 

@@ -5,6 +5,8 @@ large problems with coefficients, the rows are sorted by label: one pass then gi
 the fits, and another all the predictions.
 """
 
+import functools
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple, Self
@@ -12,14 +14,16 @@ from typing import Annotated, Any, NamedTuple, Self
 import numpy as np
 
 from .._basics.shapes import Array, Module
-from .._blocks.block import Block, Rows
+from .._blocks.block import Block
 from .._blocks.fits import Cost, Fits
 from .._blocks.sorted_rows import SortedRows, Unions
-from .._engine.batches import Batch, Batches, batch_size
+from .._engine.batches import Batch, Pace
 from .._engine.constant import aligned_empty
+from .._engine.draws import each_batch
 from .._engine.kernel import kernel
-from .._engine.run import run
+from .._engine.results import Sum, Summed
 from .._engine.target import present_target
+from .._engine.tracing import at_hand, constant, is_tracing
 from .._linear.fits import LinearFits
 from .._linear.moments import is_wide
 from .base import Splitting
@@ -38,12 +42,14 @@ class Splits:
     serving: np.ndarray  # (labels, R) the fits that predict each label's rows; -1 for none
 
     @classmethod
-    def of_folds(cls, count: int, spare_labels: int = 0, trains: Callable = np.not_equal) -> Self:
+    def of_folds(cls, count: int, spare_labels: int = 0, trains: Callable = operator.ne) -> Self:
         return cls(count, trains, np.append(np.arange(count), np.full(spare_labels, -1))[:, None])
 
     @classmethod
     def of(cls, folds: Splitting) -> Self:
-        return cls.of_folds(folds.count, folds.spare_labels, folds.trains)
+        return cls.of_folds(
+            folds.count, folds.spare_labels, operator.ne if folds.trains_on_the_rest else folds.trains
+        )
 
     @classmethod
     def of_nested_folds(cls, count: int, outer: np.ndarray) -> Self:
@@ -54,9 +60,13 @@ class Splits:
         first, second = np.divmod(pairs, count)
 
         def trains(fit: np.ndarray, label: np.ndarray) -> np.ndarray:
-            return (label != first[fit]) & (label != second[fit])
+            return (label != at_hand(first)[fit]) & (label != at_hand(second)[fit])
 
         return cls(len(pairs), trains, serving.reshape(count, len(outer)))
+
+    @property
+    def traceable(self) -> bool:
+        return self.trains is operator.ne
 
     @property
     def n_labels(self) -> int:
@@ -68,10 +78,15 @@ class Splits:
             self.trains(fits, np.arange(self.n_labels)[:, None]), (self.n_labels, len(fits))
         )
 
+    def counts(self, fits: Array, labels: Array) -> Array:
+        """(G, n, C B) flags for the rows that each trains on."""
+        flags = self.trains(fits, labels[..., None]) if is_tracing() else self.kept(fits).take(labels, 0)
+        return flags.reshape(*labels.shape[:2], -1)
+
     def tested(self, labels: np.ndarray) -> np.ndarray | None:
         """Flags for the rows that some fit predicts, or None if all are."""
         has_fit = self.serving[:, 0] >= 0
-        return None if has_fit.all() else has_fit[labels]
+        return None if has_fit.all() else at_hand(has_fit)[labels]
 
 
 class Refit(NamedTuple):
@@ -91,37 +106,32 @@ class HeldOut(NamedTuple):
 class _Part(NamedTuple):
     """What a route keeps of one batch of fits."""
 
-    values: np.ndarray
+    values: Any
     lost_rank: int
 
 
 def held_out(
     block: Block,
     solvers: Sequence[Callable[[Block], Refit]],
-    labels: np.ndarray,
+    labels: Array,
     splits: Splits,
     cost: Cost,
     linear: bool,
+    traceable: bool = False,
 ) -> list[HeldOut]:
     """For each solver, on the same folds, by (G, n, C) labels. If `linear`, all give `LinearFits`."""
-    route = _route(block, splits, cost, linear).of(block, labels, splits)
-    merged: dict[int, np.ndarray] = {}
+    pace = Pace(cost.values, cost.seconds, block.size, traceable=traceable, most=splits.n_fits, remote=False)
+    sorts = linear and not pace.fuses and sorts_rows(block, splits, cost)
+    route = (_FromSortedRows if sorts else _FromAllRows).of(block, labels, splits)
+    merged: dict[int, Array] = {}
     lost_rank = [0] * len(solvers)
-
-    def work(fits: Batch) -> list[_Part]:
-        kept = splits.kept(fits.ids)
-        counts = kept.take(labels, 0).reshape(*labels.shape[:2], -1)
-        folds = block.copies("fold", fits).reweighted(counts, route.unions(kept))
-        refits = (solve(folds) for solve in solvers)
-        return [_Part(route.part(refit.fits, fits), refit.lost_rank) for refit in refits]
 
     def collect(_: Batch, parts: list[_Part]) -> None:
         for place, part in enumerate(parts):
-            merged[place] = route.merge(merged[place], part.values) if place in merged else part.values
+            merged[place] = route.merge(merged.get(place), part.values)
             lost_rank[place] += part.lost_rank
 
-    size = batch_size(cost.values, cost.seconds, block.size, most=splits.n_fits)
-    run(work, Batches(splits.n_fits, size), collect, label="Folds", values=cost.values * size * block.size)
+    each_batch(functools.partial(_fit_folds, route, list(solvers)), splits.n_fits, collect, pace, "Folds")
     predictions = (route.predictions(values) for values in merged.values())
     return [
         HeldOut(predicted.reshape(*predicted.shape[:3], -1), lost)
@@ -129,39 +139,51 @@ def held_out(
     ]
 
 
-def _route(block: Block, splits: Splits, cost: Cost, linear: bool) -> "type[_FromAllRows | _FromSortedRows]":
+def _fit_folds(
+    route: "_FromAllRows | _FromSortedRows", solvers: list[Callable[[Block], Refit]], fits: Batch
+) -> list[_Part]:
+    counts = route.splits.counts(fits.ids, at_hand(route.labels))
+    folds = route.block.copies("fold", fits).reweighted(counts, route.unions(fits))
+    refits = (solve(folds) for solve in solvers)
+    return [_Part(route.part(refit.fits, fits), refit.lost_rank) for refit in refits]
+
+
+def sorts_rows(block: Block, splits: Splits, cost: Cost) -> bool:
+    """Whether that is the route for models with coefficients."""
     m = block.sample.p + 2
     n_labels = splits.n_labels
     too_large = n_labels * m * m * block.size > _MOST_SORTED_VALUES or n_labels > _MOST_SORTED_LABELS
-    if not linear or too_large or present_target().accelerator:
-        return _FromAllRows
+    if too_large or present_target().accelerator or is_tracing():
+        return False
     each_fit = block.sample.n * m * m + (2 * m + 60) * cost.values  # its moments, and its stored predictions
     repays = each_fit * splits.n_fits >= _WORTH_SORTING * (n_labels + 1) ** 2
-    return _FromSortedRows if repays or is_wide(block.sample.p) else _FromAllRows
+    return repays or is_wide(block.sample.p)
 
 
 @dataclass(frozen=True)
 class _FromAllRows:
     """Its parts are (S, G, n, C, R) predictions, with 0 for those that other batches make."""
 
-    rows: Rows
-    serving: np.ndarray  # (G, n, C, R) the fits that predict each row
+    block: Block
+    labels: Array
+    splits: Splits
 
     @classmethod
-    def of(cls, block: Block, labels: np.ndarray, splits: Splits) -> Self:
-        return cls(block.rows, splits.serving.astype(np.int32)[labels])
+    def of(cls, block: Block, labels: Array, splits: Splits) -> Self:
+        return cls(block, constant(labels), splits)
 
-    def unions(self, kept: np.ndarray) -> None:
+    def unions(self, fits: Batch) -> None:
         return None
 
-    def part(self, fits: Fits, batch: Batch) -> np.ndarray:
-        return _pick(fits.predict(self.rows), self.serving, batch.start, batch.count)
+    def part(self, fits: Fits, batch: Batch) -> Summed:
+        predicted = fits.predict(self.block.rows)
+        serves = self.splits.serving[..., None] == batch.ids
+        return Summed(lambda counted: _pick(predicted, self.labels, serves & counted))
 
-    def merge(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
-        # What comes from a device cannot be written to.
-        return np.add(earlier, later, out=earlier if earlier.flags.writeable else None)
+    def merge(self, earlier: Array | None, later: Sum) -> Array:
+        return later.value if earlier is None else earlier + later.value
 
-    def predictions(self, merged: np.ndarray) -> np.ndarray:
+    def predictions(self, merged: Array) -> Array:
         return merged
 
 
@@ -169,14 +191,12 @@ class _FromAllRows:
 def _pick(
     xp: Module,
     predicted: Annotated[Array, "S G n _"],
-    serving: Annotated[Array, "G n C R"],
-    first: Array,
-    count: Array,
+    labels: Annotated[Array, "G n C"],
+    serves: Annotated[Array, "labels R B"],
 ) -> Annotated[Array, "S G n C R"]:
-    index = serving[None] - first
-    in_batch = (index >= 0) & (index < count)
-    by_fit = predicted.reshape(len(predicted), *serving.shape[:3], -1)
-    return xp.where(in_batch, xp.take_along_axis(by_fit, xp.where(in_batch, index, 0), -1), 0)
+    place = xp.where(serves.any(2), serves.argmax(2), -1).astype(np.int32)[labels][None]
+    by_fit = predicted.reshape(len(predicted), *labels.shape, -1)
+    return xp.where(place >= 0, xp.take_along_axis(by_fit, xp.maximum(place, 0), -1), 0)
 
 
 @dataclass(frozen=True)
@@ -184,32 +204,34 @@ class _FromSortedRows:
     """Its parts are (S, q, G, C, fits) coefficients."""
 
     block: Block
+    labels: np.ndarray
+    splits: Splits
     sorted_rows: SortedRows
-    serving: np.ndarray  # (labels, R)
 
     @classmethod
     def of(cls, block: Block, labels: np.ndarray, splits: Splits) -> Self:
         live = block.live.reshape(block.keys.shape)
-        return cls(block, SortedRows(labels, splits.n_labels, live), splits.serving)
+        return cls(block, labels, splits, SortedRows(labels, splits.n_labels, live))
 
-    def unions(self, kept: np.ndarray) -> Unions:
-        return Unions(self.sorted_rows, kept.T)
+    def unions(self, fits: Batch) -> Unions:
+        return Unions(self.sorted_rows, self.splits.kept(fits.ids).T)
 
-    def part(self, fits: LinearFits, batch: Batch) -> np.ndarray:
-        coef = np.asarray(fits.coef)
-        return coef.reshape(*coef.shape[:2], *self.block.keys.shape, -1)[..., : batch.count]
+    def part(self, fits: LinearFits, batch: Batch) -> Array:
+        return fits.coef
 
-    def merge(self, earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
-        return np.concatenate([earlier, later], -1)
+    def merge(self, earlier: np.ndarray | None, later: np.ndarray) -> np.ndarray:
+        later = later.reshape(*later.shape[:2], *self.block.keys.shape, -1)
+        return later if earlier is None else np.concatenate([earlier, later], -1)
 
     def predictions(self, merged: np.ndarray) -> np.ndarray:
         S, q, G, C, _ = merged.shape
-        R = self.serving.shape[1]
+        serving = self.splits.serving
+        R = serving.shape[1]
         X = np.asarray(self.block.rows.centred)
         linear = aligned_empty((S, G, self.block.sample.n, C, R))
         linear.swapaxes(2, 3)[:, ~self.sorted_rows.live] = 0
         for design, column, label, rows in self.sorted_rows.pieces(max(q, S * R)):
-            coef = merged[:, :, design, column, self.serving[label]]
+            coef = merged[:, :, design, column, serving[label]]
             flat = X[design].take(rows, 0) @ coef.swapaxes(0, 1).reshape(q, -1)
             linear[:, design, :, column][:, rows] = flat.reshape(len(rows), S, R).swapaxes(0, 1)
         with np.errstate(all="ignore"):

@@ -13,6 +13,7 @@ from .base import Resampling
 class Subsample(Resampling):
     """So many of the rows, or of the groups."""
 
+    traceable = True
     kept: int
 
     def counts(self, sample: Sample, keys: Keys, batch: Batch) -> Counts:

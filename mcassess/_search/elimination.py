@@ -43,6 +43,12 @@ class Unrolled(NamedTuple):
         """The response's corner."""
         return (self.train if self.test is None else self.test)[-1][-1]
 
+    def leaves(self) -> list[Array]:
+        """The score with each subset of the columns. The first column has the highest bit of its number."""
+        if self.width == 1:
+            return [self.score]
+        return self.skip().leaves() + self.include().leaves()
+
     def skip(self) -> "Unrolled":
         """Leave the first column out of the model."""
         return Unrolled(_rest(self.train), None if self.test is None else _rest(self.test))

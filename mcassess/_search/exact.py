@@ -1,4 +1,4 @@
-"""Exact search of every problem in a block. `search` chooses the fastest route that is safe for each."""
+"""Exact search of every problem in a block. Each takes the fastest route that is safe for it."""
 
 from typing import NamedTuple
 
@@ -8,11 +8,12 @@ from .._blocks.block import Block
 from .._engine.batches import ceil_div, chunks, spans
 from .._engine.limits import NO_DEADLINE, Deadline, in_words, require_time
 from .._engine.run import available_threads
-from .._engine.target import RunsOn, present_target, running_on
+from .._engine.target import NO_WORK, RunsOn, Workload, present_target, running_on
+from .._engine.tracing import exceptions
 from .._linear.criteria import Criterion
 from .._linear.factor import factors_of, own_factor
 from .._linear.moments import moments_of
-from . import bitsets, seeds
+from . import bitsets, few_terms, seeds
 from .bound import dependencies, on_factors, on_moments
 from .enumeration import driver
 from .enumeration.scorers import Scorers
@@ -26,45 +27,62 @@ _COMPILE_SECONDS = 10  # a shorter time limit is better spent searching under Nu
 
 def best_terms(block: Block, space: Space, criterion: str | None, sizes: int) -> np.ndarray:
     """(S, N, T) flags: the best model by a criterion, or else the best of each of the largest `sizes`."""
-    if criterion is None:
-        least_size = space.max_size + 1 - sizes
-        found = search(block, space, least_size=least_size)
-        step = bitsets.sizes(found.codes) - least_size
+    least_size = space.max_size + 1 - sizes
+    ranking = None if criterion is None else Criterion.of(block, criterion)
+    if _has_few_terms(block, space):
+        winners = few_terms.winners(block, space, ranking, least_size)
+        selected = winners.terms
+        problems = exceptions(~winners.safe & block.live)
     else:
-        found = search(block, space, criterion=criterion)
-        step = np.zeros_like(found.problem)
-    selected = np.tile(space.forced, (sizes if criterion is None else 1, block.size, 1))
+        selected = np.tile(space.forced, (sizes, block.size, 1))
+        problems = np.flatnonzero(block.live)
+    if not len(problems):
+        return selected
+
+    if ranking is None:
+        objective = Objective.of_each_size(space, block.size, 1, least_size=least_size)
+    else:
+        objective = Objective.of_any_size(space, block.size, ranking)
+    found = _by_pruning(block, objective, problems, NO_DEADLINE, _equal_lanes(block))
+    step = bitsets.sizes(found.codes) - least_size if ranking is None else 0
     selected[step, found.problem] = bitsets.unpack(found.codes, len(space.terms))
     return selected
 
 
-def search(
-    block: Block,
-    space: Space,
-    *,
-    criterion: str | None = None,
-    n_best: int = 1,
-    least_size: int = 0,
-    deadline: Deadline = NO_DEADLINE,
-    n_lanes: int | None = None,
-) -> Found:
-    """Each problem's best model by a criterion; or else its `n_best` by RSS of each size from `least_size`.
-
-    `n_lanes` problems share a tree. By default the block is cut into equal parts of about `lanes`.
-    """
-    if criterion is None:
-        objective = Objective.of_each_size(space, block.size, n_best, least_size=least_size)
-    else:
-        objective = Objective.of_any_size(space, block.size, Criterion.of(block, criterion))
+def search(block: Block, space: Space, n_best: int, deadline: Deadline, n_lanes: int) -> Found:
+    """Each problem's `n_best` models of each size, by RSS. `n_lanes` problems share a tree."""
+    objective = Objective.of_each_size(space, block.size, n_best)
     problems = np.flatnonzero(block.live)
+    if n_best == 1 and _has_few_terms(block, space):
+        winners = few_terms.winners(block, space, None, space.min_size, padded_to=n_lanes)
+        found = _as_found(block, space, winners)
+        if winners.safe.all():
+            return found
+        return found.merged(_by_pruning(block, objective, np.flatnonzero(~winners.safe), deadline, n_lanes))
+    return _by_pruning(block, objective, problems, deadline, n_lanes)
 
+
+def _as_found(block: Block, space: Space, winners: few_terms.Winners) -> Found:
+    """Those of the problems that are safe."""
+    problems = np.flatnonzero(winners.safe)
+    terms = winners.terms.swapaxes(0, 1)[problems].reshape(-1, len(space.terms))
+    rank = block.sample.intercept + len(space.forced_columns) + terms[:, space.free] @ space.free_widths
+    rss = winners.rss.T[problems].ravel()
+    return Found(problems.repeat(len(winners.rss)), bitsets.pack(terms), rank, {"rss": rss}, proven=True)
+
+
+def _by_pruning(
+    block: Block, objective: Objective, problems: np.ndarray, deadline: Deadline, n_lanes: int
+) -> Found:
+    """Or by enumerating each problem alone, where pruning would not pay."""
+    space = objective.space
     if _is_small(block, space):
         with running_on(RunsOn.NUMPY):
             return _by_enumeration(block, objective, problems, deadline)
     if _enumerates(space, block.sample.n):
         return _by_enumeration(block, objective, problems, deadline)
 
-    trees = _by_trees(block, objective, problems, n_lanes or _equal_lanes(block), deadline)
+    trees = _by_trees(block, objective, problems, n_lanes, deadline)
     unsolved = trees.unsafe
     most_parts = _most_parts(space, len(unsolved))
     if most_parts >= 2:
@@ -75,6 +93,10 @@ def search(
 
 
 # --- What each route costs ---
+
+
+def _has_few_terms(block: Block, space: Space) -> bool:
+    return not block.is_alone and few_terms.suits(space, present_target().compiled)
 
 
 def _is_small(block: Block, space: Space) -> bool:
@@ -117,12 +139,17 @@ def seconds(space: Space, by_criterion: bool) -> float:
     return 1e-8 * n_free**2 * (n_free + n_nodes)
 
 
-def seconds_to_save(space: Space, n: int, deadline: Deadline) -> float:
-    """What compiling could save in one search for the best of each size."""
+def workload(space: Space, n: int, problems: int, deadline: Deadline) -> Workload:
+    """Of so many searches for the best of each size."""
     uses_kernels = space.is_dense or not _enumerates(space, n)
     if uses_kernels and deadline.seconds > _COMPILE_SECONDS:
-        return seconds(space, by_criterion=False)
-    return 0
+        return Workload(problems * seconds(space, by_criterion=False), 3, 2)
+    return NO_WORK
+
+
+def runs_on(space: Space, n: int) -> RunsOn:
+    """A tree's frontier is kept on the host."""
+    return RunsOn.KERNELS if _enumerates(space, n) or few_terms.suits(space, compiled=True) else RunsOn.CPU
 
 
 def require_feasible(space: Space, n: int, by_criterion: bool, problems: int = 1) -> None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from .._basics.caching import cached_property
 from .._engine.limits import in_words, require_memory, require_time
+from .._engine.target import NO_WORK, Workload
 from .._linear.criteria import Criteria, Criterion
 from . import bitsets
 from .enumeration import driver
@@ -35,9 +36,10 @@ class Exhaustive:
         return min(self._count, driver.COUNTLESS) * sum(costs.get(name, 1) for name in names)
 
     @property
-    def seconds_to_save(self) -> float:
-        """By compiling."""
-        return 4e-8 * self._work if self.space.is_dense else 0
+    def workload(self) -> Workload:
+        return (
+            Workload(4e-8 * self._work, speedup=10, compile_seconds=1.5) if self.space.is_dense else NO_WORK
+        )
 
     def require_feasible(self) -> None:
         space = self.space

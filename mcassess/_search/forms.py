@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from .._basics.caching import remembered
+from .._basics.shapes import Array
 from .._blocks.block import Block
 from .._linear.moments import moments_of, pivot_floor
 from .._linear.sweep import SearchForms, search_forms
@@ -10,9 +12,17 @@ from .space import Space
 
 def forms_of(block: Block, space: Space, invert: bool, problems: np.ndarray | None = None) -> SearchForms:
     """Without `invert`, `inverse` means nothing and `condition` covers the forced columns alone."""
-    moments = moments_of(block)
-    if problems is not None:
-        moments = np.asarray(moments).take(problems, 2)
+    if problems is None:
+        return _of_every_problem(block, space, invert)
+    return _from_moments(np.asarray(moments_of(block)).take(problems, 2), block, space, invert)
+
+
+@remembered
+def _of_every_problem(block: Block, space: Space, invert: bool) -> SearchForms:
+    return _from_moments(moments_of(block), block, space, invert)
+
+
+def _from_moments(moments: Array, block: Block, space: Space, invert: bool) -> SearchForms:
     forced = list(1 + space.forced_columns)
     if block.sample.intercept:
         forced.insert(0, 0)

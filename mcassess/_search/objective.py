@@ -39,6 +39,13 @@ class Found:
             proven=all(part.proven for part in parts),
         )
 
+    def merged(self, other: Self) -> Self:
+        """With the subsets of other problems of the same block."""
+        both = self.joined([self, other], [0, 0])
+        order = both.problem.argsort(kind="stable")
+        scores = {name: values[order] for name, values in both.scores.items()}
+        return type(self)(both.problem[order], both.codes[order], both.rank[order], scores, both.proven)
+
 
 class Models(NamedTuple):
     """L models, each of one problem."""

@@ -11,6 +11,7 @@ from .._engine.batches import Batch
 from .._engine.fork import survives_fork
 from .._engine.random import for_draws, for_purpose
 from .._engine.target import RunsOn, job
+from .._engine.tracing import array_module
 from .._families.base import draw_responses
 from .._families.gaussian import Gaussian
 from .._user_code.functions import Program
@@ -77,9 +78,11 @@ class DataSets:
 
     def _draw(self, sample: Sample, keys: np.ndarray, live: np.ndarray) -> tuple[Block, Array]:
         rows, mean = self.source.draw(for_purpose(keys, "rows").ravel(), sample.n)
-        sigma = self.sigma if sample.n == len(self.sigma) else np.resize(self.sigma, (sample.n, 1))
+        sigma = (
+            self.sigma if sample.n == len(self.sigma) else array_module().resize(self.sigma, (sample.n, 1))
+        )
         y = draw_responses(self.noise_keys(keys), mean, sigma, family=self.family)
-        return Block(sample, rows, y, np.array([self.source.y_origin]), keys, live), mean
+        return Block(sample, rows, y, array_module().array([self.source.y_origin]), keys, live), mean
 
     @survives_fork
     def __call__(self, index: int) -> tuple[np.ndarray, np.ndarray]:

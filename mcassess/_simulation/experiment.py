@@ -1,34 +1,38 @@
 """Replicates of a truth: draw data sets, apply procedures and methods, and sum up the outcome."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 from .._basics import checks
-from .._basics.caching import cached_property
+from .._basics.caching import Remembering, cached_property, remembered
 from .._basics.shapes import Array
 from .._blocks.block import Block
-from .._engine.batches import GROUPS, Batch, Batches, batch_size
+from .._engine.batches import GROUPS, Batch, Pace
+from .._engine.draws import batch_runner
 from .._engine.run import run
-from .._engine.target import job
+from .._engine.target import RunsOn, job, running_on
 from .._linear.moments import is_wide
 from .._methods import catalogue
 from .._methods.evaluation import Evaluation
+from .._methods.options import MethodOptions
+from .._metrics.base import RowLoss
 from .._metrics.squared import SQUARED_ERROR
 from .._procedures.fused import FusedReplicates, ReplicatesRequest
+from .data_sets import DataSets
 from .population import Population
-from .quantities import Entrant, Measured, Summariser
+from .quantities import Entrant, Measured, Replicated, Summariser
 from .setup import Setup
 from .sources.normal import NormalRows
 from .summary import Layout, Summary, absorb
 
-_FUSED_ROWS_A_VALUE = 3  # a fused batch stores no rows, but counts some, so that it stays short
-_FUSED_PRODUCTS_A_VALUE = 100
+_COPIES_OF_A_RESPONSE = 4
+_REFITS_AT_ONCE = 200  # of one replicate, in a kernel
 
 
 @dataclass(frozen=True, eq=False)
-class Experiment:
+class Experiment(Remembering):
     """A setup that has been tried on its first replicate. Call it with each batch."""
 
     setup: Setup
@@ -39,14 +43,14 @@ class Experiment:
     def of(cls, setup: Setup) -> Self:
         """What is refused is refused here, before any work."""
         data = setup.data
-        with job(runs_on=setup.runs_on):
+        with job(runs_on=setup.runs_on.in_steps):
             block, mean = data.block(Batch.single())
             methods = {
                 name: catalogue.valid(setup.methods[name], fitter, block, setup.options, setup.methods_named)
                 for name, fitter in setup.fitters.items()
             }
             populations = _populations(setup)
-            fused = _fused_route(setup, block, mean, set().union(*methods.values()))
+            fused = _fused_route(setup, block, mean, frozenset().union(*methods.values()))
         _warn_of_tails(setup)
         entrants = {
             name: Entrant(fitter, methods[name], populations[name]) for name, fitter in setup.fitters.items()
@@ -70,7 +74,7 @@ class Experiment:
         return {name: one.sampled_rows for name, one in populations.items() if one and one.sampled_rows}
 
     @cached_property
-    def values(self) -> int:
+    def _values(self) -> int:
         """The size of one replicate's largest array, with all its folds at once."""
         setup = self.setup
         n = setup.data.sample.n
@@ -79,7 +83,7 @@ class Experiment:
             (len(one.population.scale) for one in self.entrants.values() if one.population), default=0
         )
         if self.fused is not None:
-            return max(points, p + 2, n // _FUSED_ROWS_A_VALUE, n * p // _FUSED_PRODUCTS_A_VALUE)
+            return max(points, p + 2, _COPIES_OF_A_RESPONSE * n)
         refits = max(setup.refits.values())
         folds = max(1, min(refits, setup.options.folds.count))
         largest = max(setup.cost.values * folds, points * setup.cost.models)
@@ -89,58 +93,93 @@ class Experiment:
         copies = max(3 if is_wide(p) else 2, p // 3 if refits else 0)
         return max(largest, copies * n * (p + 2))
 
-    def batch_size(self) -> int:
-        """Few replicates where each is resampled: the resamples then fill the block."""
+    @property
+    def pace(self) -> Pace:
+        """On the present target."""
         setup = self.setup
         refits = max(setup.refits.values())
-        if refits > setup.options.folds.count:
-            return batch_size(self.values, setup.fit_seconds, most=GROUPS)
-        return batch_size(self.values, setup.fit_seconds * (1 + refits / 4))
+        if self.fused is not None or setup.traceable:
+            kept = sum(layout.kept_values for layout in self.layouts.values())
+            at_once = max(1, min(refits, _REFITS_AT_ONCE) // setup.options.folds.count)
+            fused = Pace(self._values, setup.seconds / at_once, refits=at_once, traceable=True, kept=4 * kept)
+            if fused.fuses:
+                return fused
+        if refits > setup.options.folds.count:  # the resamples then fill the block
+            return Pace(self._values, setup.fit_seconds, most=GROUPS)
+        return Pace(self._values, setup.fit_seconds * (1 + refits / 4))
+
+    @property
+    def runs_on(self) -> RunsOn:
+        runs_on = self.setup.runs_on
+        return runs_on if self.fused is not None or self.setup.traceable else runs_on.in_steps
 
     def summaries(self, stop: int, start: int = 0, label: str | None = None) -> dict[str, Summary]:
         """Of those replicates."""
         totals: dict[str, Summary] = {}
-        size = self.batch_size()
-        batches = Batches(stop, size, start)
-        run(
-            self,
-            batches,
-            lambda _, part: absorb(totals, part),
-            label=label,
-            values=size * self.values,
-            remote=True,
-        )
+        with running_on(self.runs_on):
+            pace = self.pace
+            batches = pace.batches(stop, start)
+            values = pace.values_in_flight(batches.padded)
+            run(self, batches, lambda _, part: absorb(totals, part), label=label, values=values, remote=True)
         return totals
 
     def __call__(self, batch: Batch) -> dict[str, Summary]:
         setup = self.setup
-        summaries = {}
-        for name, measured in self._measured(batch):
-            summarise = Summariser(
-                setup.data, setup.loss, self.entrants[name].population, self.layouts[name], setup.keep
-            )
-            summaries[name] = summarise(measured, batch)
-        return {name: summaries[name] for name in self.entrants}
+        with running_on(self.runs_on):
+            found = _runner(self, self.pace)(batch)
+        return {
+            name: Summariser(setup.data, layout, setup.keep)(replicated, batch)
+            for (name, layout), replicated in zip(self.layouts.items(), found, strict=True)
+        }
 
-    def _measured(self, batch: Batch) -> Iterator[tuple[str, Measured]]:
-        data = self.setup.data
-        if self.fused is not None:
-            found = self.fused(data.noise_keys(data.keys(batch)), batch.count)
-            for name, (fits, quantities) in zip(self.entrants, found, strict=True):
-                yield name, Measured(fits, quantities)
-            return
 
-        block, mean = data.block(batch)
-        for methods in dict.fromkeys(entrant.methods for entrant in self.entrants.values()):
-            # Procedures with the same methods share each resample and fold, and so its moments.
-            alike = {
-                name: entrant.fitter for name, entrant in self.entrants.items() if entrant.methods == methods
-            }
-            evaluation = Evaluation.of(block, alike.values(), methods, self.setup.options, detailed=False)
-            for name, model, findings in zip(
-                alike, evaluation.models, catalogue.evaluate(evaluation), strict=True
-            ):
-                yield name, Measured.of(model, findings, data, mean)
+@remembered
+def _runner(experiment: Experiment, pace: Pace) -> Callable[[Batch], list[Replicated]]:
+    setup = experiment.setup
+    data = setup.data
+    entrants = list(experiment.entrants.values())
+    if pace.fuses:
+        if data.source.fixed and experiment.fused is None:
+            first, _ = data.block(Batch.single())
+            entrants = [replace(one, fitter=one.fitter.for_tracing(first)) for one in entrants]
+        data = replace(data, source=replace(data.source, support=None))  # so that another compiles nothing
+    work = functools.partial(_replicate, data, entrants, setup.options, experiment.fused, setup.keep)
+    return batch_runner(work, pace)
+
+
+def _replicate(
+    data: DataSets,
+    entrants: list[Entrant],
+    options: MethodOptions,
+    fused: FusedReplicates | None,
+    keep: bool,
+    batch: Batch,
+) -> list[Replicated]:
+    loss = cast(RowLoss, options.metrics[0])
+    if fused is None:
+        measured = _measured(data, entrants, options, batch)
+    else:
+        measured = [Measured(*found) for found in fused(data.noise_keys(data.keys(batch)))]
+    return [
+        one.completed(data, loss, entrant.population, batch, keep)
+        for entrant, one in zip(entrants, measured, strict=True)
+    ]
+
+
+def _measured(
+    data: DataSets, entrants: list[Entrant], options: MethodOptions, batch: Batch
+) -> list[Measured]:
+    """Procedures with the same methods share each resample and fold, and so its moments."""
+    block, mean = data.block(batch)
+    found = {}
+    for methods in dict.fromkeys(entrant.methods for entrant in entrants):
+        alike = [entrant for entrant in entrants if entrant.methods == methods]
+        evaluation = Evaluation.of(block, [one.fitter for one in alike], methods, options, detailed=False)
+        for entrant, model, findings in zip(
+            alike, evaluation.models, catalogue.evaluate(evaluation), strict=True
+        ):
+            found[entrant] = Measured.of(model, findings, data, mean)
+    return [found[entrant] for entrant in entrants]
 
 
 def _populations(setup: Setup) -> dict[str, Population | None]:
@@ -156,7 +195,7 @@ def _populations(setup: Setup) -> dict[str, Population | None]:
     return {name: population(squared and fitter.traits.linear) for name, fitter in setup.fitters.items()}
 
 
-def _fused_route(setup: Setup, first: Block, mean: Array, methods: set[str]) -> FusedReplicates | None:
+def _fused_route(setup: Setup, first: Block, mean: Array, methods: frozenset[str]) -> FusedReplicates | None:
     data = setup.data
     if not (data.source.fixed and setup.loss == SQUARED_ERROR):
         return None

@@ -1,14 +1,15 @@
 """Measure a batch of replicates, and sum the measurements up."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from .._basics.shapes import Array
-from .._blocks.fits import Fits
 from .._engine.batches import Batch
-from .._linear.fits import LinearFits
+from .._engine.results import Summed
+from .._engine.tracing import array_module
+from .._linear.fits import LinearFits, from_zero
 from .._methods.evaluation import Model
 from .._methods.outcome import Findings, Mishaps
 from .._metrics.base import RowLoss
@@ -19,7 +20,7 @@ from .data_sets import DataSets
 from .population import Population
 from .summary import Layout, Summary, part_deviations
 from .tally import Tally
-from .true_error import PopulationError, in_sample_error, population_error
+from .true_error import PopulationError, error_sums, in_sample_error, population_error
 
 _OF_A_KNOWN_MODEL = ("true_positives", "false_positives", "exact_recovery")
 
@@ -49,6 +50,18 @@ class Entrant:
         )
 
 
+class Replicated(NamedTuple):
+    """What is kept of one procedure's fits to a batch of replicates."""
+
+    quantities: dict[str, Array]  # (S, N) each
+    intervals: dict[str, tuple[Array, Array]]
+    selected: Array | None  # (S, T, N)
+    coef: Array | None  # (S, q, N), if they are to be kept
+    by_part: Array  # (S, parts, N) of the error on the population
+    error_sums: Any  # (S, t, groups) of the errors at its points, where they split into bias and variance
+    mishaps: Mishaps
+
+
 @dataclass(frozen=True)
 class Measured:
     """What one procedure's fits show at their own rows. Arrays are (S, N)."""
@@ -75,63 +88,82 @@ class Measured:
         }
         return cls(model.fits, quantities, intervals, findings.mishaps)
 
+    def completed(
+        self, data: DataSets, loss: RowLoss, population: Population | None, batch: Batch, keep: bool
+    ) -> Replicated:
+        """With their errors on the population."""
+        fits = self.fits
+        found = dict(self.quantities)
+        known = ~array_module().isnan(sum(found.values()))
+        if population is None:
+            error = PopulationError(found["in_sample"][:, None])
+        else:
+            error = population_error(data, loss, population, data.keys(batch), fits)
+            found["in_sample" if data.source.fixed else "out_of_sample"] = error.by_part.mean(1)
+        sums = None
+        if error.at_points is not None:
+            sums = Summed(lambda counted: error_sums(error.at_points, known & counted, batch.membership))
+        selected = getattr(fits, "selected", None)
+        return Replicated(
+            quantities=found,
+            intervals=self.intervals,
+            selected=None if selected is None else selected.swapaxes(1, 2),
+            coef=fits.coef if keep and isinstance(fits, LinearFits) else None,
+            by_part=error.by_part,
+            error_sums=sums,
+            mishaps=self.mishaps,
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Summariser:
-    """Turns one procedure's measurements into a `Summary`."""
+    """Turns one procedure's replicates into a `Summary`."""
 
     data: DataSets
-    loss: RowLoss
-    population: Population | None
     layout: Layout
     keep: bool
 
-    def __call__(self, measured: Measured, batch: Batch) -> Summary:
-        found = dict(measured.quantities)
+    def __call__(self, replicated: Replicated, batch: Batch) -> Summary:
+        found = dict(replicated.quantities)
         if "model_size" in self.layout.quantities:
-            found |= _of_selection(measured.fits.selected, self.data.source.support)
-        counted = batch.live & ~np.isnan(sum(found.values()))
-        if self.population is None:
-            error = PopulationError.without_points(found["in_sample"][:, None])
-        else:
-            keys = self.data.keys(batch)
-            error = population_error(self.data, self.loss, self.population, keys, measured.fits, counted)
-            found["in_sample" if self.data.source.fixed else "out_of_sample"] = error.by_part.mean(1)
+            found |= _of_selection(replicated.selected, self.data.source.support)
+        counted = ~np.isnan(list(found.values())).any(0)
         found["optimism"] = found["in_sample"] - found["train"]
-        counted &= ~np.isnan(error.by_part).any(1)
 
         values = np.stack([found[quantity] for quantity in self.layout.quantities], 1)
-        by_part = np.where(counted[:, None], error.by_part, 0)
+        by_part = np.where(counted[:, None], replicated.by_part, 0)
         targets = [found[target] for target in ("in_sample", "out_of_sample") if target in found]
         intervals = {
-            method: [_by_replicate(np.where(counted[:, None], np.stack([*ends, *targets], 1), np.nan), batch)]
-            for method, ends in measured.intervals.items()
+            method: [_by_replicate(np.where(counted[:, None], np.stack([*ends, *targets], 1), np.nan))]
+            for method, ends in replicated.intervals.items()
         }
+        no_points = np.zeros((len(values), 0, len(batch.groups)))
+        sums = no_points if replicated.error_sums is None else replicated.error_sums.value
         return Summary(
-            tally=Tally.of(batch, values, counted, error.error_sum),
+            tally=Tally.of(batch, values, counted, sums),
             part_sums=by_part.sum(2),
             part_products=_part_products(by_part, values, counted),
-            n_failed=measured.mishaps.failed,
-            n_lost_rank=measured.mishaps.lost_rank,
+            n_failed=replicated.mishaps.failed,
+            n_lost_rank=replicated.mishaps.lost_rank,
             intervals=intervals,
-            values=[_by_replicate(values, batch)] if self.keep else [],
-            coefs=[_by_replicate(self._coefs(measured.fits, counted.shape), batch)] if self.keep else [],
+            values=[_by_replicate(values)] if self.keep else [],
+            coefs=[self._coefs(replicated.coef, len(values), values.shape[2])] if self.keep else [],
         )
 
-    def _coefs(self, fits: Fits, shape: tuple[int, ...]) -> np.ndarray:
-        """(S, q, N)."""
+    def _coefs(self, coef: np.ndarray | None, steps: int, count: int) -> np.ndarray:
+        """(replicates, S, q)."""
         sample = self.data.sample
-        if isinstance(fits, LinearFits):
-            return fits.coef_as_given(sample, self.data.source.origin).swapaxes(1, 2)
-        return np.full((shape[0], sample.p + 1, shape[1]), np.nan)
+        if coef is None:
+            return np.full((count, steps, sample.p + 1), np.nan)
+        return sample.coef_as_given(from_zero(_by_replicate(coef), self.data.source.origin))
 
 
-def _of_selection(selected: np.ndarray, support: np.ndarray | None) -> dict[str, np.ndarray]:
-    size = selected.sum(2)
+def _of_selection(selected: Array, support: np.ndarray | None) -> dict[str, np.ndarray]:
+    size = selected.sum(1)
     if support is None:
         return {"model_size": size}
-    true_positives = (selected & support).sum(2)
-    known = true_positives, size - true_positives, (selected == support).all(2)
+    true_positives = selected[:, support].sum(1)
+    known = true_positives, size - true_positives, (selected == support[:, None]).all(1)
     return {"model_size": size, **dict(zip(_OF_A_KNOWN_MODEL, known, strict=True))}
 
 
@@ -142,6 +174,6 @@ def _part_products(by_part: np.ndarray, values: np.ndarray, counted: np.ndarray)
     return part_deviations(by_part) @ np.where(counted[:, None], values, 0).swapaxes(1, 2)
 
 
-def _by_replicate(array: np.ndarray, batch: Batch) -> np.ndarray:
-    """(S, any, N) as (replicates, S, any), without the padding."""
-    return array.transpose(2, 0, 1)[: batch.count].copy()
+def _by_replicate(array: np.ndarray) -> np.ndarray:
+    """(S, any, N) as (replicates, S, any)."""
+    return array.transpose(2, 0, 1).copy()

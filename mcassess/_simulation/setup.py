@@ -10,18 +10,20 @@ from .._basics import checks
 from .._basics.caching import cached_property
 from .._blocks.fits import Cost
 from .._engine.limits import require_memory
-from .._engine.target import RunsOn
+from .._engine.target import RunsOn, Workload
 from .._input.given import GivenRows
 from .._methods import catalogue
 from .._methods.options import MethodOptions
 from .._metrics.base import RowLoss
-from .._procedures.base import Fitter, Procedure, checked_procedure
+from .._procedures.base import Fitter, Procedure, checked_procedure, suit_one_kernel
 from .._procedures.checked import bound
 from .._procedures.ols.procedure import OLS
 from .data_sets import DataSets
 from .population import PARTS
 from .sources.base import Source
 from .truth import Truth
+
+_COMPILE_SECONDS = 0.5  # for drawing and scoring
 
 
 def named_procedures(procedures: Any) -> dict[str, Procedure]:
@@ -113,7 +115,31 @@ class Setup:
 
     @property
     def runs_on(self) -> RunsOn:
-        return RunsOn.together([self.data.runs_on, self.options.runs_on(self.cost)])
+        runs_on = RunsOn.together([self.data.runs_on, self.options.runs_on(self.cost)])
+        return RunsOn.KERNELS if runs_on is RunsOn.BLAS else runs_on  # which still draw the data
+
+    @property
+    def traceable(self) -> bool:
+        """Whether a batch of replicates can be one kernel, on the present target."""
+        sample = self.data.sample
+        methods = set().union(*self.methods.values())
+        return (
+            not self.data.source.programs
+            and self.options.traceable
+            and all(catalogue.METHODS[name].traceable(sample, self.options) for name in methods)
+            and suit_one_kernel(self.fitters.values())
+        )
+
+    def workload(self, replicates: int) -> Workload:
+        """Each method that refits is compiled apart from the first fit."""
+        shapes = {
+            name: 1 + catalogue.passes(self.methods[name], fitter, self.options)
+            for name, fitter in self.fitters.items()
+        }
+        compiling = sum(shapes[name] * fitter.cost.compile_seconds for name, fitter in self.fitters.items())
+        return self.cost.workload(
+            replicates * self.seconds, _COMPILE_SECONDS * max(shapes.values()) + compiling
+        )
 
     @cached_property
     def fit_seconds(self) -> float:

@@ -37,8 +37,11 @@ class Tally:
     @classmethod
     def of(cls, batch: Batch, values: np.ndarray, counted: np.ndarray, error_sum: np.ndarray) -> Self:
         """From (S, Q, B) values, (S, B) flags and (S, t, groups) sums."""
-        S, Q, _ = values.shape
+        S, Q, B = values.shape
         width = len(batch.groups)
+        if short := -B % width:
+            values = np.concatenate([values, np.zeros((S, Q, short))], 2)
+            counted = np.concatenate([counted, np.zeros((S, short), bool)], 1)
         counted = counted.reshape(S, 1, -1, width).transpose(3, 0, 1, 2)
         values = np.ascontiguousarray(values.reshape(S, Q, -1, width).transpose(3, 0, 1, 2))
         if not counted.all():

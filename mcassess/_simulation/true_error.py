@@ -1,16 +1,16 @@
 """The error that fits would make on new responses, which a simulation knows."""
 
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from .._basics.shapes import Array, ByStep, Keys, Module, Predictions, Responses
 from .._blocks.fits import Fits
 from .._engine import random
-from .._engine.batches import GROUPS, by_group
 from .._engine.control_flow import loop
 from .._engine.kernel import kernel
 from .._engine.random import for_purpose
+from .._engine.tracing import array_module, at_hand
 from .._families.base import Family
 from .._metrics.base import RowLoss
 from .._metrics.scoring import over_rows
@@ -24,13 +24,8 @@ _NEW_RESPONSES = 32  # for each row of the sample, where the expected loss has n
 class PopulationError(NamedTuple):
     """Of N fits."""
 
-    by_part: np.ndarray  # (S, parts, N)
-    error_sum: np.ndarray  # (S, t, groups) of the errors at each point, for bias and variance; or t is 0
-
-    @classmethod
-    def without_points(cls, by_part: np.ndarray) -> Self:
-        S, _, N = by_part.shape
-        return cls(by_part, np.zeros((S, 0, min(GROUPS, N))))
+    by_part: Array  # (S, parts, N)
+    at_points: Array | None = None  # (S, t, N) the errors themselves, for bias and variance
 
 
 def in_sample_error(
@@ -44,37 +39,42 @@ def in_sample_error(
 
 
 def population_error(
-    data: DataSets, loss: RowLoss, population: Population, keys: np.ndarray, fits: Fits, counted: np.ndarray
+    data: DataSets, loss: RowLoss, population: Population, keys: np.ndarray, fits: Fits
 ) -> PopulationError:
-    """Only the (S, N) `counted` fits enter the sums."""
     predicted = fits.predict(population.rows)
     parts = population.parts
     if loss == SQUARED_ERROR:
-        risk, error_sum = _squared_risk(predicted, population.mean, population.scale, counted, parts=parts)
-        return PopulationError(risk * parts + np.mean(data.sigma**2), error_sum)
+        risk, errors = _squared_risk(predicted, population.mean, population.scale, parts=parts)
+        return PopulationError(at_hand(risk) * parts + (data.sigma**2).mean(), errors)
     keys = for_purpose(keys, "population").reshape(1, -1)
-    sigma = np.resize(data.sigma, (len(population.scale), 1))
+    sigma = array_module().resize(data.sigma, (len(population.scale), 1))
     by_part = _expected_loss(
         keys, predicted, population.mean, sigma, loss=loss, family=data.family, draws=1, parts=parts
     )
-    return PopulationError.without_points(by_part)
+    return PopulationError(by_part)
 
 
-@kernel()
+@kernel(resident=True)
 def _squared_risk(
     xp: Module,
     predicted: Annotated[Array, "S 1 t N"],
     mean: Annotated[Array, "1 t 1"],
     scale: Annotated[Array, "t"],
-    counted: ByStep,
     *,
     parts: int,
-) -> tuple[Annotated[Array, "S _ N"], Annotated[Array, "S t _"]]:
-    """Squared error by part, and errors summed by jackknife group."""
+) -> tuple[Annotated[Array, "S _ N"], Annotated[Array, "S t N"]]:
+    """Squared error by part, and the errors."""
     errors = ((predicted - mean) * scale[:, None])[:, 0]
     S, t, N = errors.shape
     risk = over_rows(xp, (errors**2).reshape(S, parts, 1, t // parts, N))
-    return risk, by_group(xp.where(counted[:, None] & ~xp.isnan(errors), errors, 0))
+    return risk, errors
+
+
+@kernel()
+def error_sums(
+    xp: Module, errors: Annotated[Array, "S t N"], counted: ByStep, membership: Annotated[Array, "N groups"]
+) -> Annotated[Array, "S t groups"]:
+    return xp.where(counted[:, None] & ~xp.isnan(errors), errors, 0) @ membership.astype(float)
 
 
 @kernel(shared_loops=True)

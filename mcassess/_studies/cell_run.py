@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 import pandas as pd
 
 from .._engine.batches import Batch, Batches
+from .._engine.target import running_on
 from .._simulation.experiment import Experiment
 from .._simulation.summary import Layout, Summary, absorb
 from . import provenance
@@ -69,8 +70,13 @@ class CellRun:
     def finished(self) -> bool:
         return self.done >= self.wanted
 
+    @property
+    def batch_size(self) -> int:
+        with running_on(self.experiment.runs_on):
+            return self.experiment.pace.size(self.stopping.most)
+
     def begin_round(self) -> Round:
-        size = self.experiment.batch_size()
+        size = self.batch_size
         self._waiting.extend(
             _pieces(self.done, self.wanted, _piece_length(self.experiment, size), self.saved)
         )

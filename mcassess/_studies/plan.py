@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from .._basics import checks
 from .._engine.random import choose_seed
-from .._engine.target import RunsOn, where_work_runs
+from .._engine.target import RunsOn, Workload, where_work_runs
 from .._procedures.base import Procedure
 from .._simulation.experiment import Experiment
 from .._simulation.setup import Setup, named_procedures
@@ -43,11 +43,14 @@ class Survey(NamedTuple):
 
     seconds: float  # for one replicate of every cell
     runs_on: RunsOn
+    workload: Workload  # of the most replicates that the cells may run
 
     @classmethod
     def of(cls, cells: list[Cell], recipe: Recipe, stopping: StoppingRule) -> Self:
         seconds = []
         runs_on = []
+        workloads = []
+        by_shape = {}
         for cell in cells:
             try:
                 experiment = recipe.experiment(cell)
@@ -56,7 +59,11 @@ class Survey(NamedTuple):
                 raise ValueError(f"In the cell ({cell}): {error}" if cell.values else str(error)) from error
             seconds.append(experiment.setup.seconds)
             runs_on.append(experiment.setup.runs_on)
-        return cls(sum(seconds), RunsOn.together(runs_on))
+            workloads.append(experiment.setup.workload(stopping.most))
+            sample = experiment.setup.data.sample
+            by_shape[sample.n, sample.p] = workloads[-1].compile_seconds
+        whole = replace(Workload.of_all(workloads), compile_seconds=sum(by_shape.values()))
+        return cls(sum(seconds), RunsOn.together(runs_on), whole)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,11 +113,6 @@ class StudyPlan:
             "spec": spec,
         }
         return cls(cells, recipe, stopping, survey, identity_of(recipe.seed, named, options), extent)
-
-    @property
-    def seconds(self) -> float:
-        """At the most, under NumPy."""
-        return self.stopping.most * self.survey.seconds
 
     def experiment(self, cell: Cell) -> Experiment:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # the survey gave them

@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from .._basics import tolerances
-from .._engine.batches import GROUPS, Batch, Batches
+from .._engine.batches import GROUPS, Batch
 from .._engine.run import run
+from .._engine.target import RunsOn, running_on
 from .._simulation.experiment import Experiment
 from .._simulation.summary import Summary, absorb
 from .._simulation.tally import Tally
@@ -73,12 +74,15 @@ def _agrees(store: CellStore, experiment: Experiment, piece: Saved, groups: int)
 
 def _computed_again(experiment: Experiment, replicates: np.ndarray) -> dict[str, Summary]:
     def work(batch: Batch) -> dict[str, Summary]:
-        return experiment(replace(batch, listed=replicates[batch.ids]))
+        return experiment(Batch.of(replicates[batch.ids[: batch.count]]))
 
     totals: dict[str, Summary] = {}
-    size = experiment.batch_size()
-    batches = Batches(len(replicates), size)
-    run(work, batches, lambda _, part: absorb(totals, part), values=size * experiment.values, remote=True)
+    is_users = experiment.runs_on is RunsOn.JAX
+    with running_on(RunsOn.JAX if is_users else RunsOn.NUMPY):  # nothing else is worth compiling for so few
+        pace = replace(experiment.pace, traceable=False)
+        batches = pace.batches(len(replicates))
+        values = pace.values_in_flight(batches.padded)
+        run(work, batches, lambda _, part: absorb(totals, part), values=values, remote=True)
     return totals
 
 

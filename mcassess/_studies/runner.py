@@ -74,7 +74,7 @@ def _run_round(runs: dict[str, CellRun], bar: _Bar) -> None:
         one.collect(task.batch, summaries)
         bar.advance(one, task.batch)
 
-    values = max(one.experiment.values * one.experiment.batch_size() for one in runs.values())
+    values = max(one.experiment.pace.values_in_flight(one.batch_size) for one in runs.values())
     run(_work, _tasks(runs, rounds), collect, values=values, remote=True)
     for one in runs.values():
         one.end_round()

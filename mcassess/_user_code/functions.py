@@ -17,7 +17,7 @@ import numpy as np
 from .._basics import checks
 from .._basics.caching import cached_property
 from .._engine import random
-from .._engine.kernel import tracing
+from .._engine.kernel import tracing_settings
 from .digest import digest_of
 from .retracing import afresh
 from .snapshot import snapshot
@@ -77,7 +77,7 @@ class Program(UserFunction):
 
     @cached_property
     def trace(self) -> _Trace:
-        with tracing():
+        with tracing_settings():
             return self._traced()
 
     def traced_now(self) -> Self:

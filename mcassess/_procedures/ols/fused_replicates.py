@@ -1,4 +1,4 @@
-"""Replicates of least squares at a fixed X, measured in one kernel without storing their responses."""
+"""Replicates of least squares at a fixed X, where each model takes one product and each method a formula."""
 
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple, Self
@@ -8,10 +8,10 @@ import numpy as np
 from ..._basics import tolerances
 from ..._basics.shapes import Array, Module
 from ..._blocks.block import Block, Sample
-from ..._engine.batches import tile_size
 from ..._engine.constant import Constant
-from ..._engine.control_flow import barrier, in_tiles
+from ..._engine.control_flow import barrier
 from ..._engine.kernel import kernel
+from ..._engine.tracing import array_module
 from ..._families.base import Family
 from ..._families.gaussian import GAUSSIAN
 from ..._linear.basis import basis_of
@@ -24,7 +24,6 @@ from ..._metrics.squared import SQUARED_ERROR
 from ..fused import FusedFits, ReplicatesRequest
 
 _IN_CLOSED_FORM = {"train", "cp", "gcv", "covariance", "loocv"}
-_LARGE_TILE_VALUES = 1 << 19
 _MOST_MODELS = 4  # each adds to the time to compile
 
 
@@ -58,7 +57,7 @@ class FixedModels:
     n_wanted: int
     full: int | None  # the place of the model with all columns, if s2 is to come from it
     family: Family
-    methods: set[str]
+    methods: frozenset[str]
 
     @classmethod
     def of(cls, block: Block, columns: list[np.ndarray], request: ReplicatesRequest) -> Self | None:
@@ -90,19 +89,14 @@ class FixedModels:
         ranks = [basis.rank for basis in bases]
         return cls(sample, models, ranks, n_wanted, full, request.family, request.methods)
 
-    def __call__(self, keys: np.ndarray, count: int) -> list[FusedFits]:
-        measures = replicate_least_squares(keys, count, self.models, family=self.family, tile=self._tile())
+    def __call__(self, keys: Array) -> list[FusedFits]:
+        measures = replicate_least_squares(keys, self.models, family=self.family)
         criteria = Criteria.of_whole_samples(self.sample, self._noise_variance(measures))
         return [self._wrapped(measures[place], self.ranks[place], criteria) for place in range(self.n_wanted)]
 
-    def _tile(self) -> int:
-        """Replicates worked on at once: few enough for the cache, but enough to repay reading a large X."""
-        n = self.sample.n
-        return tile_size(4 * n) or tile_size(n) or max(1, _LARGE_TILE_VALUES // n, self.sample.p // 8)
-
     def _noise_variance(self, measures: list[_Measures]) -> np.ndarray:
         if self.full is None:
-            return np.array([self.sample.sigma2 or np.nan])
+            return array_module().full(1, np.nan if self.sample.sigma2 is None else self.sample.sigma2)
         n = self.sample.n
         return FullModel(measures[self.full].train[0] * n, np.array(self.ranks[self.full])).noise_variance(n)
 
@@ -119,9 +113,9 @@ class FixedModels:
 
 @kernel(shared_loops=True, small_sums=True)
 def replicate_least_squares(
-    xp: Module, keys: Annotated[Array, "1 B"], count: Array, models: _Models, *, family: Family, tile: int
+    xp: Module, keys: Annotated[Array, "1 B"], models: _Models, *, family: Family
 ) -> list[_Measures]:
-    """For the first `count` keys. It only composes the general route's kernels."""
+    """It only composes the general route's kernels."""
     X, operators, inflations, mean, sigma, y_origin = models
     ones = xp.ones(X.shape[1])
 
@@ -138,8 +132,5 @@ def replicate_least_squares(
             loocv=loocv,
         )
 
-    def one_tile(keys: Array) -> list[_Measures]:
-        (y,) = barrier(xp, family.draw(xp, keys, mean, sigma))
-        return [one_model(y, index) for index in range(len(operators))]
-
-    return in_tiles(xp, one_tile, (keys,), count, tile, -1)
+    (y,) = barrier(xp, family.draw(xp, keys, mean, sigma))
+    return [one_model(y, index) for index in range(len(operators))]

@@ -1,21 +1,23 @@
 """Least squares on a fixed set of terms."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..._basics import checks
 from ..._basics.caching import cached_property
+from ..._basics.shapes import Array
 from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost
 from ..._blocks.terms import Terms
+from ..._engine.tracing import is_tracing
 from ..._input.given import GivenRows
+from ..._linear.basis import basis_of
 from ..._linear.fits import LinearFits
-from ..._linear.least_squares import least_squares, leverage_of
+from ..._linear.least_squares import least_squares, least_squares_in, leverage_of
 from ..base import Fitter, Procedure, Traits, factorising, require_gaussian
-from ..fused import BootstrapRequest, FusedBootstrap, FusedReplicates, ReplicatesRequest
-from .fused_bootstrap import bootstrap_in_one_kernel
+from ..fused import FusedReplicates, ReplicatesRequest
 from .fused_replicates import FixedModels
 
 
@@ -46,6 +48,7 @@ class FixedTerms(Fitter):
     """Least squares on the terms that (T,) flags mark."""
 
     chosen: np.ndarray
+    basis: Array = None  # of those columns, where the rows are fixed and the refits are to be traced
 
     @cached_property
     def columns(self) -> np.ndarray:
@@ -63,6 +66,8 @@ class FixedTerms(Fitter):
         return Cost.of_least_squares(self.sample, factorising(int(self.columns.sum())))
 
     def solve(self, block: Block) -> LinearFits:
+        if self.basis is not None and is_tracing():
+            return least_squares_in(block, self.columns, self.basis)
         return least_squares(block, self.columns)
 
     def rank(self, block: Block, fits: LinearFits) -> np.ndarray:
@@ -71,8 +76,12 @@ class FixedTerms(Fitter):
     def leverage(self, block: Block, fits: LinearFits) -> np.ndarray:
         return leverage_of(block, self.columns)
 
-    def fused_bootstrap(self, block: Block, request: BootstrapRequest) -> FusedBootstrap | None:
-        return bootstrap_in_one_kernel(block, self.columns, request, self.cost)
+    @property
+    def traceable(self) -> bool:
+        return self.columns.sum() < self.sample.n
+
+    def for_tracing(self, block: Block) -> Fitter:
+        return replace(self, basis=basis_of(block, self.columns).transform) if block.rows.are_fixed else self
 
     def fused_replicates(self, block: Block, request: ReplicatesRequest) -> FusedReplicates | None:
         if not all(type(fitter) is FixedTerms for fitter in request.fitters):

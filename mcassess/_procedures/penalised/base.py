@@ -15,7 +15,7 @@ from ..._input.arrays import finite
 from ..._input.given import GivenRows
 from ..._linear.fits import LinearFits
 from ..._search.space import Space
-from ..base import Fitter, Procedure, Traits, require_gaussian, require_ordinary_columns
+from ..base import Fitter, Procedure, Traits, keeps_its_rank, require_gaussian, require_ordinary_columns
 from ..selection import Selection, checked_inner_folds, checked_select
 from .grid import Grid, Penalty
 
@@ -77,7 +77,8 @@ class Penalised(Procedure):
             remedy = "Give it in other units, or standardize."
             require_ordinary_columns(sample, "standardize=False cannot penalise", remedy)
         count = self._count if self._alphas is None else len(self._alphas)
-        grid = Grid(sample, self._penalty(), self._alphas, count, self._blends)
+        alphas = None if self._alphas is None else np.array(self._alphas)
+        grid = Grid(sample, self._penalty(), alphas, count, self._blends)
         if self._is_single:
             return PenalisedFitter(sample, grid, Selection(None, None, False, None, None), single=True)
         most_columns = sample.p
@@ -110,6 +111,10 @@ class PenalisedFitter(Fitter):
     @cached_property
     def cost(self) -> Cost:
         return self.selection.cost(self.sample, self.grid.cost)
+
+    @property
+    def traceable(self) -> bool:
+        return self.selection.traceable and keeps_its_rank(self.sample)
 
     def check(self, block: Block) -> None:
         def gets_far() -> bool:

@@ -2,15 +2,18 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ..._basics.caching import cached_property, remembered
+from ..._basics.shapes import Array
 from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost
+from ..._engine.control_flow import repeat_while
+from ..._engine.tracing import any_noted, array_module, exceptions, noting_exceptions
 from ..._linear.fits import LinearFits
-from ..selection import Tuning
+from ..path import Tuning
 from .grid_end import ends_too_soon
 
 _MOST_STRETCHES = 7
@@ -52,7 +55,7 @@ class Grid:
 
     sample: Sample
     penalty: Penalty
-    alphas: tuple[float, ...] | None
+    alphas: np.ndarray | None
     count: int
     blends: tuple[float, ...]
 
@@ -66,11 +69,13 @@ class Grid:
 
     @cached_property
     def simplest_first(self) -> np.ndarray:
-        strength = -np.arange(self.count) if self.alphas is None else np.array(self.alphas)
-        return np.lexsort((np.tile(self.blends, self.count), -strength.repeat(len(self.blends))))
+        xp = np if self.alphas is None else array_module()
+        strength = -np.arange(self.count) if self.alphas is None else self.alphas
+        return xp.lexsort((np.tile(self.blends, self.count), -strength.repeat(len(self.blends))))
 
     def given_alphas(self, block: Block) -> np.ndarray:
-        return np.array(self.alphas)[:, None].repeat(block.size, 1)
+        assert self.alphas is not None
+        return self.alphas[:, None].repeat(block.size, 1)
 
     def fits(self, block: Block, tuning: Tuning) -> LinearFits:
         if tuning:
@@ -83,15 +88,37 @@ class Grid:
         return self.penalty.fits(block, plain.tuning["alpha"], self.blends)
 
 
+class _Grids(NamedTuple):
+    """N grids, some of which may have to go further."""
+
+    ratio: Array  # of the least penalty to the largest
+    short: Array
+    stretches: Array
+    excepted: Array
+    fits: dict[str, Any]  # the arrays of the fits along them
+
+
 @remembered
 def _along_own_grid(block: Block, penalty: Penalty, count: int) -> LinearFits:
+    """Each problem's grid is stretched for as long as it ends too soon."""
+    xp = array_module()
     largest = penalty.largest(block)
-    ratio = np.full(block.size, penalty.usual_ratio)
-    fits = penalty.fits(block, np.geomspace(1, ratio, count) * largest)
-    for _ in range(_MOST_STRETCHES if count > 1 else 0):
-        short = ends_too_soon(block, fits, penalty.standardize)
-        if not short.any():
-            break
-        ratio[short] *= penalty.stretch
-        fits = penalty.fits(block, np.geomspace(1, ratio, count) * largest)
-    return fits
+
+    def goes_on(grids: _Grids) -> Array:
+        return grids.short.any() & (grids.stretches < _MOST_STRETCHES) & (count > 1)
+
+    def stretched(grids: _Grids) -> _Grids:
+        ratio = xp.where(grids.short, grids.ratio * penalty.stretch, grids.ratio)
+        with noting_exceptions() as noted:
+            fits = penalty.fits(block, ratio ** np.linspace(0, 1, count)[:, None] * largest)
+            short = ends_too_soon(block, fits, penalty.standardize)
+        arrays = {"coef": fits.coef, "k": fits.k, "selected": fits.selected, "tuning": fits.tuning}
+        return _Grids(
+            ratio, short, grids.stretches + 1, grids.excepted | any_noted(noted, block.size), arrays
+        )
+
+    none = xp.zeros(block.size, bool)
+    start = _Grids(xp.full(block.size, penalty.usual_ratio, float), none, xp.array(-1), none, {})
+    grids = repeat_while(xp, goes_on, stretched, start)
+    exceptions(grids.excepted)
+    return LinearFits(family=block.sample.family, **grids.fits)

@@ -11,6 +11,7 @@ from ..._basics.caching import remembered
 from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost
 from ..._engine.run import checkpoint
+from ..._engine.tracing import array_module, exceptions
 from ..._families.gaussian import GAUSSIAN
 from ..._linear.fits import LinearFits
 from ..._linear.least_squares import leverage_of
@@ -77,7 +78,8 @@ class _AbsoluteSlopes(Penalty):
         shares = np.array(blends)
         relax = np.tile(shares[:, None], alphas.shape)
         if blends != (0.0,):
-            slopes = np.concatenate(slopes[:, None] + shares[:, None, None] * (refit - slopes)[:, None])
+            blended = slopes[:, None] + shares[:, None, None] * (refit - slopes)[:, None]
+            slopes = blended.reshape(len(slopes) * len(blends), *slopes.shape[1:])
             active = active.repeat(len(blends), 0)
             alphas = alphas.repeat(len(blends), 0)
         return LinearFits(
@@ -105,8 +107,8 @@ def _solutions(block: Block, standardize: bool, alphas: np.ndarray) -> LassoSolu
     """Moments cannot tell a column from a rounded copy of it. Where the path goes astray, use the rows."""
     data = scaled_moments(block, standardize)
     found = along_the_path(data.moments, alphas, block.live)
-    failed = np.isnan(found.slopes[..., :1]).any(2) & block.live
-    problems = np.flatnonzero(failed.any(0))
+    failed = array_module().isnan(found.slopes[..., :1]).any(2) & block.live
+    problems = exceptions(failed.any(0))
     if not len(problems):
         return found
     slopes, refit, active = (array.copy() for array in found)

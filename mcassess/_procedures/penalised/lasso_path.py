@@ -16,6 +16,7 @@ from ..._engine.control_flow import barrier, loop_while, with_entry
 from ..._engine.kernel import kernel
 from ..._engine.run import checkpoint
 from ..._engine.target import RunsOn, present_target, running_on
+from ..._engine.tracing import array_module, is_tracing
 from ..._linear.sweep import diagonal, sweep
 
 _WIDE = 48  # beyond so many columns, a CPU is quicker if it never forms the swept matrix
@@ -45,6 +46,7 @@ def most_knots(p: int) -> int:
 
 def along_the_path(M: np.ndarray, alphas: np.ndarray, live: np.ndarray) -> LassoSolutions:
     """At (A, N) penalties."""
+    xp = array_module()
     p = len(M) - 1
     if not p:
         nothing = np.zeros((*alphas.shape, 0))
@@ -52,18 +54,15 @@ def along_the_path(M: np.ndarray, alphas: np.ndarray, live: np.ndarray) -> Lasso
     reached = alphas * (1 + tolerances.LASSO_AT_KNOT)
     follow, runs_on = _route(p)
     with running_on(runs_on):
-        path = _Segments(
-            *map(np.concatenate, zip(*follow(M, np.where(live, reached.min(0), np.inf)), strict=True))
-        )
-        segment = np.zeros(alphas.shape, np.intp)
-        for knot in path.knot[:-1]:
-            segment += knot > reached
+        pieces = zip(*follow(M, xp.where(live, reached.min(0), np.inf)), strict=True)
+        path = _Segments(*map(xp.concatenate, pieces))
+        segment = (path.knot[:-1, None] > reached).sum(0, dtype=np.int32)
         place = segment, np.arange(M.shape[2])
         refit = path.refit[place]
         slopes = path.slant[place]
         slopes *= alphas[..., None]
         slopes += refit
-        slopes[~is_optimal(M, slopes, alphas)] = np.nan
+        slopes = xp.where(is_optimal(M, slopes, alphas)[..., None], slopes, np.nan)
     return LassoSolutions(slopes, refit, path.active[place])
 
 
@@ -116,6 +115,9 @@ def _by_sweeps(M: np.ndarray, least: np.ndarray) -> Iterator[_Segments]:
     floor = tolerances.LASSO_DEPENDENT * diagonal(M)
     swept = _Swept(M, np.zeros(M.shape[1:]), np.full(M.shape[2], np.inf))
     room = min(p + _SPARE_KNOTS, most_knots(p))
+    if is_tracing():  # a path with more knots is then not optimal, and so an exception
+        yield _sweep_on(swept, floor, least, room=room + p)[1]
+        return
     knots = 0
     while knots < most_knots(p):
         checkpoint()
@@ -153,7 +155,7 @@ def _sweep_on(
         return swept, _Segments(*stored), count + 1
 
     shape = room, N, m - 1
-    empty = _Segments(xp.empty((room, N)), xp.empty(shape), xp.empty(shape), xp.empty(shape, bool))
+    empty = _Segments(xp.zeros((room, N)), xp.empty(shape), xp.empty(shape), xp.empty(shape, bool))
     return loop_while(xp, goes_on, past_next_knot, (start, empty, 0))
 
 

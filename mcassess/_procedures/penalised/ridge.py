@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost
+from ..._engine.tracing import any_exception, array_module, at_hand
 from ..._families.gaussian import GAUSSIAN
 from ..._linear.fits import LinearFits
 from ..._linear.solve import solve
@@ -52,7 +53,7 @@ class _SquaredSlopes(Penalty):
         spectrum = spectrum_of(block, self.standardize, alphas.min(0))
         shrinkage = inverse_or_zero(spectrum.values[..., None] + alphas.T[:, None])
         slopes = (spectrum.vectors @ (spectrum.rotated[..., None] * shrinkage)).transpose(2, 1, 0)
-        k = np.einsum("nr,nra->an", spectrum.values, shrinkage) + block.sample.intercept
+        k = array_module().einsum("nr,nra->an", spectrum.values, shrinkage) + block.sample.intercept
         return LinearFits(spectrum.scaling.coefficients(slopes), k, GAUSSIAN, tuning={"alpha": alphas})
 
     def single(self, block: Block, alphas: np.ndarray, blends: tuple[float, ...]) -> LinearFits:
@@ -68,12 +69,12 @@ class _SquaredSlopes(Penalty):
         """None unless every problem's moments are safe."""
         data = scaled_moments(block, self.standardize)
         p = block.sample.p
-        M = data.moments.copy("K")
-        M[np.arange(p), np.arange(p)] += alphas[0] / block.totals.weight
+        on_diagonal = np.diag(np.arange(p + 1) < p)[..., None]
+        M = data.moments + on_diagonal * (alphas[0] / block.totals.weight)
         slopes, safe = solve(M, np.eye(p), np.zeros(p), np.zeros(1))
-        if not safe[block.live].all():
+        if any_exception(~safe & block.live):
             return None
-        coef = data.scaling.coefficients(np.asarray(slopes))
+        coef = data.scaling.coefficients(at_hand(slopes))
         return LinearFits(coef, None, GAUSSIAN, tuning={"alpha": alphas})
 
     def leverage(self, block: Block, fits: LinearFits) -> np.ndarray:
@@ -81,10 +82,10 @@ class _SquaredSlopes(Penalty):
         alpha = fits.tuning["alpha"][0]
         spectrum = spectrum_of(block, self.standardize, alpha)
         first = slice(None, None, block.per_design)  # problem of each design
-        X = np.asarray(block.rows.centred)[..., 1:] - spectrum.scaling.centre.T[first, None, :-1]
+        X = at_hand(block.rows.centred)[..., 1:] - spectrum.scaling.centre.T[first, None, :-1]
         X /= spectrum.scaling.scale.T[first, None]
         shrinkage = inverse_or_zero(spectrum.values + alpha[:, None])[first]
-        spread = np.einsum("gnr,gr->gn", (X @ spectrum.vectors[first]) ** 2, shrinkage)
+        spread = array_module().einsum("gnr,gr->gn", (X @ spectrum.vectors[first]) ** 2, shrinkage)
         return sample.weights * (spread + 1 / sample.total_weight if sample.intercept else spread)
 
     def cost(self, sample: Sample, models: int) -> Cost:

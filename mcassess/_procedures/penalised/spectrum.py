@@ -7,7 +7,10 @@ import numpy as np
 from ..._basics import tolerances
 from ..._blocks.block import Block, Sample
 from ..._engine.batches import chunks
+from ..._engine.control_flow import by_lapack
 from ..._engine.run import checkpoint
+from ..._engine.tracing import array_module, exceptions
+from ..._linear.sweep import diagonal
 from .standardise import Scaling, scaled_factors, scaled_moments, scaled_rows
 
 
@@ -35,11 +38,11 @@ def sum_of_eigenvalues(block: Block, standardize: bool) -> np.ndarray:
     if has_more_columns_than_rows(block.sample):
         X = scaled_rows(block, standardize).X
         return np.broadcast_to(np.einsum("lnp,lnp->l", X, X), block.size)
-    return np.einsum("ppn->n", scaled_moments(block, standardize).moments[:-1, :-1]) * block.totals.weight
+    return diagonal(scaled_moments(block, standardize).moments)[:-1].sum(0) * block.totals.weight
 
 
 def inverse_or_zero(values: np.ndarray) -> np.ndarray:
-    return 1 / np.where(values > 0, values, np.inf)
+    return 1 / array_module().where(values > 0, values, np.inf)
 
 
 def _too_coarse(values: np.ndarray, least: np.ndarray) -> np.ndarray:
@@ -55,22 +58,23 @@ def _singular(X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _from_moments(block: Block, standardize: bool, least: np.ndarray) -> Spectrum:
+    xp = array_module()
     data = scaled_moments(block, standardize)
     M = data.moments.transpose(2, 0, 1)
     total = block.totals.weight[:, None]
     distinct = M[:1] if block.shares_rows else M
-    values, vectors = np.linalg.eigh(np.nan_to_num(distinct[:, :-1, :-1]))
+    values, vectors = by_lapack(xp, xp.linalg.eigh, xp.nan_to_num(distinct[:, :-1, :-1]))
     values = values * total
-    vectors = np.broadcast_to(vectors, M[:, :-1, :-1].shape).copy()
-    rotated = np.einsum("npr,np->nr", vectors, M[:, -1, :-1] * total)
-    unsafe = np.flatnonzero(_too_coarse(values, least) & block.live)
+    vectors = xp.broadcast_to(vectors, M[:, :-1, :-1].shape).copy()
+    rotated = xp.einsum("npr,np->nr", vectors, M[:, -1, :-1] * total)
+    unsafe = exceptions(_too_coarse(values, least) & block.live)
     for part in chunks(len(unsafe), M.shape[1] ** 2):
         checkpoint()
         again = unsafe[part]
         R = scaled_factors(block, again, data.scaling)
         R = np.pad(R, ((0, 0), (0, R.shape[2] - R.shape[1]), (0, 0)))
         left, values[again], vectors[again] = _singular(R[..., :-1])
-        rotated[again] = np.sqrt(values[again]) * np.einsum("nir,ni->nr", left, R[..., -1])
+        rotated[again] = xp.sqrt(values[again]) * xp.einsum("nir,ni->nr", left, R[..., -1])
     return Spectrum(values, vectors, rotated, data.scaling)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..._basics import tolerances
 from ..._basics.caching import remembered
 from ..._blocks.block import Block
+from ..._engine.tracing import array_module, at_hand, exceptions
 from ..._linear.factor import factors_of
 from ..._linear.least_squares import problem_origins
 from ..._linear.moments import moments_of
@@ -25,14 +26,14 @@ class Scaling(NamedTuple):
 
     def coefficients(self, slopes: np.ndarray) -> np.ndarray:
         """(S, q, N) from (S, p, N) slopes of the scaled columns."""
-        coef = np.empty((len(slopes), len(self.centre), slopes.shape[2]))
-        np.divide(slopes, self.scale, out=coef[:, 1:])
-        coef[:, 0] = self.centre[-1] - np.einsum("spn,pn->sn", coef[:, 1:], self.centre[:-1]) + self.y_origin
-        return coef
+        slopes = slopes / self.scale
+        intercept = self.centre[-1] - (slopes * self.centre[:-1]).sum(1) + self.y_origin
+        return array_module().concatenate([intercept[:, None], slopes], 1)
 
     def slopes(self, coef: np.ndarray) -> np.ndarray:
         """(p, N) of the scaled columns, from (q, N) coefficients."""
-        return coef[1:] * np.where(np.isinf(self.scale), 0, self.scale)
+        xp = array_module()
+        return coef[1:] * xp.where(xp.isinf(self.scale), 0, self.scale)
 
 
 class ScaledMoments(NamedTuple):
@@ -51,26 +52,27 @@ class ScaledRows(NamedTuple):
 
 
 def _scale(variance: np.ndarray, mean: np.ndarray, standardize: bool) -> np.ndarray:
+    xp = array_module()
     varies = variance > (tolerances.ALIASED * mean) ** 2
-    return np.where(varies, np.sqrt(abs(variance)) if standardize else 1, np.inf)
+    return xp.where(varies, xp.sqrt(abs(variance)) if standardize else 1, np.inf)
 
 
 @remembered
 def scaled_moments(block: Block, standardize: bool) -> ScaledMoments:
-    M = np.asarray(moments_of(block))
+    M = at_hand(moments_of(block))
     total = M[0, 0]
     centre = M[0, 1:] / total if block.sample.intercept else np.zeros(M[0, 1:].shape)
     M = M[1:, 1:] / total
     squares = diagonal(M)
-    M -= np.multiply(centre[:, None], centre, out=np.empty_like(M))
+    M -= centre[:, None] * centre
     # A column that hardly varies in a resample is centred again from the rows.
-    again = np.flatnonzero((diagonal(M) < tolerances.CANCELLATION * squares).any(0) & block.live)
+    again = exceptions((diagonal(M) < tolerances.CANCELLATION * squares).any(0) & block.live)
     if len(again):
         factor = factors_of(block, again)
         M[..., again] = (factor.R.swapaxes(1, 2) @ factor.R).transpose(1, 2, 0) / factor.total
         centre[:, again] = factor.centre.T
     scale = _scale(diagonal(M)[:-1], centre[:-1] + block.rows.origin.T, standardize)
-    both = np.vstack([1 / scale, np.ones(block.size)])
+    both = array_module().vstack([1 / scale, np.ones(block.size)])
     M *= both
     M *= both[:, None]
     return ScaledMoments(M, Scaling(centre, scale, problem_origins(block)))

@@ -7,19 +7,23 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..._basics import checks
+from ..._basics import checks, tolerances
 from ..._basics.caching import cached_property, remembered
+from ..._basics.shapes import Array
 from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost
 from ..._blocks.terms import Terms
+from ..._engine.tracing import any_exception, at_hand
 from ..._input.given import GivenRows
 from ..._linear.criteria import CRITERIA
 from ..._linear.fits import LinearFits
 from ..._linear.least_squares import fit_subsets, leverage_of, subsets_by_moments
 from ..._linear.squares import full_rank
+from ..._search.forms import forms_of
 from ..._search.space import Space
-from ..base import Fitter, Procedure, Traits, require_gaussian
-from ..selection import Selection, Tuning, checked_inner_folds, checked_select
+from ..base import Fitter, Procedure, Traits, keeps_its_rank, require_gaussian
+from ..path import Tuning
+from ..selection import Selection, checked_inner_folds, checked_select
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,15 @@ class Search(ABC):
 
     def check(self, block: Block) -> None:  # noqa: B027
         """Refuse data that it cannot start from."""
+
+    @property
+    def traceable(self) -> bool:
+        return True
+
+    @property
+    def inverts(self) -> bool:
+        """Whether it starts from the inverse of all its columns' moments."""
+        return False
 
     @property
     def sizes(self) -> np.ndarray:
@@ -137,6 +150,10 @@ class SubsetFitter(Fitter):
     def cost(self) -> Cost:
         return self.selection.cost(self.sample, self._search_cost)
 
+    @property
+    def traceable(self) -> bool:
+        return self.search.traceable and self.selection.traceable and keeps_its_rank(self.sample)
+
     def check(self, block: Block) -> None:
         self.search.check(block)
         self.selection.check(block)
@@ -150,11 +167,16 @@ class SubsetFitter(Fitter):
         sample = self.sample
         if sample.p >= sample.n:
             return None
-        if block.size > 1:  # the search has its moments, which usually settle it
-            everything = np.ones((block.size, sample.p), bool)
-            if subsets_by_moments(block, everything).safe[block.live].all():
-                return np.full(block.size, sample.p + sample.intercept)
+        if not block.is_alone and not any_exception(~self._clearly_independent(block) & block.live):
+            return np.full(block.size, sample.p + sample.intercept)
         return full_rank(block)
+
+    def _clearly_independent(self, block: Block) -> Array:
+        """(N,) flags, from what the search has already."""
+        space = self.search.space
+        if self.search.inverts and space.allowed.all():
+            return at_hand(forms_of(block, space, invert=True).condition) < tolerances.STEPWISE_CONDITION
+        return subsets_by_moments(block, np.ones((block.size, block.sample.p), bool)).safe
 
     def leverage(self, block: Block, fits: LinearFits) -> np.ndarray:
         assert fits.selected is not None

@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 
 from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost
-from ..._engine.target import RunsOn
+from ..._engine.target import RunsOn, present_target
 from ..._linear.criteria import CRITERIA
 from ..._linear.fits import LinearFits
-from ..._search import exact
+from ..._search import exact, few_terms
 from ..._search.space import Space
 from ..selection import Selection
 from .base import Search, SubsetProcedure, fit_terms
 
 
 class BestSubset(SubsetProcedure):
-    """The best of all subsets of the terms, by branch and bound.
+    """The best of all subsets of the terms, exactly.
 
     Args:
         select: A criterion, by which the search also prunes; "cv" or "cv1se"; "validation", in a
@@ -42,6 +42,14 @@ class _ExactSearch(Search):
 
     def each_size(self, block: Block) -> LinearFits:
         return fit_terms(block, exact.best_terms(block, self.space, None, len(self.sizes)))
+
+    @property
+    def traceable(self) -> bool:
+        return few_terms.suits(self.space, compiled=True)
+
+    @property
+    def inverts(self) -> bool:
+        return few_terms.suits(self.space, present_target().compiled)
 
     def cost(self, sample: Sample, models: int) -> Cost:
         fitting = Cost.of_least_squares(sample, RunsOn.KERNELS, models)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost
+from ..._engine.tracing import at_hand, is_tracing
 from ..._families.gaussian import GAUSSIAN
 from ..._linear.criteria import Criteria, first_best
 from ..._linear.fits import LinearFits
@@ -43,12 +44,12 @@ class _LeadingTerms(Search):
         columns = np.append(self.space.forced_columns, self.space.free_columns)[: widths[-1]]
         rss, rank = nested_models(block, columns)
         badness = Criteria.of(block, (criterion,)).badness(criterion, rss[widths], rank[widths])
-        return fit_terms(block, models[None, first_best(badness)])
+        return fit_terms(block, at_hand(models)[None, first_best(badness)])
 
     def each_size(self, block: Block) -> LinearFits:
         models = self._models()
         selected = models[:, None].repeat(block.size, 1)
-        if not block.shares_rows:
+        if not block.shares_rows or is_tracing():
             return fit_terms(block, selected)
         # With one X each model takes one product, which unlike moments is safe at any degree.
         each = [least_squares(block, terms[self.space.terms.owner]).on_host() for terms in models]

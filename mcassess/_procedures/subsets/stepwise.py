@@ -15,7 +15,6 @@ from ..._linear.criteria import CRITERIA, Criteria
 from ..._linear.f_tests import FTests
 from ..._linear.fits import LinearFits
 from ..._linear.squares import full_rank
-from ..._search import bitsets
 from ..._search.space import Space
 from ..._search.stepwise import walk
 from ..._search.stepwise.walk import Walk
@@ -75,19 +74,20 @@ class _StepwiseSearch(Search):
 
     def one_model(self, block: Block, selection: Selection) -> LinearFits:
         found = walk.search(block, self.space, self.backward, selection.criterion, self.p_value)
-        codes = self._by_size(found) if isinstance(selection.select, int) else found.codes()
-        return self._fitted(block, codes[-1:], StepTrace(found, selection.select))
+        steps = self._steps_by_size(found)[-1] if isinstance(selection.select, int) else len(found.moved)
+        return fit_terms(block, found.terms_after(np.array([steps])), StepTrace(found, selection.select))
 
     def each_size(self, block: Block) -> LinearFits:
         found = walk.search(block, self.space, self.backward, None, None)
-        return self._fitted(block, self._by_size(found), StepTrace(found, None))
+        return fit_terms(block, found.terms_after(self._steps_by_size(found)), StepTrace(found, None))
 
-    def _by_size(self, found: Walk) -> np.ndarray:
-        codes = found.codes()
-        return (codes[::-1] if self.backward else codes)[: len(self.sizes)]
+    def _steps_by_size(self, found: Walk) -> np.ndarray:
+        steps = np.arange(len(found.moved) + 1)
+        return (steps[::-1] if self.backward else steps)[: len(self.sizes)]
 
-    def _fitted(self, block: Block, codes: np.ndarray, trace: "StepTrace") -> LinearFits:
-        return fit_terms(block, bitsets.unpack(codes, len(self.space.terms)), trace)
+    @property
+    def inverts(self) -> bool:
+        return self.backward
 
     def cost(self, sample: Sample, models: int) -> Cost:
         fitting = Cost.of_least_squares(sample, RunsOn.KERNELS, models)

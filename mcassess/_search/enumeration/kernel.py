@@ -133,14 +133,8 @@ def _last_columns(subsets: _Subsets, tail: int) -> list[Array]:
     numbers = np.arange(2**n_between)[:, None]
     for bit in reversed(range(n_between)):
         moments = moments.include(((numbers >> bit) & 1).astype(float))
-    return _leaves(moments)
+    return moments.leaves()
 
 
 def _entries(matrix: Array) -> Lower:
     return [[matrix[None, i, j, :, None] for j in range(i + 1)] for i in range(len(matrix))]
-
-
-def _leaves(moments: Unrolled) -> list[Array]:
-    if moments.width == 1:
-        return [moments.score]
-    return _leaves(moments.skip()) + _leaves(moments.include())

@@ -5,7 +5,9 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
+from ..._basics.shapes import Array
 from ..._blocks.block import Block
+from ..._engine.tracing import array_module, at_hand
 from ..._linear.criteria import Criterion, with_ties
 from ..._linear.f_tests import FTests
 from ..space import Space
@@ -23,11 +25,12 @@ class Candidates(NamedTuple):
     next_rank: np.ndarray
     eligible: np.ndarray
     backward: bool
-    size: int
+    size: Array
 
     def best(self, values: np.ndarray) -> np.ndarray:
         """The eligible term of least value. Among ties the model keeps the earliest."""
-        values = np.where(self.eligible, np.fmin(values, np.inf), np.inf)
+        xp = array_module()
+        values = xp.where(self.eligible, xp.fmin(values, np.inf), np.inf)
         tied = self.eligible & (values <= with_ties(values.min(0)))
         if self.backward:
             return len(tied) - 1 - tied[::-1].argmax(0)
@@ -52,7 +55,7 @@ class Rule(Protocol):
 
 def at_term(values: np.ndarray, term: np.ndarray) -> np.ndarray:
     """Each problem's entry of (terms, N) values."""
-    return values[term, np.arange(len(term))]
+    return at_hand(values)[term, np.arange(len(term))]
 
 
 @dataclass(frozen=True)
@@ -65,9 +68,10 @@ class ByCriterion:
         return type(self)(self.criterion.take(problems))
 
     def choose(self, candidates: Candidates) -> Choice:
+        xp = array_module()
         values = self.criterion.badness(candidates.next_rss, candidates.next_rank)
-        undefined = np.isposinf(values).all(0, where=candidates.eligible)
-        term = candidates.best(np.where(undefined, candidates.next_rss, values))
+        undefined = xp.isposinf(values).all(0, where=candidates.eligible)
+        term = candidates.best(xp.where(undefined, candidates.next_rss, values))
         before = self.criterion.badness(candidates.rss, candidates.rank)
         after = at_term(values, term)
         if candidates.backward:
@@ -103,6 +107,7 @@ class ByTest:
 
     def _ranking(self, candidates: Candidates) -> np.ndarray:
         """Lower is better."""
+        xp = array_module()
         if self.widest == 1:  # the RSS gives the same order
             return candidates.next_rss
         tests = FTests.of_steps(
@@ -110,5 +115,5 @@ class ByTest:
         )
         p_values = tests.pvalue
         overwhelming = _BEYOND_P_VALUES + tests.statistic * tests.df
-        strength = np.where(p_values > _LEAST_P_VALUE, -np.log(p_values), overwhelming)
+        strength = xp.where(p_values > _LEAST_P_VALUE, -xp.log(p_values), overwhelming)
         return strength if candidates.backward else -strength

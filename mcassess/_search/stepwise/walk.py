@@ -1,15 +1,19 @@
 """Forward and backward search of every problem in a block, in lockstep. `search` chooses the route."""
 
+import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ..._basics import tolerances
+from ..._basics.shapes import Array
 from ..._blocks.block import Block
 from ..._engine.batches import chunks
+from ..._engine.control_flow import loop_while, with_entry
 from ..._engine.run import checkpoint
+from ..._engine.tracing import array_module, at_hand, exceptions
 from ..._linear.criteria import Criterion
 from ..._linear.factor import factors_of
 from .. import bitsets
@@ -26,6 +30,7 @@ class Walk:
     space: Space
     backward: bool
     moved: np.ndarray  # (steps, N) places in space.free; -1 once a search has stopped
+    when: np.ndarray  # (free terms, N) the step that moved each; beyond the last for one that none did
     rss: np.ndarray  # (steps + 1, N)
     rank: np.ndarray
 
@@ -44,14 +49,25 @@ class Walk:
         changes[1:] = singles_then_none[self.moved]
         return np.bitwise_xor.accumulate(changes)
 
+    def terms_after(self, steps: np.ndarray) -> Array:
+        """(S, N, T) flags for the models after so many steps."""
+        space = self.space
+        has_moved = steps[:, None, None] > self.when.T
+        is_free = space.allowed & ~space.forced
+        if not is_free.all():
+            has_moved = array_module().pad(has_moved, ((0, 0), (0, 0), (1, 0)))[
+                ..., is_free.cumsum() * is_free
+            ]
+        return has_moved ^ (space.allowed if self.backward else space.forced)
+
     def take(self, problems: np.ndarray) -> Self:
-        return replace(
-            self, moved=self.moved[:, problems], rss=self.rss[:, problems], rank=self.rank[:, problems]
-        )
+        arrays = self.moved, self.when, self.rss, self.rank
+        return type(self)(self.space, self.backward, *(array[:, problems] for array in arrays))
 
     def put(self, problems: np.ndarray, other: Self) -> None:
         """Replace the searches of those problems."""
         self.moved[:, problems] = other.moved
+        self.when[:, problems] = other.when
         self.rss[:, problems] = other.rss
         self.rank[:, problems] = other.rank
 
@@ -68,11 +84,11 @@ def search(block: Block, space: Space, backward: bool, criterion: str | None, p_
         rule = ByCriterion(Criterion.of(block, criterion))
 
     forms = forms_of(block, space, invert=backward)
-    well_conditioned = np.asarray(forms.condition) < tolerances.STEPWISE_CONDITION
+    well_conditioned = at_hand(forms.condition) < tolerances.STEPWISE_CONDITION
     walker = MomentWalker.of(space, forms, block.sample.intercept, backward)
-    found = walk(walker, rule, active=block.live & well_conditioned)
+    found, last = _walk(walker, rule, block.live & well_conditioned, None)
 
-    unsafe = np.flatnonzero(block.live & (walker.unsafe | ~well_conditioned))
+    unsafe = exceptions(block.live & (last.unsafe | ~well_conditioned))
     for span in chunks(len(unsafe), (block.sample.p + 1) ** 2):
         problems = unsafe[span]
         factor = factors_of(block, problems)
@@ -85,41 +101,85 @@ def walk(
     walker: Walker, rule: Rule, active: np.ndarray, observe: Callable[[Candidates], None] | None = None
 ) -> Walk:
     """Step until `rule` has stopped every `active` problem. `observe` sees each step's candidates."""
+    return _walk(walker, rule, active, observe)[0]
+
+
+class _Progress(NamedTuple):
+    """N searches, before a step."""
+
+    step: Array
+    state: Any  # the walker's
+    active: Array
+    term: Array  # which the last step chose, or -1
+    moved: Array
+    when: Array
+    rss: Array
+    rank: Array
+
+
+def _walk(walker: Walker, rule: Rule, active: Array, observe: Callable | None) -> tuple[Walk, Any]:
+    """Also gives the walker's last state."""
+    xp = array_module()
+    space = walker.space
+    sizes = _sizes_along(space, walker.backward)
+    N = len(active)
+    start = _Progress(
+        step=0,
+        state=walker.first_state,
+        active=at_hand(active),
+        term=xp.full(N, -1, int),
+        moved=xp.full((len(sizes), N), -1, int),
+        when=xp.full((len(space.free), N), len(sizes), int),
+        rss=xp.tile(walker.start.rss, (len(sizes) + 1, 1)),
+        rank=xp.tile(walker.start.rank, (len(sizes) + 1, 1)),
+    )
+
+    def goes_on(progress: _Progress) -> Array:
+        return (progress.step < len(sizes)) & progress.active.any()
+
+    step = functools.partial(_step, walker, rule, observe)
+    end = loop_while(xp, goes_on, step, start) if sizes else start
+    reached = xp.minimum(np.arange(len(sizes) + 1), end.step)
+    return Walk(space, walker.backward, end.moved, end.when, end.rss[reached], end.rank[reached]), end.state
+
+
+def _step(walker: Walker, rule: Rule, observe: Callable | None, progress: _Progress) -> _Progress:
+    checkpoint()
+    xp = array_module()
     space = walker.space
     backward = walker.backward
+    step = progress.step
     sizes = _sizes_along(space, backward)
-    moved = np.full((len(sizes), len(active)), -1)
-    rss = np.tile(walker.start.rss, (len(sizes) + 1, 1))
-    rank = np.tile(walker.start.rank, (len(sizes) + 1, 1))
+    size = sizes.start + sizes.step * step
+    rss = progress.rss[step]
+    rank = progress.rank[step]
 
-    blockers = _blockers(space, backward)
-    unmoved = np.ones((len(space.free), len(active)), bool)
-    term = np.full(len(active), -1)
-    for step, size in enumerate(sizes):
-        checkpoint()
-        eligible = unmoved & active
-        if blockers is not None:
-            eligible &= blockers @ unmoved == 0
-        ahead = walker.advance(term, rank[step], eligible)
-        candidates = Candidates(rss[step], rank[step], ahead.rss, ahead.rank, eligible, backward, size)
-        if observe is not None:
-            observe(candidates)
-        with np.errstate(all="ignore"):
-            choice = rule.choose(candidates)
+    unmoved = progress.when >= step
+    eligible = unmoved & progress.active
+    if space.terms.hierarchical:
+        eligible &= _blockers(space, backward) @ unmoved == 0
+    state, ahead = walker.advance(progress.state, progress.term, rank, eligible)
+    candidates = Candidates(rss, rank, ahead.rss, ahead.rank, eligible, backward, size)
+    if observe is not None:
+        observe(candidates)
+    with np.errstate(all="ignore"):
+        choice = rule.choose(candidates)
 
-        is_too_large = backward and size >= space.max_size
-        if not is_too_large:
-            active = active & choice.wanted
-        term = np.where(active, choice.term, -1)
-        moved[step] = term
-        rss[step + 1] = np.where(active, at_term(ahead.rss, choice.term), rss[step])
-        rank[step + 1] = np.where(active, at_term(ahead.rank, choice.term), rank[step])
-        unmoved[term[active], active] = False
-        if not active.any():
-            rss[step + 1 :] = rss[step]
-            rank[step + 1 :] = rank[step]
-            break
-    return Walk(space, backward, moved, rss, rank)
+    is_too_large = backward and size >= space.max_size
+    active = progress.active & (choice.wanted | is_too_large)
+    term = xp.where(active, choice.term, -1)
+    return _Progress(
+        step=step + 1,
+        state=state,
+        active=active,
+        term=term,
+        moved=with_entry(xp, progress.moved, step, term),
+        when=xp.where(np.arange(len(space.free))[:, None] == term, step, progress.when),
+        rss=with_entry(xp, progress.rss, step + 1, xp.where(active, at_term(ahead.rss, choice.term), rss)),
+        rank=with_entry(
+            xp, progress.rank, step + 1, xp.where(active, at_term(ahead.rank, choice.term), rank)
+        ),
+    )
 
 
 def _sizes_along(space: Space, backward: bool) -> range:
@@ -129,9 +189,7 @@ def _sizes_along(space: Space, backward: bool) -> range:
     return range(space.min_size + 1, space.max_size + 1)
 
 
-def _blockers(space: Space, backward: bool) -> np.ndarray | None:
-    """(terms, terms): the row's term may move only after the column's. None if there are no interactions."""
-    if not space.terms.hierarchical:
-        return None
+def _blockers(space: Space, backward: bool) -> np.ndarray:
+    """(terms, terms): the row's term may move only after the column's."""
     needs = space.free_needs.astype(np.float32)
     return needs.T if backward else needs

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ..._basics.shapes import Array, CentredRows, Module
+from ..._basics.shapes import Array
 from ..._blocks.block import Rows
 from ..._blocks.terms import Terms
 from ..._engine.batches import ceil_div
@@ -70,7 +70,3 @@ class Source(ABC):
         return (
             Population.compressed(rows, mean, self.y_origin) if compressed else Population.of_rows(rows, mean)
         )
-
-
-def with_ones(xp: Module, X: Array) -> CentredRows:
-    return xp.concatenate([xp.ones_like(X, shape=(*X.shape[:2], 1)), X], 2)

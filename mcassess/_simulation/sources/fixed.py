@@ -9,7 +9,7 @@ from ..._basics.caching import cached_property
 from ..._basics.shapes import Array
 from ..._blocks.block import Rows
 from ..._blocks.terms import Terms
-from ..._engine.constant import Constant
+from ..._engine.tracing import constant
 from ..._input import sizes
 from ..._input.arrays import finite, per_row
 from ..population import Population
@@ -45,7 +45,7 @@ class FixedRows(Source):
     @cached_property
     def _rows_and_mean(self) -> tuple[Rows, Array]:
         """The same objects for every block, so that their factorisations are shared."""
-        return Rows(self.origin, Constant(self.X[None])), Constant(self.mean[None, :, None])
+        return Rows(self.origin, constant(self.X[None])), constant(self.mean[None, :, None])
 
     def draw(self, keys: np.ndarray, n: int) -> tuple[Rows, Array]:
         return self._rows_and_mean

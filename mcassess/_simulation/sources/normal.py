@@ -6,14 +6,14 @@ from typing import Annotated, Self
 import numpy as np
 
 from ..._basics.shapes import Array, CentredRows, Module, Responses
-from ..._blocks.block import Rows
+from ..._blocks.block import Rows, with_ones
 from ..._blocks.terms import Terms
 from ..._engine import random
 from ..._engine.control_flow import either
 from ..._engine.kernel import kernel
 from ..._input import sizes
 from ..population import Population
-from .base import Source, with_ones
+from .base import Source
 
 _WORTH_A_BRANCH = 48  # columns
 

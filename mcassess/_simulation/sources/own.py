@@ -8,7 +8,7 @@ from typing import Annotated, Self
 import numpy as np
 
 from ..._basics.shapes import Array, CentredRows, Module, Responses
-from ..._blocks.block import Rows
+from ..._blocks.block import Rows, with_ones
 from ..._blocks.terms import Terms
 from ..._engine import random
 from ..._engine.batches import ceil_div
@@ -18,7 +18,7 @@ from ..._engine.random import for_draws, root_key
 from ..._engine.target import RunsOn, job
 from ..._input import sizes
 from ..._user_code.functions import Key, Program, UserFunction, example
-from .base import Source, with_ones
+from .base import Source
 
 _PILOT_ROWS = 100_000
 
