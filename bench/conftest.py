@@ -4,8 +4,10 @@ import time
 
 import pytest
 
+import mcassess as mca
+
 from .peers import r
-from .timing import best_of, machine, print_table, show, timed
+from .timing import IN_A_LOOP, best_of, machine, print_table, show, timed
 
 ROWS = []
 
@@ -17,8 +19,9 @@ class Race:
     def ours(self, job, call):
         time.sleep(0.3)  # a peer's threads spin for a while after it returns
         self._job, (self._first, result) = job, timed(call)
-        again = timed(call)[0]
-        self._benchmark.pedantic(call, rounds=1 if again > 3 else 5 if again > 0.05 else 30)
+        with mca.options(compile_above=IN_A_LOOP):
+            again = timed(call)[0]
+            self._benchmark.pedantic(call, rounds=1 if again > 10 else 5 if again > 0.05 else 30)
         self.warm = min(again, self._benchmark.stats.stats.min)
         return result
 

@@ -15,7 +15,18 @@ import mcassess as mca
 
 from . import data
 from .peers import loops, r, vectorised
-from .timing import best_of, in_new_process, machine, peak_megabytes, print_table, ratio, show, timed
+from .timing import (
+    IN_A_LOOP,
+    best_of,
+    choice,
+    in_new_process,
+    machine,
+    peak_megabytes,
+    print_table,
+    ratio,
+    show,
+    timed,
+)
 
 DRAWS = {"small": 5000, "tall": 20, "wide": 200}
 PART = {"small": 200, "tall": 1, "wide": 10}
@@ -250,13 +261,34 @@ def cases(shape, seed, wanted=""):
     return (awkward if shape == "awkward" else by_shape)(shape, seed, wanted)
 
 
-def measure(shape, name, seed):
+def our_times(shape, name, seed):
+    """The first call, with default options; then warm, compiled as for a loop; and the peak memory."""
     warnings.simplefilter("ignore")
-    ours, race = cases(shape, seed, name)[name]
+    ours, _ = cases(shape, seed, name)[name]
     first = timed(ours)[0]
-    warm, peak = first if first > 10 else timed(ours)[0] if first > 4 else best_of(ours)[0], peak_megabytes()
-    peer, theirs = race()
-    return [shape, name, show(first), show(warm), f"{peak:.0f}", peer, show(theirs), ratio(theirs, warm)]
+    peak = peak_megabytes()
+    with mca.options(compile_above=IN_A_LOOP):
+        return first, first if first > 10 else best_of(ours)[0], peak
+
+
+def first_call(shape, name, seed, compile_above):
+    warnings.simplefilter("ignore")
+    ours, _ = cases(shape, seed, name)[name]
+    with mca.options(compile_above=compile_above):
+        return timed(ours)[0]
+
+
+def peers_time(shape, name, seed):
+    warnings.simplefilter("ignore")
+    return cases(shape, seed, name)[name][1]()
+
+
+def measure(*case):
+    first, warm, peak = in_new_process(our_times, *case)
+    better = min(in_new_process(first_call, *case, compile_above) for compile_above in (np.inf, 0))
+    peer, theirs = in_new_process(peers_time, *case)
+    figures = show(first), choice(first, better), show(warm), f"{peak:.0f}"
+    return [*case[:2], *figures, peer, show(theirs), ratio(theirs, warm)]
 
 
 def names(seed):
@@ -274,5 +306,5 @@ if __name__ == "__main__":
         for case in in_new_process(names, given.seed)
         if any(text in " ".join(case) for text in given.texts)
     ]
-    header = ["input", "job", "first call", "warm", "peak MB", "peer", "its time", "ratio"]
-    print_table(header, (in_new_process(measure, *case, given.seed) for case in chosen))
+    header = ["input", "job", "first call", "of the better", "warm", "peak MB", "peer", "its time", "ratio"]
+    print_table(header, (measure(*case, given.seed) for case in chosen))

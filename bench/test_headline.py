@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import mcassess as mca
 
 from . import data
-from .peers import compiled, vectorised
+from .peers import compiled, refits, vectorised
 
 
 @pytest.mark.parametrize(("n", "p", "count"), [(20, 1, 10**6), (442, 10, 10**5), (10_000, 30, 2000)])
@@ -17,6 +17,25 @@ def test_oob(race, n, p, count):
     for name, peer, target in (("NumPy", vectorised, "2 / 4"), ("Numba", compiled, "")):
         theirs = race.peer(name, lambda peer=peer: peer.oob(X, y, count), target)
         assert abs(ours.value - theirs) < 6 * ours.mcse
+
+
+@pytest.mark.parametrize(
+    ("n", "p", "count", "target"),
+    [
+        (60, 6, 400_000, "3 / 6"),
+        (100, 8, 200_000, "3 / 6"),
+        (442, 10, 50_000, "2 / 4"),
+        (250, 13, 20_000, "2 / 4"),
+    ],
+)
+def test_oob_of_a_small_search(race, n, p, count, target):
+    X, y = data.one(n, p)
+    ours = race.ours(
+        f'oob of BestSubset("bic"), {n} x {p}, {count:,} resamples',
+        lambda: mca.oob(X, y, mca.BestSubset("bic"), n_resamples=count, seed=0),
+    )
+    theirs = race.peer("Numba", lambda: refits.oob_best_subset(X, y, count), target)
+    assert abs(ours.value - theirs.mean()) < 6 * ours.mcse
 
 
 def test_simulate(race):
@@ -84,7 +103,16 @@ def test_cross_validation_against_mlxtend(race):
 
 
 @pytest.mark.parametrize(
-    ("p", "count", "target"), [(15, 2000, "4 / 8"), (20, 2000, "4 / 8"), (30, 200, "2 / 4"), (40, 6, "1 / 2")]
+    ("p", "count", "target"),
+    [
+        (14, 2000, "6 / 12"),
+        (15, 2000, "4 / 8"),
+        (20, 2000, "4 / 8"),
+        (21, 2000, "4 / 8"),
+        (29, 200, "2 / 4"),
+        (30, 200, "2 / 4"),
+        (40, 6, "1 / 2"),
+    ],
 )
 def test_best_of_each_size(race, p, count, target):
     X, y = data.stack(count, 200, p)

@@ -12,6 +12,8 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 
+IN_A_LOOP = 0.005  # the compile_above that the manual gives to those who make many calls
+
 
 def timed(call):
     started = time.perf_counter()
@@ -42,6 +44,11 @@ def ratio(theirs, ours):
     if theirs is None:
         return "not installed"
     return f"{theirs / ours:.2g}x" if theirs < 10 * ours else f"{theirs / ours:.0f}x"
+
+
+def choice(first, better):
+    """A first call against the better of never and always compiling. The limit: 1.3 times, plus 0.1 s."""
+    return f"{first / better:.1f}" + ("" if first <= 1.3 * better + 0.1 else " (over)")
 
 
 def machine():

@@ -66,7 +66,7 @@ def test_workers_use_the_chosen_platform_and_the_coordinators_variables(client, 
         return present_target().device.platform, settings.OPTIONS.get().device
 
     found = []
-    with mca.options(client=client, device=jax.devices()[1]), job(0):
+    with mca.options(client=client, device=jax.devices()[1]), job():
         run(where, range(2), lambda _, result: found.append(result), remote=True)
     assert found == [("cpu", "cpu")] * 2
 

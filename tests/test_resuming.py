@@ -26,7 +26,11 @@ def computed(monkeypatch):
     counts = []
     call = Experiment.__call__
     monkeypatch.setattr(
-        Experiment, "__call__", lambda self, batch: counts.append(batch.count) or call(self, batch)
+        Experiment,
+        "__call__",
+        lambda self, batch: (
+            counts.append(batch.padded if batch.is_part else batch.count) or call(self, batch)
+        ),
     )
     return counts
 

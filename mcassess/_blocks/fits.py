@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from .._basics.shapes import Predictions
@@ -32,11 +32,12 @@ class Fits(ABC):
 
 # Work for BLAS gains nothing on a CPU. A long job is still worth starting JAX for, to see if it has more.
 _HOPED_FOR_SPEEDUP = 1.2
+_IN_STEPS = 2  # times as long to compile, where each step is a kernel of its own
 
 
 @dataclass(frozen=True)
 class Cost:
-    """Rough figures for one problem. No result depends on them.
+    """Rough figures for one problem, which choose the back end and the batches but change no result.
 
     Attributes:
         seconds: Under NumPy.
@@ -61,15 +62,30 @@ class Cost:
         """Moments, and then a solve and predictions for each model."""
         n = sample.n
         q = sample.p + 1
-        seconds = 1e-9 * (n * (20 + 0.1 * q * q + models * (4 + 0.1 * q)) + models * q**3)
-        return cls(seconds, max(n * models, (q + 1) ** 2), runs_on, models)
+        out_of_cache = 1 + min(n, 100_000) / 30_000
+        products = 1e-9 * 0.045 * n * q * q
+        by_row = 1e-9 * n * (13 + models * (4 + 0.05 * q)) * out_of_cache
+        solving = 1e-9 * (6 + 0.1 * q) * q * q * (2 * models - 1)
+        of_blas = cls(
+            products, max(n * models, (q + 1) ** 2), runs_on, models, speedup=1.1, compile_seconds=0
+        )
+        return of_blas.plus(by_row, 5 / out_of_cache**0.7, 0.1).plus(solving, 3, 0.02 * min(q, 25))
+
+    def plus(self, seconds: float, speedup: float, compile_seconds: float) -> Self:
+        """With some more work in each fit."""
+        whole = Workload.of_all([self._one_fit, Workload(seconds, speedup, compile_seconds)])
+        return replace(
+            self, seconds=whole.seconds, speedup=whole.speedup, compile_seconds=whole.compile_seconds
+        )
+
+    @property
+    def _one_fit(self) -> Workload:
+        return Workload(self.seconds, self.speedup, self.compile_seconds)
 
     @classmethod
     def of_all(cls, costs: Sequence["Cost"]) -> Self:
         """One after another."""
-        whole = Workload.of_all(
-            [Workload(cost.seconds, cost.speedup, cost.compile_seconds) for cost in costs]
-        )
+        whole = Workload.of_all([cost._one_fit for cost in costs])
         return cls(
             seconds=whole.seconds,
             values=max(cost.values for cost in costs),
@@ -83,7 +99,7 @@ class Cost:
     @property
     def alone(self) -> Workload:
         """Of a fit to the data themselves."""
-        return self.workload(self.alone_seconds, self.compile_seconds, threaded=False)
+        return self.workload(self.alone_seconds, _IN_STEPS * self.compile_seconds, threaded=False)
 
     def workload(self, seconds: float, compile_seconds: float, threaded: bool = True) -> Workload:
         """Of a job that is mostly such fits."""

@@ -24,7 +24,7 @@ from .._schemes.held_out import HeldOut, Refit, Splits, held_out
 from .options import MethodOptions
 from .outcome import Findings, Mean, Mishaps, Outcome, failures
 
-_COMPILE_SECONDS = 0.5  # for drawing and scoring
+_COMPILE_SECONDS = 0.3  # for drawing and scoring
 _MOST_DRAWS_IN_A_REPLICATE = 100  # in one batch, so that a few of them are not padded to thousands
 
 

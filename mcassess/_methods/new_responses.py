@@ -56,7 +56,7 @@ class GivenResponses:
 
 
 def workload_of(responses: NewResponses, n: int) -> Workload:
-    return Workload(_SECONDS_A_RESPONSE * responses.count * n, speedup=3, compile_seconds=0.5)
+    return Workload(_SECONDS_A_RESPONSE * responses.count * n, speedup=5, compile_seconds=0.5)
 
 
 def optimism_on(responses: NewResponses, evaluation: Evaluation) -> Findings:

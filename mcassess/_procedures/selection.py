@@ -93,12 +93,19 @@ class Selection:
     def cost(self, sample: Sample, of_path: Cost) -> Cost:
         paths = 1 if self.folds is None else 1 + self.folds.count
         seconds = paths * of_path.seconds
-        by_lapack = Cost.of_least_squares(sample, models=of_path.models).seconds
+        compiling = of_path.compile_seconds * (1 if self.folds is None else 1.5)
+        by_lapack = paths * Cost.of_least_squares(sample).seconds
         values = of_path.values
         if self.select not in (None, "validation") and moments_repay(sample, of_path.models):
             # The path's predictions are then formed only for the rare block whose moments are unsafe.
             values = max(values // 8, sample.n, (sample.p + 2) * max(sample.p + 2, 2 * of_path.models))
-        return replace(of_path, seconds=seconds, values=values, alone_seconds=seconds - by_lapack)
+        return replace(
+            of_path,
+            seconds=seconds,
+            values=values,
+            alone_seconds=seconds - by_lapack,
+            compile_seconds=compiling,
+        )
 
     def check(self, block: Block, gets_far: Callable[[], bool] = lambda: True) -> None:
         """`gets_far` says whether the path comes near enough to a perfect fit to draw a criterion to it."""

@@ -1,5 +1,6 @@
 """Exact search of every problem in a block. Each takes the fastest route that is safe for it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from .space import Space
 
 _HOPELESS_COUNT = 1 << 64
 _FEW_PROBLEMS = 16
+_LANES_WITH_FEW_TERMS = 256
 _COMPILE_SECONDS = 10  # a shorter time limit is better spent searching under NumPy
 
 
@@ -126,25 +128,41 @@ def lanes(p: int) -> int:
     return max(int(2 ** np.floor(np.log2(fitting))), 2 * _FEW_PROBLEMS)
 
 
+def lanes_of_a_stack(space: Space, p: int, n_best: int) -> int:
+    """Visiting every subset gains nothing from many lanes on a CPU, so its threads get more tasks."""
+    target = present_target()
+    if n_best == 1 and few_terms.suits(space, target.compiled) and not target.accelerator:
+        return min(lanes(p), _LANES_WITH_FEW_TERMS)
+    return lanes(p)
+
+
 def _equal_lanes(block: Block) -> int:
     n_trees = max(1, block.size // lanes(block.sample.p))
     return ceil_div(block.size, n_trees)
 
 
-def seconds(space: Space, by_criterion: bool) -> float:
-    """A rough cost of one search under NumPy."""
+def workload_of_one(space: Space, by_criterion: bool) -> Workload:
+    """A rough cost of one search among many."""
     n_free = len(space.free_columns)
-    growth = 1.15 if by_criterion else 1.4  # of the tree, with each column
-    n_nodes = min(n_free + 60 * growth ** min(n_free - 20, 40), space.count())
-    return 1e-8 * n_free**2 * (n_free + n_nodes)
+    beyond = min(n_free - 20, 40)  # the tree grows with each column, but several times more in pure noise
+    n_nodes = 50 + 100 * 1.13**beyond if by_criterion else 180 + 360 * 1.26**beyond
+    pruning = 5e-9 * n_free**2 * min(n_nodes, 100 + space.count())
+    if not few_terms.suits(space, compiled=True):
+        return Workload(pruning, 1.8 if by_criterion else 3, min(0.2 * n_free, 9))
+    by_problem = 4.5e-8 * (n_free + 1) ** 2
+    subsets = 2 ** len(space.free) * (1 if by_criterion else 1.5)
+    under_numpy = by_problem + 1.7e-8 * subsets if few_terms.suits(space, compiled=False) else pruning
+    return Workload(under_numpy, under_numpy / (by_problem / 5 + 1.8e-9 * subsets), 0.8)
 
 
 def workload(space: Space, n: int, problems: int, deadline: Deadline) -> Workload:
     """Of so many searches for the best of each size."""
     uses_kernels = space.is_dense or not _enumerates(space, n)
-    if uses_kernels and deadline.seconds > _COMPILE_SECONDS:
-        return Workload(problems * seconds(space, by_criterion=False), 3, 2)
-    return NO_WORK
+    if not uses_kernels or deadline.seconds <= _COMPILE_SECONDS:
+        return NO_WORK
+    reading = Workload(4e-9 * n * len(space.terms.columns))
+    one = Workload.of_all([reading, workload_of_one(space, by_criterion=False)])
+    return replace(one, seconds=problems * one.seconds, threaded=problems > lanes(len(space.terms.columns)))
 
 
 def runs_on(space: Space, n: int) -> RunsOn:

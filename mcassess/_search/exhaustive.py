@@ -37,9 +37,7 @@ class Exhaustive:
 
     @property
     def workload(self) -> Workload:
-        return (
-            Workload(4e-8 * self._work, speedup=10, compile_seconds=1.5) if self.space.is_dense else NO_WORK
-        )
+        return Workload(4e-8 * self._work, speedup=8, compile_seconds=1) if self.space.is_dense else NO_WORK
 
     def require_feasible(self) -> None:
         space = self.space

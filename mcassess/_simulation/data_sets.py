@@ -56,7 +56,7 @@ class DataSets:
     @property
     def seconds(self) -> float:
         """To draw one, under NumPy."""
-        return 1e-8 * self.sample.n * (3 if self.source.fixed else 3 + 2 * self.sample.p)
+        return 1e-8 * self.sample.n * (2.5 if self.source.fixed else 3 + 2.7 * self.sample.p)
 
     def keys(self, batch: Batch) -> np.ndarray:
         """Replicates of a fixed X are the problems of one design, and others are a design each."""

@@ -12,6 +12,7 @@ from .._blocks.fits import Cost
 from .._engine.limits import require_memory
 from .._engine.target import RunsOn, Workload
 from .._input.given import GivenRows
+from .._linear.moments import is_wide
 from .._methods import catalogue
 from .._methods.options import MethodOptions
 from .._metrics.base import RowLoss
@@ -23,7 +24,7 @@ from .population import PARTS
 from .sources.base import Source
 from .truth import Truth
 
-_COMPILE_SECONDS = 0.5  # for drawing and scoring
+_COMPILE_SECONDS = 0.35  # for drawing and scoring
 
 
 def named_procedures(procedures: Any) -> dict[str, Procedure]:
@@ -132,14 +133,23 @@ class Setup:
 
     def workload(self, replicates: int) -> Workload:
         """Each method that refits is compiled apart from the first fit."""
-        shapes = {
-            name: 1 + catalogue.passes(self.methods[name], fitter, self.options)
-            for name, fitter in self.fitters.items()
-        }
-        compiling = sum(shapes[name] * fitter.cost.compile_seconds for name, fitter in self.fitters.items())
-        return self.cost.workload(
-            replicates * self.seconds, _COMPILE_SECONDS * max(shapes.values()) + compiling
-        )
+        fitters = self.fitters.items()
+        shapes = {name: 1 + catalogue.passes(self.methods[name], one, self.options) for name, one in fitters}
+        compiling = sum(shapes[name] * fitter.cost.compile_seconds for name, fitter in fitters)
+        is_for_blas = self.cost.runs_on is RunsOn.BLAS
+        drawing = Workload(self._drawing_seconds, 5, _COMPILE_SECONDS * max(shapes.values()))
+        fitting = Workload(self.seconds - drawing.seconds, self.cost.speedup, 0 if is_for_blas else compiling)
+        one = Workload.of_all([drawing, fitting])
+        return replace(one, seconds=replicates * one.seconds)
+
+    @property
+    def _drawing_seconds(self) -> float:
+        """For one replicate; and for what its refits cost more, when no other replicate has the same rows."""
+        sample = self.data.sample
+        refits = max(self.refits.values())
+        if self.data.source.fixed or not refits or is_wide(sample.p):
+            return self.data.seconds
+        return self.data.seconds + 1e-9 * sample.n * (4 * (sample.p + 1) ** 2 + 25 * refits)
 
     @cached_property
     def fit_seconds(self) -> float:
@@ -155,7 +165,7 @@ class Setup:
     def seconds(self) -> float:
         """For one replicate, under NumPy."""
         refitting = sum(fitter.cost.seconds * self.refits[name] for name, fitter in self.fitters.items())
-        return self.data.seconds + self.fit_seconds + refitting
+        return self._drawing_seconds + self.fit_seconds + refitting
 
 
 def _checked_n_validation(n_validation: Any, source: Source) -> int:

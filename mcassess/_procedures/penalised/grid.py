@@ -1,7 +1,7 @@
 """A path of models along a grid of penalties."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -47,6 +47,14 @@ class Penalty(ABC):
 
     @abstractmethod
     def cost(self, sample: Sample, models: int) -> Cost: ...
+
+
+def along_a_grid(of_one: Cost, sample: Sample, models: int, nanoseconds_each: float) -> Cost:
+    """The cost of so many models, from that of one."""
+    if models == 1:
+        return of_one
+    cost = of_one.plus(1e-9 * models * (nanoseconds_each + 0.5 * sample.n), 5, 1.1)
+    return replace(cost, values=max(cost.values, sample.n * models), models=models)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """The lasso and the relaxed lasso."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,10 @@ from ..._engine.tracing import array_module, exceptions
 from ..._families.gaussian import GAUSSIAN
 from ..._linear.fits import LinearFits
 from ..._linear.least_squares import leverage_of
+from ..._linear.moments import is_wide
 from ..base import factorising
 from .base import Penalised, numbers_between
-from .grid import Penalty
+from .grid import Penalty, along_a_grid
 from .lasso_path import LassoSolutions, along_the_path, most_knots
 from .standardise import scaled_factors, scaled_moments
 
@@ -94,12 +95,16 @@ class _AbsoluteSlopes(Penalty):
         return leverage_of(block, fits.coef[0, 1:, 0] != 0)
 
     def cost(self, sample: Sample, models: int) -> Cost:
-        n = sample.n
-        p = sample.p
-        seconds = 1e-9 * (
-            0.1 * n * p * (p + models) + 20 * n + 10 * models * p + 8 * min(n, p) * (p + 5) ** 2
+        q = sample.p + 1
+        knots = min(sample.n, q)
+        # On a CPU a wide path never forms its swept matrix, and one penalty is then soon reached.
+        sweeping = (
+            q * knots * (40 if models == 1 else 40 + knots)
+            if is_wide(sample.p)
+            else q * q * (50 + 2.3 * knots)
         )
-        return replace(Cost.of_least_squares(sample, factorising(p), models), seconds=seconds)
+        cost = Cost.of_least_squares(sample, factorising(sample.p)).plus(1e-9 * sweeping, 5, 0.1)
+        return along_a_grid(cost, sample, models, 200 + 32 * q)
 
 
 @remembered

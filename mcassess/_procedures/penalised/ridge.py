@@ -12,7 +12,7 @@ from ..._linear.fits import LinearFits
 from ..._linear.solve import solve
 from ..base import factorising
 from .base import Penalised
-from .grid import Penalty
+from .grid import Penalty, along_a_grid
 from .spectrum import has_more_columns_than_rows, inverse_or_zero, spectrum_of, sum_of_eigenvalues
 from .standardise import scaled_moments
 
@@ -92,6 +92,9 @@ class _SquaredSlopes(Penalty):
         n = sample.n
         p = sample.p
         if not has_more_columns_than_rows(sample):
-            return Cost.of_least_squares(sample, factorising(p), models)
+            cost = Cost.of_least_squares(sample, factorising(p))
+            if models > 1:  # LAPACK finds the eigenvalues under either back end
+                cost = cost.plus(1e-7 * (p + 1) ** 2, 1, 0)
+            return along_a_grid(cost, sample, models, 15 * (p + 1))
         seconds = 1e-9 * n * (p * (10 + 0.1 * (2 * n + models)) + n * (100 + n))
-        return Cost(seconds, max(n, models) * p, factorising(p), models)
+        return Cost(seconds, max(n, models) * p, factorising(p), models, speedup=1)

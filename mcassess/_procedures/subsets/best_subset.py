@@ -1,6 +1,6 @@
 """Exact best-subset selection."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost
@@ -53,4 +53,5 @@ class _ExactSearch(Search):
 
     def cost(self, sample: Sample, models: int) -> Cost:
         fitting = Cost.of_least_squares(sample, RunsOn.KERNELS, models)
-        return replace(fitting, seconds=fitting.seconds + exact.seconds(self.space, self.by_criterion))
+        searching = exact.workload_of_one(self.space, self.by_criterion)
+        return fitting.plus(searching.seconds, searching.speedup, searching.compile_seconds)

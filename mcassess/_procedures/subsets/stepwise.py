@@ -1,7 +1,7 @@
 """Forward selection and backward elimination."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +10,6 @@ import pandas as pd
 from ..._basics import checks
 from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost
-from ..._engine.target import RunsOn
 from ..._linear.criteria import CRITERIA, Criteria
 from ..._linear.f_tests import FTests
 from ..._linear.fits import LinearFits
@@ -18,6 +17,7 @@ from ..._linear.squares import full_rank
 from ..._search.space import Space
 from ..._search.stepwise import walk
 from ..._search.stepwise.walk import Walk
+from ..base import factorising
 from ..selection import Select, Selection
 from .base import Search, SubsetProcedure, fit_terms
 
@@ -90,8 +90,11 @@ class _StepwiseSearch(Search):
         return self.backward
 
     def cost(self, sample: Sample, models: int) -> Cost:
-        fitting = Cost.of_least_squares(sample, RunsOn.KERNELS, models)
-        return replace(fitting, seconds=fitting.seconds + 4e-9 * (sample.p + 5) ** 2 * len(self.sizes))
+        q = sample.p + 1
+        fitting = Cost.of_least_squares(sample, factorising(sample.p), models)
+        # A forward search for one model usually stops after a few steps.
+        steps = len(self.sizes) if self.backward or models > 1 else min(len(self.sizes), 5)
+        return fitting.plus(1e-9 * q * q * ((110 if self.backward else 57) + 3 * steps), 6, 0.8)
 
     def check(self, block: Block) -> None:
         n = block.sample.n

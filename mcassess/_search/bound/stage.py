@@ -24,7 +24,7 @@ def width(undecided: int) -> int:
 
 def capacity(undecided: int) -> int:
     """The stored nodes that go through a stage together."""
-    n_tiles = present_target().block_values // (4 * _TILE * width(undecided) ** 2)
+    n_tiles = present_target().block_values // (2 * _TILE * width(undecided) ** 2)
     return max(1, n_tiles) * _TILE
 
 
