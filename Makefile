@@ -6,7 +6,7 @@ PACKAGE ?= -e .
 # Files or options for pytest, such as --cov.
 TESTS ?=
 
-.PHONY: demo test lint bench bench-all gpu notebooks
+.PHONY: demo test lint bench bench-all gpu cross-compile notebooks
 
 demo: $(VENV)/has-core
 	$(BIN)/mcassess assess examples/diabetes.csv --target progression --seed 1
@@ -28,12 +28,22 @@ bench-all: bench
 	$(BIN)/python -m bench.first_answer
 	$(BIN)/python -m bench.memory
 	$(BIN)/python -m bench.studies
+	$(BIN)/python -m bench.sweeps
 	$(BIN)/python -m bench.matrix
 	$(BIN)/python -m bench.commands
 
 # In the present environment, which must have JAX's GPU plugin.
 gpu:
 	$(PYTHON) -m bench.gpu
+
+# In an environment of its own, since CUDA's compiler and libraries take 5 GB. It needs no GPU.
+cross-compile: $(VENV)-cuda/has-cuda
+	$(VENV)-cuda/bin/python -m bench.cross_compile
+
+$(VENV)-cuda/has-cuda: pyproject.toml
+	$(PYTHON) -m venv $(VENV)-cuda
+	$(VENV)-cuda/bin/pip install -q $(PACKAGE) "jax[cuda13]"
+	touch $@
 
 notebooks: $(VENV)/has-test
 	$(BIN)/jupyter execute --inplace notebooks/*.ipynb

@@ -9,6 +9,7 @@ import os
 import sys
 import time
 import traceback
+from functools import partial
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
@@ -16,10 +17,11 @@ import jax
 import numpy as np
 
 import mcassess as mca
-from tests.on_device import CHECKS, assert_agree, on_device
+from tests.on_device import CHECKS, as_accelerator, assert_agree, on_device
 
 from . import data
-from .timing import print_table, show, timed
+from .gpu_jobs import JOBS, enumeration, stack
+from .timing import IN_A_LOOP, print_table, ratio, show, timed
 
 HAS_GPU = jax.default_backend() == "gpu"
 TORCH_BLOCK = 5000
@@ -35,23 +37,12 @@ def simulation(count):
     return lambda: mca.simulate(truth, methods="loocv", n_replicates=count, seed=0).to_frame().estimate
 
 
-def enumeration(count):
-    X, y = data.one(400, count.bit_length() - 1)
-    options = {"test": (X[200:], y[200:]), "n_best": 1, "by": "test_mse"}
-    return lambda: mca.all_subsets(X[:200], y[:200], **options).curve("test_mse")
-
-
-def search(count):
-    X, y = data.stack(count, 200, 20)
-    return lambda: mca.best_subsets(X, y).curve()
-
-
 # The size at which the devices are compared and the CPU is timed, and a larger one that fills a GPU.
-JOBS = {
+LARGE_JOBS = {
     "resamples of 442 x 10": (bootstrap, 200_000, 5_000_000),
     "replicates of 100 x 10": (simulation, 2_000_000, 20_000_000),
     "subsets' test errors": (enumeration, 2**28, 2**35),
-    "searches of 200 x 20": (search, 2000, 16_000),
+    "searches of 200 x 12": (partial(stack, p=12), 2000, 64_000),
 }
 
 
@@ -75,24 +66,43 @@ def torch_resamples_a_second(device):
     return TORCH_BLOCK / min(warm(block)[0] for _ in range(2))
 
 
-def throughputs():
-    for name, (job, count, larger) in JOBS.items():
-        with mca.options(device="cpu"):
-            on_cpu, expected = warm(job(count))
-        with on_device():
-            seconds, found = warm(job(count))
-            assert_agree(found, expected)
-            done, seconds = (larger, warm(job(larger))[0]) if HAS_GPU else (count, seconds)
-        yield [name, f"{done:,} in {show(seconds)}", f"{done / seconds:.3g}", f"{count / on_cpu:.3g}"]
-    name = "resamples of 442 x 10 by torch.linalg.lstsq"
+def throughput(job, count, larger):
+    with mca.options(device="cpu"):
+        on_cpu, expected = warm(job(count))
+    with on_device():
+        seconds, found = warm(job(count))
+        assert_agree(found, expected)
+        done, seconds = (larger, warm(job(larger))[0]) if HAS_GPU else (count, seconds)
+    return [f"{done:,} in {show(seconds)}", f"{done / seconds:.3g}", f"{count / on_cpu:.3g}"]
+
+
+def torch_throughput():
     if importlib.util.find_spec("torch") is None:
-        yield [name, "PyTorch is not installed", "", ""]
-    else:
-        yield [
-            name,
-            "",
-            *(f"{torch_resamples_a_second(d):.3g}" for d in ("cuda" if HAS_GPU else "cpu", "cpu")),
-        ]
+        return ["PyTorch is not installed", "", ""]
+    return ["", *(f"{torch_resamples_a_second(d):.3g}" for d in ("cuda" if HAS_GPU else "cpu", "cpu"))]
+
+
+def against_the_cpu(job):
+    """Each as for a loop of calls, and on the device also as a user first meets it."""
+    # A CPU that stands in can deadlock on several batched LAPACK calls.
+    with as_accelerator(), mca.options(threads=None if HAS_GPU else 1):
+        first = timed(job)[0]
+        with mca.options(compile_above=IN_A_LOOP):
+            seconds, found = warm(job)
+    with mca.options(device="cpu", compile_above=IN_A_LOOP):
+        on_cpu, expected = warm(job)
+    assert_agree(found, expected)
+    return [show(first), show(seconds), show(on_cpu), ratio(on_cpu, seconds)]
+
+
+def rows(measures, failures):
+    """One that fails is reported, and the others go on."""
+    for name, measure in measures.items():
+        try:
+            yield [name, *measure()]
+        except Exception:
+            failures.append(name)
+            print(f"FAILED {name}\n{traceback.format_exc()}", flush=True)
 
 
 def passes(name, check):
@@ -107,7 +117,14 @@ def passes(name, check):
 if __name__ == "__main__":
     started, device = time.monotonic(), jax.devices()[0].device_kind if HAS_GPU else "the CPU as stand-in"
     print(f"On {device}, with JAX {jax.__version__}. Results must agree to 1e-9.", flush=True)
-    failures = sum(not passes(*item) for item in CHECKS.items())
-    print_table(["job", "warm", f"a second on {device}", "a second on the CPU"], throughputs())
-    print(f"{failures} of {len(CHECKS)} checks failed; {show(time.monotonic() - started)} in all.")
+    failures = [name for name, check in CHECKS.items() if not passes(name, check)]
+
+    large = {name: partial(throughput, *sizes) for name, sizes in LARGE_JOBS.items()}
+    large["resamples of 442 x 10 by torch.linalg.lstsq"] = torch_throughput
+    print_table(["job", "warm", f"a second on {device}", "a second on the CPU"], rows(large, failures))
+
+    usual = {name: partial(against_the_cpu, job) for name, job in JOBS.items()}
+    print_table(["job", "first call", f"warm on {device}", "warm on the CPU", "ratio"], rows(usual, failures))
+
+    print(f"{len(failures)} failed; {show(time.monotonic() - started)} in all.")
     sys.exit(bool(failures))

@@ -27,7 +27,9 @@ FOLDS = np.arange(40) % 4
 
 
 def as_accelerator(memory=16 << 30):
-    """Take an accelerator's routes and block sizes on any device, to check them without one."""
+    """Take an accelerator's routes and block sizes on a CPU, to check them without one."""
+    if jax.default_backend() != "cpu":
+        return contextlib.nullcontext()
     return mock.patch.object(
         Target, "of_device", lambda device: Target(device, accelerator=True, memory=memory)
     )

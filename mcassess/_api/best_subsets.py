@@ -66,7 +66,9 @@ def best_subsets(
     kept = count * min(space.count(), n_best * (space.max_size + 1))
     require_memory(kept * _BYTES_AN_ENTRY, f"Keeping {in_words(kept)} subsets", "Lower n_best or max_size.")
 
-    with job(exact.workload(space, sample.n, count, deadline), exact.runs_on(space, sample.n), sample.p):
+    with job(
+        exact.workload(space, sample.n, count, deadline), exact.runs_on(space, sample.n, n_best), sample.p
+    ):
         if time_limit is None:
             exact.require_feasible(space, sample.n, by_criterion=False, problems=count)
         found, criteria = data_sets.best_of_each_size(source, space, n_best, deadline)

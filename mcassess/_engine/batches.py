@@ -136,6 +136,10 @@ class Pace:
         return self.traceable and present_target().compiled
 
     @property
+    def _sized_for(self) -> Target:
+        return sizing_target() if self.remote else present_target()
+
+    @property
     def _fits(self) -> int:
         return self.problems * self.refits
 
@@ -149,7 +153,7 @@ class Pace:
 
     def size(self, count: int) -> int:
         """Of a batch. Other counts give the same, and so compile nothing, unless they fill no accelerator."""
-        target = sizing_target()
+        target = self._sized_for
         if chosen := OPTIONS.get().block_size:
             size = chosen // self._fits
         elif self.fuses and not target.accelerator:
@@ -157,7 +161,7 @@ class Pace:
         else:
             size = self._fits_in_a_block(target) // self._fits
         if target.accelerator:
-            size = min(size, _next_power(count))
+            size = min(size, next_padded_length(count))
         if size < GROUPS or size >= self.most:
             return max(1, min(size, self.most))
         unit = 4 * GROUPS if size >= 4 * GROUPS else GROUPS
@@ -173,7 +177,7 @@ class Pace:
 
     def _shared_out(self, size: int, count: int) -> int:
         """A size that gives each thread as many draws, where a short batch is quicker than a full one."""
-        target = sizing_target()
+        target = self._sized_for
         is_elastic = not target.compiled or (self.fuses and not target.accelerator)
         if not is_elastic or OPTIONS.get().block_size or count * self._fits * self.seconds < _WORTH_THREADS:
             return size
@@ -202,7 +206,7 @@ def _fits_in_time(seconds: float) -> int:
     return max(GROUPS, int(_BATCH_SECONDS / seconds))
 
 
-def _next_power(count: int) -> int:
+def next_padded_length(count: int) -> int:
     """One of a few sizes that hold so many draws."""
     size = 1 if count < GROUPS else GROUPS
     while size < count:

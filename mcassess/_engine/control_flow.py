@@ -175,7 +175,7 @@ def ranks_of(xp: Module, values: Array) -> Array:
         ranks = np.empty(values.shape, np.int32)
         np.put_along_axis(ranks, values.argsort(-1), np.arange(n, dtype=np.int32), -1)
         return ranks
-    if n > _COMPARISON_LIMIT:
+    if n > _COMPARISON_LIMIT or present_target().accelerator:
         order = values.argsort(-1)
         places = xp.broadcast_to(xp.arange(n, dtype=np.int32), values.shape)
         return xp.put_along_axis(xp.zeros_like(places), order, places, -1, inplace=False)

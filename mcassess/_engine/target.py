@@ -160,9 +160,8 @@ def cores() -> int:
 def n_threads() -> int:
     if chosen := OPTIONS.get().threads:
         return chosen
-    if present_target().accelerator:
-        return _THREADS_PER_ACCELERATOR * len(job_targets())
-    return max(cores(), len(job_targets()))
+    each = _THREADS_PER_ACCELERATOR if present_target().accelerator else 1
+    return max(cores(), each * len(job_targets()))
 
 
 _MIDDLING_COLUMNS = range(32, 512)  # BLAS starts threads on these, and is slower for it

@@ -40,17 +40,19 @@ class RowSums:
     count: Array
 
     def add(self, batch: Batch, by_metric: list[Sum]) -> None:
-        if not by_metric:
-            return
-        sums = array_module().stack([one.value for one in by_metric], 1)
-        loss, count = sums.transpose(0, 6, 1, 2, 3, 5, 4).reshape(2, -1, *self.loss.shape[1:])
-        if len(self.loss) == 1:
+        # Each is (2, groups, S, N, n).
+        parts = [
+            one.value.transpose(0, 5, 1, 2, 4, 3).reshape(2, -1, *self.loss.shape[2:]) for one in by_metric
+        ]
+        if len(self.loss) == 1:  # as in a simulation, which may be traced
+            loss, count = array_module().stack(parts, 2)
             self.loss = self.loss + loss
             self.count = self.count + count
             return
-        for place, group in enumerate(batch.groups):
-            self.loss[group] += loss[place]
-            self.count[group] += count[place].astype(np.int32)
+        for metric, (loss, count) in enumerate(parts):
+            for place, group in enumerate(batch.groups):
+                self.loss[group, metric] += loss[place]
+                self.count[group, metric] += count[place].astype(np.int32)
 
 
 @dataclass

@@ -23,7 +23,7 @@ def best_of_each_size(
     source: Design | Stack, space: Space, n_best: int, deadline: Deadline
 ) -> tuple[Found, Criteria]:
     """The subsets, and what the criteria need to know of each data set."""
-    n_lanes = exact.lanes_of_a_stack(space, source.sample.p, n_best)
+    n_lanes = exact.lanes_of_a_stack(space, count(source), n_best)
 
     def search(span: slice) -> tuple[Found, Criteria]:
         block = source.block(span) if isinstance(source, Stack) else source.block()

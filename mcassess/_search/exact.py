@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._blocks.block import Block
-from .._engine.batches import ceil_div, chunks, spans
+from .._engine.batches import ceil_div, chunks, next_padded_length, spans
 from .._engine.limits import NO_DEADLINE, Deadline, in_words, require_time
 from .._engine.run import available_threads
 from .._engine.target import NO_WORK, RunsOn, Workload, present_target, running_on
@@ -128,12 +128,15 @@ def lanes(p: int) -> int:
     return max(int(2 ** np.floor(np.log2(fitting))), 2 * _FEW_PROBLEMS)
 
 
-def lanes_of_a_stack(space: Space, p: int, n_best: int) -> int:
+def lanes_of_a_stack(space: Space, count: int, n_best: int) -> int:
     """Visiting every subset gains nothing from many lanes on a CPU, so its threads get more tasks."""
     target = present_target()
-    if n_best == 1 and few_terms.suits(space, target.compiled) and not target.accelerator:
-        return min(lanes(p), _LANES_WITH_FEW_TERMS)
-    return lanes(p)
+    most = lanes(len(space.terms.columns))
+    if target.accelerator:
+        return min(most, next_padded_length(count))
+    if n_best == 1 and few_terms.suits(space, target.compiled):
+        return min(most, _LANES_WITH_FEW_TERMS)
+    return most
 
 
 def _equal_lanes(block: Block) -> int:
@@ -165,9 +168,10 @@ def workload(space: Space, n: int, problems: int, deadline: Deadline) -> Workloa
     return replace(one, seconds=problems * one.seconds, threaded=problems > lanes(len(space.terms.columns)))
 
 
-def runs_on(space: Space, n: int) -> RunsOn:
+def runs_on(space: Space, n: int, n_best: int) -> RunsOn:
     """A tree's frontier is kept on the host."""
-    return RunsOn.KERNELS if _enumerates(space, n) or few_terms.suits(space, compiled=True) else RunsOn.CPU
+    visits_all = _enumerates(space, n) or (n_best == 1 and few_terms.suits(space, compiled=True))
+    return RunsOn.KERNELS if visits_all else RunsOn.CPU
 
 
 def require_feasible(space: Space, n: int, by_criterion: bool, problems: int = 1) -> None:
