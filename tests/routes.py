@@ -13,10 +13,11 @@ import numpy as np
 
 import mcassess as mca
 from mcassess._basics import tolerances
-from mcassess._engine import draws, kernel
+from mcassess._engine import draws, fusion, kernel
 from mcassess._engine.batches import Pace
-from mcassess._linear import moments, solve, sweep
+from mcassess._linear import moments, solve, squares, sweep
 from mcassess._linear.factor import Factor
+from mcassess._procedures import inner_folds
 from mcassess._procedures.ols.fused_replicates import FixedModels
 from mcassess._procedures.penalised import lasso, lasso_path, spectrum
 from mcassess._schemes import held_out
@@ -67,6 +68,14 @@ SEARCHES = {
     "cramped factors": Route([*_ON_FACTORS, (on_factors, "_BATCH", 2)], (on_factors, "search")),
 }
 ROUTES = SEARCHES | {
+    "few terms": Route([], (few_terms, "winners")),
+    "pruning": Route([_NOT_FEW], (exact, "_by_pruning")),
+    "draws done again": Route([], (fusion, "_patched"), None),
+    "inner folds done again": Route([], (inner_folds, "_from_predictions"), None),
+    "inner folds from moments": Route([], (inner_folds, "_test_folds"), None),
+    "inner folds from predictions": Route(
+        [(squares, "_FEW_MODELS", 99)], (inner_folds, "_from_predictions"), None
+    ),
     "compiled enumeration": Route(_ENUMERATED, "screen", compiled=True),
     "compiled leaves": Route([], "all_leaves", compiled=True),
     "last terms by boxes": Route([], (Descent, "_by_boxes")),

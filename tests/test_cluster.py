@@ -9,6 +9,8 @@ from pandas.testing import assert_frame_equal
 import mcassess as mca
 from mcassess._cli.session import local_cluster
 from mcassess._engine import options as settings
+from mcassess._engine import target
+from mcassess._engine.batches import Pace
 from mcassess._engine.run import run
 from mcassess._engine.target import job, present_target
 from mcassess._search.enumeration import plan
@@ -105,3 +107,15 @@ def test_the_command_takes_workers_or_a_scheduler(client, tmp_path):
         assert invoke("simulate", tmp_path / "spec.toml", "--out", tmp_path / name, *options).exit_code == 0
         tables.append(mca.load(tmp_path / name).to_frame().estimate)
     np.testing.assert_allclose(tables[1:], [tables[0]] * 2, rtol=1e-10)
+
+
+def test_batches_are_sized_for_the_workers_hardware(client, monkeypatch):
+    pace = Pace(values=1000, seconds=1e-5)
+    with mca.options(client=client, compile_above=0), job():
+        for_a_cpu = pace.size(10**6)
+        monkeypatch.setattr(target, "_own_memory", lambda options: 60 << 30)
+        target._workers_memory.cache_clear()
+        assert pace.size(10**6) > 5 * for_a_cpu
+        with target.running_on(target.RunsOn.CPU):
+            assert pace.size(10**6) == for_a_cpu
+    target._workers_memory.cache_clear()

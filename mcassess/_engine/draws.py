@@ -22,8 +22,6 @@ def each_batch(
     """Collect each batch's result in turn. `results.py` says what one may hold."""
     if is_tracing():
         collect(Batch(0, count, count), within_a_kernel(work, count, pace))
-    elif count == 1:  # which is not worth padding to a whole batch
-        collect(Batch.single(), result_of(work, Batch.single()))
     else:
         batches = pace.batches(count)
         values = pace.values_in_flight(batches.padded)

@@ -115,7 +115,9 @@ def _tile_by_tile(work: Skeleton, numbers: list[Array], batch: Batch, tile: int,
         with noting_exceptions() as noted:
             result = work.filled(numbers)(part)
         excepted = any_noted(noted, problems * tile)
-        counted = part.live & ~by_draw(excepted, tile).any(0)
+        # Where several problems share a draw, those without an exception still need it. The others are
+        # done again with all their draws.
+        counted = part.live & ~excepted if problems == 1 else part.live
         return _Attempt(with_sums_taken(result, counted), excepted)
 
     zero = xp.zeros((), int)

@@ -167,7 +167,7 @@ def n_threads() -> int:
 _MIDDLING_COLUMNS = range(32, 512)  # BLAS starts threads on these, and is slower for it
 
 
-_STARTING_JAX = 0.55  # seconds
+_STARTING_JAX = 0.75  # seconds, to import it and to set up its compiler
 _GAIN_OF_A_THREAD = 0.8  # under NumPy, which waits for the GIL
 
 

@@ -14,6 +14,7 @@ from .._blocks.block import Block
 from .._blocks.fits import Cost
 from .._engine.batches import Batch, Pace
 from .._engine.draws import each_batch
+from .._engine.results import result_of
 from .._engine.target import UNLIMITED, job, present_target, running_on
 from .._engine.tracing import array_module, is_tracing
 from .._metrics.base import Metric, RowLoss
@@ -129,6 +130,9 @@ class Evaluation:
         return Mean.of((rows, model.fitter.traits.n_steps, self.block.size), count, self.detailed)
 
     def each_batch(self, draws: "Draws", collect: Callable[[Batch, Any], Any]) -> None:
+        if draws.count == 1:  # whose folds, if it has any, are a pass of their own
+            collect(Batch.single(), result_of(functools.partial(draws.work, self), Batch.single()))
+            return
         cost = self.cost
         with self._running(draws.count * draws.refits, draws.traceable) as traceable:
             pace = Pace(
@@ -140,7 +144,7 @@ class Evaluation:
                 kept=draws.kept * len(self.metrics) * sum(one.fitter.traits.n_steps for one in self.models),
                 most=UNLIMITED if self.detailed else _MOST_DRAWS_IN_A_REPLICATE,
             )
-            evaluation = self._for_tracing() if pace.fuses and draws.count > 1 else self
+            evaluation = self._for_tracing() if pace.fuses else self
             work = functools.partial(draws.work, evaluation)
             each_batch(work, draws.count, collect, pace, draws.label)
 

@@ -26,8 +26,11 @@ class Resamples(NamedTuple):
 def chosen_resamples(n_resamples: Any, resamples: Any, given: GivenRows) -> Resamples:
     checks.refuse_class("resamples", resamples)
     if resamples is None or isinstance(resamples, Resampling):
-        scheme = Bootstrap() if resamples is None else CheckedResamples(resamples)
-        return Resamples(scheme, checks.whole_number("n_resamples", n_resamples))
+        scheme = Bootstrap() if resamples is None else resamples
+        return Resamples(
+            scheme if checks.is_ours(scheme) else CheckedResamples(scheme),
+            checks.whole_number("n_resamples", n_resamples),
+        )
     listed = GivenResamples.of(resamples, given)
     return Resamples(listed, len(listed.places))
 

@@ -140,7 +140,8 @@ def _runner(experiment: Experiment, pace: Pace) -> Callable[[Batch], list[Replic
     entrants = list(experiment.entrants.values())
     if pace.fuses:
         if data.source.fixed and experiment.fused is None:
-            first, _ = data.block(Batch.single())
+            with running_on(RunsOn.NUMPY):
+                first, _ = data.block(Batch.single())
             entrants = [replace(one, fitter=one.fitter.for_tracing(first)) for one in entrants]
         data = replace(data, source=replace(data.source, support=None))  # so that another compiles nothing
     work = functools.partial(_replicate, data, entrants, setup.options, experiment.fused, setup.keep)
