@@ -223,11 +223,12 @@ def spans(count: int, size: int) -> Iterator[slice]:
     return (slice(start, min(count, start + size)) for start in range(0, count, size))
 
 
-def cache_tile(values_each: int) -> int:
-    """Problems that a CPU core's own cache holds, in whole registers. An accelerator takes them all."""
+def cache_tile(count: int, values_each: int) -> int:
+    """An equal share of so many problems that suits a CPU core's own cache. An accelerator takes them all."""
     if present_target().accelerator:
-        return UNLIMITED
-    return max(_FITS_IN_A_TILE.start, _TILE_VALUES // values_each // _VECTOR * _VECTOR)
+        return count
+    n_tiles = max(1, count // max(_FITS_IN_A_TILE.start, _TILE_VALUES // values_each))
+    return _VECTOR * ceil_div(count, n_tiles * _VECTOR)
 
 
 def fills_a_cache(values: int) -> bool:

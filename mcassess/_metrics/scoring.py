@@ -6,14 +6,14 @@ import numpy as np
 
 from .._basics.shapes import Array, ByStep, Counts, Module, Predictions, Responses, RowWeights
 from .._engine.kernel import kernel
+from .._engine.target import present_target
 from .base import Metric, RowLoss
-
-_WIDEST_REDUCTION = 1000  # XLA sums down the columns of a wider array far more slowly than BLAS
 
 
 def over_rows(xp: Module, values: Array, weights: Array | None = None) -> Array:
     """Sum (..., G, n, C) values over the rows, and flatten the problems."""
-    if xp is np or values.shape[-1] > _WIDEST_REDUCTION:
+    # A CPU sums down columns far more slowly than it multiplies by a vector.
+    if xp is np or (values.shape[-1] > 1 and not present_target().accelerator):
         total = (xp.ones(values.shape[-2]) if weights is None else weights) @ values
     else:
         total = (values if weights is None else values * weights[:, None]).sum(-2)

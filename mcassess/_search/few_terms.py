@@ -24,7 +24,11 @@ from .elimination import Unrolled, without_first
 from .forms import forms_of
 from .space import Space, places_by_term
 
-_TAILS = ((11, 6), (7, 5))  # from so many terms on, so many are the tail. With fewer it only adds compiling.
+_TAILS = (
+    (11, 6),
+    (7, 5),
+    (5, 4),
+)  # from so many terms on, so many are the tail. With fewer it only adds compiling.
 _MOST_NUMPY_VALUES = 1 << 12  # of a problem's stored matrices. Beyond them branch and bound is quicker.
 _MOST_COMPILED_VALUES = 1 << 15
 
@@ -154,7 +158,7 @@ class _Found(NamedTuple):
 
 def _in_cache(layout: _Layout, forward: Array, line: Array | None, contests: _Contests, count: int) -> _Found:
     visit = functools.partial(
-        visit_every_subset, head=layout.head_widths, tile=cache_tile(layout.stored_values // 2)
+        visit_every_subset, head=layout.head_widths, tile=cache_tile(forward.shape[2], layout.stored_values)
     )
     if present_target().compiled:
         return visit(forward, line, layout.columns, contests, count)
