@@ -15,8 +15,9 @@ from .._blocks.fits import Cost
 from .._engine.batches import Batch, Pace
 from .._engine.draws import each_batch
 from .._engine.results import result_of
-from .._engine.target import UNLIMITED, job, present_target, running_on
+from .._engine.target import UNLIMITED, RunsOn, job, present_target, running_on
 from .._engine.tracing import array_module, is_tracing
+from .._linear.moments import is_tall
 from .._metrics.base import Metric, RowLoss
 from .._metrics.scoring import score
 from .._metrics.squared import SQUARED_ERROR
@@ -134,7 +135,7 @@ class Evaluation:
             collect(Batch.single(), result_of(functools.partial(draws.work, self), Batch.single()))
             return
         cost = self.cost
-        with self._running(draws.count * draws.refits, draws.traceable) as traceable:
+        with self._running(draws.count * draws.refits, draws.traceable, draws.refits > 1) as traceable:
             pace = Pace(
                 cost.values,
                 cost.seconds,
@@ -172,7 +173,7 @@ class Evaluation:
         if not (alone and self.detailed):
             with running_on(self.options.runs_on(self.cost)):
                 return held_out(copies, self._solvers(), labels, splits, self.cost, linear)
-        with self._running(splits.n_fits, splits.traceable) as traceable:
+        with self._running(splits.n_fits, splits.traceable, are_folds=True) as traceable:
             evaluation = self._for_tracing() if traceable and present_target().compiled else self
             return held_out(copies, evaluation._solvers(), labels, splits, self.cost, linear, traceable)
 
@@ -180,7 +181,7 @@ class Evaluation:
         return [functools.partial(Model.refit, model) for model in self.models]
 
     @contextlib.contextmanager
-    def _running(self, refits: int, draws_are_traceable: bool) -> Iterator[bool]:
+    def _running(self, refits: int, draws_are_traceable: bool, are_folds: bool) -> Iterator[bool]:
         """Choose where a pass of so many refits runs, and say whether it can be one kernel.
 
         Within a simulation, the choice has been made for the whole.
@@ -191,6 +192,8 @@ class Evaluation:
             with running_on(runs_on):
                 yield False
             return
+        if are_folds and is_tall(self.block.sample.n):  # which a CPU sorts, and leaves to BLAS
+            cost = replace(cost, runs_on=RunsOn.BLAS)
         with job(cost.workload(refits * cost.seconds, _COMPILE_SECONDS + cost.compile_seconds), runs_on):
             fitters = [model.fitter for model in self.models]
             traceable = draws_are_traceable and self.options.traceable and suit_one_kernel(fitters)
@@ -198,8 +201,6 @@ class Evaluation:
                 yield traceable
 
     def _for_tracing(self) -> Self:
-        if is_tracing():
-            return self
         models = tuple(replace(model, fitter=model.fitter.for_tracing(self.block)) for model in self.models)
         return replace(self, models=models, options=self.options.without_counts())
 

@@ -22,6 +22,7 @@ from .._linear.criteria import (
     with_known_variance,
 )
 from .._linear.fits import LinearFits
+from .._linear.moments import is_tall
 from .._linear.squares import moments_repay, required_noise_variance, residual_squares, rough_squares
 from .._metrics.deviance import usual_loss
 from .._metrics.scoring import score
@@ -94,7 +95,8 @@ class Selection:
         paths = 1 if self.folds is None else 1 + self.folds.count
         seconds = paths * of_path.seconds
         compiling = of_path.compile_seconds * (1 if self.folds is None else 1.5)
-        by_lapack = paths * Cost.of_least_squares(sample).seconds
+        # Whatever passes over the rows of one tall data set is left to BLAS.
+        by_lapack = seconds if is_tall(sample.n) else paths * Cost.of_least_squares(sample).seconds
         values = of_path.values
         if self.select not in (None, "validation") and moments_repay(sample, of_path.models):
             # The path's predictions are then formed only for the rare block whose moments are unsafe.

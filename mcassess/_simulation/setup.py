@@ -25,6 +25,7 @@ from .sources.base import Source
 from .truth import Truth
 
 _COMPILE_SECONDS = 0.35  # for drawing and scoring
+_MOST_TRACED_SCORES = 1 << 20  # of one replicate: a kernel holds them all before it takes their mean
 
 
 def named_procedures(procedures: Any) -> dict[str, Procedure]:
@@ -126,6 +127,7 @@ class Setup:
         methods = set().union(*self.methods.values())
         return (
             not self.data.source.programs
+            and max(self.refits.values()) * self.cost.models <= _MOST_TRACED_SCORES
             and self.options.traceable
             and all(catalogue.METHODS[name].traceable(sample, self.options) for name in methods)
             and suit_one_kernel(self.fitters.values())

@@ -10,14 +10,15 @@ import pandas as pd
 from ..._basics import checks
 from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost
+from ..._engine.target import RunsOn
 from ..._linear.criteria import CRITERIA, Criteria
 from ..._linear.f_tests import FTests
 from ..._linear.fits import LinearFits
+from ..._linear.moments import is_wide
 from ..._linear.squares import full_rank
 from ..._search.space import Space
 from ..._search.stepwise import walk
 from ..._search.stepwise.walk import Walk
-from ..base import factorising
 from ..selection import Select, Selection
 from .base import Search, SubsetProcedure, fit_terms
 
@@ -91,10 +92,13 @@ class _StepwiseSearch(Search):
 
     def cost(self, sample: Sample, models: int) -> Cost:
         q = sample.p + 1
-        fitting = Cost.of_least_squares(sample, factorising(sample.p), models)
+        fitting = Cost.of_least_squares(sample, RunsOn.KERNELS, models)
         # A forward search for one model usually stops after a few steps.
         steps = len(self.sizes) if self.backward or models > 1 else min(len(self.sizes), 5)
-        return fitting.plus(1e-9 * q * q * ((110 if self.backward else 57) + 3 * steps), 6, 0.8)
+        speedup = 6
+        if is_wide(sample.p):  # where a step waits for memory under either back end
+            speedup = 2 if self.backward else 1
+        return fitting.plus(1e-9 * q * q * ((110 if self.backward else 57) + 3 * steps), speedup, 0.8)
 
     def check(self, block: Block) -> None:
         n = block.sample.n
