@@ -1,7 +1,7 @@
 """Forward selection and backward elimination."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -95,10 +95,10 @@ class _StepwiseSearch(Search):
         fitting = Cost.of_least_squares(sample, RunsOn.KERNELS, models)
         # A forward search for one model usually stops after a few steps.
         steps = len(self.sizes) if self.backward or models > 1 else min(len(self.sizes), 5)
-        speedup = 6
-        if is_wide(sample.p):  # where a step waits for memory under either back end
-            speedup = 2 if self.backward else 1
-        return fitting.plus(1e-9 * q * q * ((110 if self.backward else 57) + 3 * steps), speedup, 0.8)
+        seconds = 1e-9 * q * q * ((110 if self.backward else 57) + 3 * steps)
+        if is_wide(sample.p):  # only the steps are then compiled, and they wait for memory
+            return replace(fitting, compile_seconds=0).plus(seconds, 2.4 if self.backward else 1, 0.4)
+        return fitting.plus(seconds, 6, 0.8)
 
     def check(self, block: Block) -> None:
         n = block.sample.n
