@@ -76,10 +76,10 @@ class OnTheCard:
 
 
 def count_upload(leaf, traffic):
-    if not isinstance(leaf, np.ndarray) or id(leaf) in traffic.constants:
+    if not isinstance(leaf, np.ndarray | jax.Array) or id(leaf) in traffic.constants:
         return
     traffic.sent += leaf.nbytes
-    if not leaf.flags.writeable:
+    if isinstance(leaf, jax.Array) or not leaf.flags.writeable:
         traffic.constants[id(leaf)] = leaf
 
 
@@ -93,9 +93,9 @@ def recorded():
         if not target.accelerator:
             arrays = jax.tree.map(lambda one: np.asarray(one) if isinstance(one, OnTheCard) else one, arrays)
             return run_compiled(called, device, arrays, constants)
-        arrays = jax.tree.map(lambda one: one.array if isinstance(one, OnTheCard) else one, arrays)
         for leaf in jax.tree.leaves(arrays):
             count_upload(leaf, traffic)
+        arrays = jax.tree.map(lambda one: one.array if isinstance(one, OnTheCard) else one, arrays)
         shapes = jax.tree.map(
             lambda one: jax.ShapeDtypeStruct(np.shape(one), jax.numpy.result_type(one)), arrays
         )
