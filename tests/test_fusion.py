@@ -52,7 +52,7 @@ ONE_KERNEL = {
     "best subset of each size": assess(mca.BestSubset(None), "loocv"),
     "backward by F-tests": assess(mca.Backward("f"), "covariance"),
     "forward tuned by folds": assess(mca.Forward("cv1se", folds=3), groups=np.arange(60) // 2),
-    "lasso on a stretched grid": assess(mca.Lasso(select="bic", n_alphas=8), y=Y + 300 * X[:, 0]),
+    "lasso on a stretched grid": assess(mca.Lasso(select=None, n_alphas=8), y=Y + 1000 * X[:, 0]),
     "ridge in repeated folds": assess(mca.Ridge(select="gcv", n_alphas=6), "kfold", repeats=9),
     "nested folds": assess(mca.Nested(), "nested_cv", folds=3),
     "subsamples": lambda: mca.stability(X, Y, n_resamples=50, fraction=0.8, seed=0).coefs,
