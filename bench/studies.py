@@ -13,7 +13,7 @@ from mcassess._cli import spec
 from mcassess._cli.session import local_cluster
 from mcassess._studies.cell_run import CellRun
 
-from .timing import in_new_process, machine, peak_megabytes, print_table, show, timed
+from .timing import IN_A_LOOP, in_new_process, machine, peak_megabytes, print_table, show, timed
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "sparse_regression.toml"
 
@@ -71,7 +71,7 @@ def on_workers(count):
     with (
         local_cluster(count) as cluster,
         Client(cluster) as client,
-        mca.options(client=client),
+        mca.options(client=client, compile_above=IN_A_LOOP),  # so that the first study compiles
         tempfile.TemporaryDirectory() as folder,
     ):
         cores = sorted(os.sched_getaffinity(0))
