@@ -69,7 +69,8 @@ class Cost:
         of_blas = cls(
             products, max(n * models, (q + 1) ** 2), runs_on, models, speedup=1.1, compile_seconds=0
         )
-        return of_blas.plus(by_row, 5 / out_of_cache**0.7, 0.1).plus(solving, 3, 0.02 * min(q, 25))
+        of_rows = of_blas.plus(by_row, speedup=5 / out_of_cache**0.7, compile_seconds=0.1)
+        return of_rows.plus(solving, speedup=3, compile_seconds=0.02 * min(q, 25))
 
     def plus(self, seconds: float, speedup: float, compile_seconds: float) -> Self:
         """With some more work in each fit."""

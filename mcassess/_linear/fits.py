@@ -41,7 +41,7 @@ class LinearFits(Fits):
 
     def coef_as_given(self, sample: Sample, origin: np.ndarray) -> np.ndarray:
         """(S, N, q) for the columns as the user gave them."""
-        return sample.coef_as_given(from_zero(np.asarray(self.coef).swapaxes(1, 2), origin))
+        return as_given(np.asarray(self.coef).swapaxes(1, 2), sample, origin)
 
     def pick(self, step: np.ndarray, failed: np.ndarray | None = None) -> Self:
         """One step (N,) of each problem."""
@@ -71,6 +71,11 @@ def predict_linear(xp: Module, X: CentredRows, coef: Coefficients, *, family: Fa
         return family.mean(xp, flat.reshape(n, S, 1, -1).transpose(1, 2, 0, 3))
     by_design = coef.reshape(S, q, G, -1).transpose(2, 1, 0, 3).reshape(G, q, -1)
     return family.mean(xp, (X @ by_design).reshape(G, n, S, -1).transpose(2, 0, 1, 3))
+
+
+def as_given(coef: np.ndarray, sample: Sample, origin: np.ndarray) -> np.ndarray:
+    """(..., q) coefficients for the columns as the user gave them: from 0, and in their own units."""
+    return sample.coef_as_given(from_zero(coef, origin))
 
 
 def from_zero(coef: np.ndarray, origin: np.ndarray) -> np.ndarray:

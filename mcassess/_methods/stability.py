@@ -7,7 +7,7 @@ import numpy as np
 from .._basics.shapes import Array
 from .._engine.batches import Batch
 from .._engine.tracing import at_hand
-from .._linear.fits import from_zero
+from .._linear.fits import as_given
 from .._search import bitsets
 from .evaluation import Draws, Evaluation
 
@@ -29,7 +29,7 @@ def refits_in_resamples(evaluation: Evaluation) -> Refits:
     lost_rank = []
 
     def collect(_: Batch, part: _Refitted) -> None:
-        coefs.append(block.sample.coef_as_given(from_zero(part.coef.T, block.rows.origin)))
+        coefs.append(as_given(part.coef.T, block.sample, block.rows.origin))
         if part.selected is not None:
             codes.append(bitsets.pack(part.selected.T))
         lost_rank.append(part.lost_rank)

@@ -9,7 +9,7 @@ from .._basics.shapes import Array
 from .._engine.batches import Batch
 from .._engine.results import Summed
 from .._engine.tracing import array_module
-from .._linear.fits import LinearFits, from_zero
+from .._linear.fits import LinearFits, as_given
 from .._methods.evaluation import Model
 from .._methods.outcome import Findings, Mishaps
 from .._metrics.base import RowLoss
@@ -155,7 +155,7 @@ class Summariser:
         sample = self.data.sample
         if coef is None:
             return np.full((count, steps, sample.p + 1), np.nan)
-        return sample.coef_as_given(from_zero(_by_replicate(coef), self.data.source.origin))
+        return as_given(_by_replicate(coef), sample, self.data.source.origin)
 
 
 def _of_selection(selected: Array, support: np.ndarray | None) -> dict[str, np.ndarray]:

@@ -53,7 +53,7 @@ def along_a_grid(of_one: Cost, sample: Sample, models: int, nanoseconds_each: fl
     """The cost of so many models, from that of one."""
     if models == 1:
         return of_one
-    cost = of_one.plus(1e-9 * models * (nanoseconds_each + 0.5 * sample.n), 5, 1.25)
+    cost = of_one.plus(1e-9 * models * (nanoseconds_each + 0.5 * sample.n), speedup=5, compile_seconds=1.25)
     return replace(cost, values=max(cost.values, sample.n * models), models=models)
 
 

@@ -97,13 +97,12 @@ class _AbsoluteSlopes(Penalty):
     def cost(self, sample: Sample, models: int) -> Cost:
         q = sample.p + 1
         knots = min(sample.n, q)
-        # On a CPU a wide path never forms its swept matrix, and one penalty is then soon reached.
-        sweeping = (
-            q * knots * (40 if models == 1 else 40 + knots)
-            if is_wide(sample.p)
-            else q * q * (50 + 2.3 * knots)
-        )
-        cost = Cost.of_least_squares(sample, factorising(sample.p)).plus(1e-9 * sweeping, 5, 0.1)
+        if is_wide(sample.p):  # a CPU then never forms the swept matrix, and one penalty is soon reached
+            sweeping = q * knots * (40.0 if models == 1 else 40.0 + knots)
+        else:
+            sweeping = q * q * (50 + 2.3 * knots)
+        fitting = Cost.of_least_squares(sample, factorising(sample.p))
+        cost = fitting.plus(1e-9 * sweeping, speedup=5, compile_seconds=0.1)
         return along_a_grid(cost, sample, models, 200 + 32 * q)
 
 

@@ -94,7 +94,7 @@ class _SquaredSlopes(Penalty):
         if not has_more_columns_than_rows(sample):
             cost = Cost.of_least_squares(sample, factorising(p))
             if models > 1:  # LAPACK finds the eigenvalues under either back end
-                cost = cost.plus(1e-7 * (p + 1) ** 2, 1, 0)
+                cost = cost.plus(1e-7 * (p + 1) ** 2, speedup=1, compile_seconds=0)
             return along_a_grid(cost, sample, models, 15 * (p + 1))
         seconds = 1e-9 * n * (p * (10 + 0.1 * (2 * n + models)) + n * (100 + n))
         return Cost(seconds, max(n, models) * p, factorising(p), models, speedup=1)

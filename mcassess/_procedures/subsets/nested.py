@@ -57,6 +57,5 @@ class _LeadingTerms(Search):
         return LinearFits(coef, np.concatenate([fits.k for fits in each]), GAUSSIAN, selected)
 
     def cost(self, sample: Sample, models: int) -> Cost:
-        return Cost.of_least_squares(sample, factorising(self.space.most_columns), models).plus(
-            3e-8 * (sample.p + 1) ** 2, 0.8, 0.5
-        )
+        fitting = Cost.of_least_squares(sample, factorising(self.space.most_columns), models)
+        return fitting.plus(3e-8 * (sample.p + 1) ** 2, speedup=0.8, compile_seconds=0.5)

@@ -97,8 +97,9 @@ class _StepwiseSearch(Search):
         steps = len(self.sizes) if self.backward or models > 1 else min(len(self.sizes), 5)
         seconds = 1e-9 * q * q * ((110 if self.backward else 57) + 3 * steps)
         if is_wide(sample.p):  # only the steps are then compiled, and they wait for memory
-            return replace(fitting, compile_seconds=0).plus(seconds, 2.4 if self.backward else 1, 0.4)
-        return fitting.plus(seconds, 6, 0.8)
+            fitting = replace(fitting, compile_seconds=0)
+            return fitting.plus(seconds, speedup=2.4 if self.backward else 1, compile_seconds=0.4)
+        return fitting.plus(seconds, speedup=6, compile_seconds=0.8)
 
     def check(self, block: Block) -> None:
         n = block.sample.n

@@ -55,9 +55,9 @@ class Walk:
         has_moved = steps[:, None, None] > self.when.T
         is_free = space.allowed & ~space.forced
         if not is_free.all():
-            has_moved = array_module().pad(has_moved, ((0, 0), (0, 0), (1, 0)))[
-                ..., is_free.cumsum() * is_free
-            ]
+            # The terms that are not free read a column of False, which goes in front of the others.
+            with_unmoved = array_module().pad(has_moved, ((0, 0), (0, 0), (1, 0)))
+            has_moved = with_unmoved[..., np.where(is_free, is_free.cumsum(), 0)]
         return has_moved ^ (space.allowed if self.backward else space.forced)
 
     def take(self, problems: np.ndarray) -> Self:
