@@ -113,3 +113,14 @@ def raise_swallowed_interrupt() -> None:
     interrupted = _INTERRUPTED.get()
     if interrupted is not None and interrupted.is_set():
         raise KeyboardInterrupt
+
+
+def in_arrows_memory(content: bytes) -> Any:
+    """A file for pyarrow to read. Its threads may let go of a Python object only as the interpreter ends,
+    which then aborts: https://github.com/apache/arrow/issues/34314.
+    """
+    import pyarrow as pa
+
+    copy = pa.BufferOutputStream()
+    copy.write(content)
+    return pa.BufferReader(copy.getvalue())

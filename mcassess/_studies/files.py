@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from .._engine.workarounds import in_arrows_memory
+
 _UNFINISHED = ".partial"
 
 
@@ -55,9 +57,10 @@ def write_table(folder: Path, stem: str, frame: pd.DataFrame) -> str:
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    if not is_intact(path):
+    content = read_checked(path)
+    if content is None:
         raise ValueError(f"{path} is missing or damaged. Run the study again, which will restore it.")
-    return pd.read_parquet(path)
+    return pd.read_parquet(in_arrows_memory(content))
 
 
 def _checksum(content: bytes) -> str:

@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..._engine.workarounds import in_arrows_memory
 from . import numerals, workarounds
 from .archives import Unpacked
 from .contents import TEXT, Contents, text_series
@@ -29,7 +30,7 @@ class _Labelled:
 
 
 def _parquet(file: Unpacked) -> _Labelled:
-    frame = pd.read_parquet(io.BytesIO(file.content))
+    frame = pd.read_parquet(in_arrows_memory(file.content))
     has_unnamed_index = frame.index.names == [None]
     return _Labelled(frame.reset_index(drop=has_unnamed_index))
 
