@@ -7,6 +7,7 @@ mca.assess(X, y, procedure=mca.BestSubset("bic"))
 from ._api.all_subsets import all_subsets
 from ._api.assess import assess, cp, oob
 from ._api.best_subsets import best_subsets
+from ._api.compare import compare
 from ._api.f_test import f_test
 from ._api.fit import fit
 from ._api.load import load
@@ -14,8 +15,10 @@ from ._api.optimism import optimism
 from ._api.simulate import simulate
 from ._api.stability import stability
 from ._api.study import study
+from ._api.validate import validate
 from ._engine.options import options
 from ._procedures.custom.procedure import Custom
+from ._procedures.estimator.procedure import Estimator
 from ._procedures.ols.procedure import OLS
 from ._procedures.penalised.lasso import Lasso
 from ._procedures.penalised.ridge import Ridge
@@ -23,11 +26,14 @@ from ._procedures.subsets.best_subset import BestSubset
 from ._procedures.subsets.nested import Nested
 from ._procedures.subsets.stepwise import Backward, Forward
 from ._results.assessment import Assessment, Estimate
+from ._results.comparison import Comparison
 from ._results.fit import Fit, FitPath, FTest
 from ._results.simulation import Simulation
 from ._results.stability import Stability
 from ._results.study import Study
 from ._results.subsets import Subsets
+from ._results.validation import Validation
+from ._schemes.rolling import Rolling
 from ._simulation.truth import Truth
 
 __version__ = "0.1.0"
@@ -37,8 +43,10 @@ __all__ = [
     "Assessment",
     "Backward",
     "BestSubset",
+    "Comparison",
     "Custom",
     "Estimate",
+    "Estimator",
     "FTest",
     "Fit",
     "FitPath",
@@ -46,14 +54,17 @@ __all__ = [
     "Lasso",
     "Nested",
     "Ridge",
+    "Rolling",
     "Simulation",
     "Stability",
     "Study",
     "Subsets",
     "Truth",
+    "Validation",
     "all_subsets",
     "assess",
     "best_subsets",
+    "compare",
     "cp",
     "f_test",
     "fit",
@@ -64,4 +75,5 @@ __all__ = [
     "simulate",
     "stability",
     "study",
+    "validate",
 ]

@@ -59,10 +59,17 @@ class SubsetRegressor(SelectorMixin, RegressorMixin, BaseEstimator):
         self.fit_intercept = fit_intercept
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """`groups` labels the rows that cross-validation keeps together."""
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
         found = mca.fit(
-            X, y, self._procedure(), intercept=self.fit_intercept, sigma2=self.sigma2, seed=self._seed()
+            X,
+            y,
+            self._procedure(),
+            intercept=self.fit_intercept,
+            groups=None if groups is None else np.asarray(groups),
+            sigma2=self.sigma2,
+            seed=self._seed(),
         )
         self.intercept_ = float(found.coef.iloc[0])
         self.coef_ = found.coef.to_numpy()[1:].copy()

@@ -186,3 +186,53 @@ def table(simulation, procedure=None):
 
 def assert_within_mcse(row, expected, sigmas=4):
     assert abs(row["estimate"] - expected) <= sigmas * row["mcse"], (row["estimate"], row["mcse"], expected)
+
+
+def _slope(y, f, w):
+    return np.cov(y, f, aweights=w)[0, 1] / np.cov(f, aweights=w) if np.ptp(f[w > 0]) > 1e-9 else np.nan
+
+
+def _r2(y, f, w):
+    total = w @ (y - np.average(y, weights=w)) ** 2
+    return 1 - w @ (y - f) ** 2 / total if np.ptp(y[w > 0]) else np.nan
+
+
+METRICS = {
+    "mse": lambda y, f, w: np.average((y - f) ** 2, weights=w),
+    "rmse": lambda y, f, w: np.average((y - f) ** 2, weights=w) ** 0.5,
+    "mae": lambda y, f, w: np.average(abs(y - f), weights=w),
+    "r2": _r2,
+    "calibration_slope": _slope,
+    "calibration_intercept": lambda y, f, w: np.average(y - f, weights=w),
+}
+
+
+def least_squares(X, y, w):
+    """A `refit`: from row numbers to the predictions of every row."""
+    return lambda rows: predict(lm(X[rows], y[rows], w[rows])[0], X)
+
+
+def pooled(refit, metric, y, w, splits):
+    rows = np.concatenate([test for _, test in splits])
+    predicted = np.concatenate([refit(train)[test] for train, test in splits])
+    return metric(y[rows], predicted, w[rows])
+
+
+def splits_of(labels):
+    return [(np.flatnonzero(labels != one), np.flatnonzero(labels == one)) for one in np.unique(labels)]
+
+
+def by_resamples(refit, metric, y, w, resamples, rows=None):
+    """The apparent value, and each resample's oob and corrected ones. `rows` are the data, with copies."""
+    rows = np.arange(len(y)) if rows is None else rows
+
+    def value(fitted, scored):
+        return metric(y[scored], fitted[scored], w[scored]) if len(scored) else np.nan
+
+    apparent = value(refit(rows), rows)
+    oob, corrected = [], []
+    for drawn in resamples:
+        fitted = refit(drawn)
+        oob.append(value(fitted, rows[~np.isin(rows, drawn)]))
+        corrected.append(apparent + value(fitted, rows) - value(fitted, drawn))
+    return apparent, np.array(oob), np.array(corrected)

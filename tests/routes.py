@@ -17,6 +17,7 @@ from mcassess._engine import draws, fusion, kernel
 from mcassess._engine.batches import Pace
 from mcassess._linear import moments, solve, squares, sweep
 from mcassess._linear.factor import Factor
+from mcassess._metrics import resamples
 from mcassess._procedures import inner_folds
 from mcassess._procedures.ols.fused_replicates import FixedModels
 from mcassess._procedures.penalised import lasso, lasso_path, spectrum
@@ -68,6 +69,8 @@ SEARCHES = {
     "cramped factors": Route([*_ON_FACTORS, (on_factors, "_BATCH", 2)], (on_factors, "search")),
 }
 ROUTES = SEARCHES | {
+    "metrics from shared sums": Route([(resamples, "_by_one_metric", None)], (resamples, "_from_sums")),
+    "metrics one by one": Route([], (resamples, "_by_one_metric"), None),
     "few terms": Route([], (few_terms, "winners")),
     "pruning": Route([_NOT_FEW], (exact, "_by_pruning")),
     "draws done again": Route([], (fusion, "_patched"), None),

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit
+from sklearn.model_selection import GroupKFold, KFold
 
 import mcassess as mca
 
@@ -128,8 +128,6 @@ def test_splitters():
     assert mca.assess(X, y, methods="kfold", folds=GroupKFold(4), groups=np.arange(40) // 10)[
         "kfold"
     ].value == pytest.approx(found)
-    with pytest.raises(ValueError, match="partition"):
-        mca.assess(X, y, folds=ShuffleSplit(3))
 
 
 def test_labels_refer_to_the_rows_as_given():

@@ -5,6 +5,7 @@ import jax
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
+from sklearn.ensemble import RandomForestRegressor
 
 import mcassess as mca
 from mcassess._cli.session import local_cluster
@@ -44,8 +45,13 @@ def client():
         ),
         lambda: mca.assess(X[:, :4], Y, mca.Backward(), n_resamples=200, repeats=9, seed=0),
         lambda: mca.all_subsets(X, Y, scores="kfold", by="kfold", folds=2, n_best=2, seed=0),
+        lambda: mca.assess(X, Y, RandomForestRegressor(3), seed=0),
+        lambda: mca.simulate(
+            mca.Truth.gaussian(20, [1, 0]), RandomForestRegressor(2), n_replicates=5, seed=0
+        ),
+        lambda: mca.validate(X[:, :3], Y, n_resamples=20, n_outer=30, seed=0),
     ],
-    ids=["simulate", "assess", "all_subsets"],
+    ids=["simulate", "assess", "all_subsets", "estimator", "simulated estimator", "outer resamples"],
 )
 def test_a_cluster_gives_the_same_figures(client, call):
     with mca.options(block_size=40):

@@ -3,6 +3,7 @@ import pickle
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from sklearn.neighbors import KNeighborsRegressor
 
 import mcassess as mca
 
@@ -20,6 +21,16 @@ RESULTS = {
     "f_test": (lambda: mca.f_test(mca.fit(X[:, :2], Y), mca.fit(X, Y)), {}),
     "assessment": (lambda: mca.assess(*DATA, seed=0), {}),
     "assessment_path": (lambda: mca.assess(X, Y, mca.Forward(None), n_resamples=50, seed=0), {}),
+    "curve": (lambda: mca.fit(*DATA, mca.Lasso(n_alphas=9, relax=[0, 1]), seed=0), {"kind": "curve"}),
+    "curve_by_size": (lambda: mca.fit(*DATA, mca.BestSubset()), {"kind": "curve"}),
+    "estimator": (lambda: mca.fit(X, Y, KNeighborsRegressor()), {}),
+    "validation": (lambda: mca.validate(*DATA, n_outer=5, seed=0), {}),
+    "instability": (lambda: mca.validate(X, Y, KNeighborsRegressor(), seed=0), {"kind": "instability"}),
+    "comparison": (lambda: mca.compare(*DATA, {"<i>$a_{$": mca.OLS(), "bic": mca.Forward()}, seed=0), {}),
+    "metrics": (
+        lambda: mca.simulate(TRUTH, metrics=["r2", "mse"], n_replicates=20, seed=0),
+        {"kind": "bias_variance"},
+    ),
     "cp": (lambda: mca.cp(X, Y), {}),
     "optimism": (lambda: mca.optimism(X, Y, truth=mca.Truth(X, 1 + X[:, :2].sum(1)), seed=0), {}),
     "subsets": (lambda: mca.all_subsets(*plain.data(40, 13)), {"score": "bic"}),

@@ -150,9 +150,7 @@ def test_a_splitter_sees_the_rows_and_groups_as_given(name):
         assert found["kfold"].value == pytest.approx(np.mean(np.square(errors)))
 
 
-@pytest.mark.parametrize(
-    "folds", [PredefinedSplit([0, 1] * 20), PredefinedSplit([0, 1, -1] * 20), GroupKFold(3)]
-)
+@pytest.mark.parametrize("folds", [PredefinedSplit([0, 1] * 20), PredefinedSplit([0, 1] * 40), GroupKFold(3)])
 def test_a_splitter_that_does_not_suit_the_rows_is_refused(folds):
     with pytest.raises(ValueError, match=f"folds={type(folds).__name__}"):
         mca.assess(X, Y, folds=folds)

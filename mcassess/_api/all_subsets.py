@@ -48,7 +48,16 @@ def all_subsets(
     include = checks.listed(include)
     exclude = checks.listed(exclude)
     design = searched_design(
-        X, y, include, exclude, data=data, intercept=intercept, weights=weights, groups=groups, sigma2=sigma2
+        X,
+        y,
+        include,
+        exclude,
+        data=data,
+        intercept=intercept,
+        weights=weights,
+        groups=groups,
+        folds=[folds],
+        sigma2=sigma2,
     )
     sample = design.sample
     space = Space.of(sample.terms, include, exclude, max_size)

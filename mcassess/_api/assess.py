@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from .._basics import checks
 from .._blocks.block import Sample
 from .._engine.fork import survives_fork
 from .._engine.random import choose_seed, root_key
-from .._engine.target import job
 from .._methods import catalogue
-from .._procedures.base import Procedure
+from .._procedures.failures import first_error
 from .._results.assessment import Assessment, Estimate
 from .._results.estimates import estimates_of
+from .._results.held_out import HeldOutPredictions
 from .._schemes.base import Resampling
 from .common import Prepared
 
@@ -21,11 +22,12 @@ from .common import Prepared
 def assess(
     X: Any,
     y: Any = None,
-    procedure: Procedure | None = None,
+    procedure: Any = None,
     *,
     data: Any = None,
     methods: Any = None,
     metrics: Any = None,
+    test: Any = None,
     n_resamples: int = 1000,
     folds: Any = 10,
     repeats: int = 1,
@@ -45,12 +47,15 @@ def assess(
         X, y, data, procedure, intercept, weights: As for `fit`.
         methods: Any of train, cp, gcv, covariance, loocv, kfold, nested_cv, oob, loo_boot,
             boot_optimism, boot632 and boot632plus. By default those that suit the procedure and
-            data, less nested_cv and less a loocv that needs more than `n_resamples` refits.
-        metrics: Instead of `loss`, any of mse, rmse, mae and r2, or your own `mcassess.extend.Metric`.
-            All come from one pass of refits. A method gives those that it is defined for.
+            data, less nested_cv and less a loocv that needs more than `n_resamples` refits. For an
+            `Estimator`, or splits that are not a partition, only train and kfold.
+        metrics: Instead of `loss`, any of mse, rmse, mae, r2, calibration_slope and calibration_intercept,
+            or your own `mcassess.extend.Metric`. All come from one pass of refits. A method gives those
+            that it is defined for.
+        test: Other rows, as a frame, (X, y) or (X, y, weights). It adds the method holdout.
         n_resamples: For the bootstrap methods, the parametric bootstrap and nested_cv's outer folds.
-        folds: A count, a label for each row, a scikit-learn splitter, a list of (train, test) rows, or
-            your own `mcassess.extend.Splitting`.
+        folds: A count, a label for each row or their column's name, `Rolling`, a scikit-learn splitter, a
+            list of (train, test) rows, or your own `mcassess.extend.Splitting`.
         repeats: Rounds of random folds.
         resamples: (B, n) 0-based row numbers to use instead of random resamples, or your own
             `mcassess.extend.Resampling`.
@@ -63,10 +68,13 @@ def assess(
         seed: By default one is drawn, and recorded in the result.
     """
     seed = choose_seed(seed)
+    methods = None if methods is None else checks.listed(methods)
     prepared = Prepared.of(
         X,
         y,
         procedure,
+        folds=folds,
+        numbers="covariance" in (methods or ()),
         data=data,
         intercept=intercept,
         weights=weights,
@@ -77,6 +85,7 @@ def assess(
     design, fitter, name = prepared
     options = prepared.method_options(
         metrics,
+        test,
         n_resamples=n_resamples,
         resamples=resamples,
         folds=folds,
@@ -89,11 +98,12 @@ def assess(
         raise ValueError(f"methods={methods!r} names none. Give at least one, or None for the usual ones.")
     refits = catalogue.refits(names, fitter, options)
 
-    with job(fitter.cost.alone, options.runs_on(fitter.cost).in_steps, design.sample.p):
+    with prepared.job(options):
         prepared.require_feasible(refits, len(options.metrics))
         evaluation = prepared.evaluation(names, options, seed, named=methods is not None)
         (findings,) = catalogue.evaluate(evaluation)
 
+    estimates = estimates_of(findings, evaluation, design, seed)
     return Assessment(
         procedure=name,
         response=design.response,
@@ -106,7 +116,9 @@ def assess(
         n_rank_deficient=findings.mishaps.lost_rank_in_resamples,
         n_rank_deficient_folds=findings.mishaps.lost_rank_in_folds,
         n_failed=findings.mishaps.failed,
-        _estimates=estimates_of(findings, evaluation, design, seed, by_metric=metrics is not None),
+        first_error=first_error([fitter.failures]),
+        _estimates=estimates,
+        _held_out=HeldOutPredictions.of(findings, design.given, fitter.traits.steps),
         _metrics=[None] if metrics is None else [metric.name for metric in options.metrics],
         _higher_is_better=[metric.name for metric in options.metrics if metric.higher_is_better],
         _resample=functools.partial(
@@ -119,11 +131,11 @@ def _resample(scheme: Resampling, sample: Sample, used: np.ndarray, seed: int, i
     return used[scheme.rows(sample, root_key(seed), index)]
 
 
-def cp(X: Any, y: Any = None, procedure: Procedure | None = None, **options: Any) -> Estimate:
+def cp(X: Any, y: Any = None, procedure: Any = None, **options: Any) -> Estimate:
     """(RSS + 2 k s2)/n. Takes the options of `assess`."""
     return assess(X, y, procedure, methods="cp", **options)["cp"]
 
 
-def oob(X: Any, y: Any = None, procedure: Procedure | None = None, **options: Any) -> Estimate:
+def oob(X: Any, y: Any = None, procedure: Any = None, **options: Any) -> Estimate:
     """The mean over bootstrap resamples of the loss on the rows left out. Takes the options of `assess`."""
     return assess(X, y, procedure, methods="oob", **options)["oob"]

@@ -56,7 +56,7 @@ def best_subsets(
     if is_stack:
         source = Stack.of(X, y, intercept, weights, sigma2)
     else:
-        source = searched_design(X, y, include, exclude, data=data, groups=groups, **fitting)
+        source = searched_design(X, y, include, exclude, data=data, groups=groups, folds=[folds], **fitting)
     sample = source.sample
     space = Space.of(sample.terms, include, exclude, max_size)
     scoring = Scoring.of(scores, by=None, has_test=test is not None)

@@ -6,7 +6,7 @@ from .._blocks.block import Block
 from .._engine.fork import survives_fork
 from .._engine.random import choose_seed, root_key
 from .._engine.target import job
-from .._procedures.base import Procedure, solved
+from .._procedures.base import solved
 from .._results.inference import FitReporter
 from .common import Prepared
 
@@ -15,7 +15,7 @@ from .common import Prepared
 def fit(
     X: Any,
     y: Any = None,
-    procedure: Procedure | None = None,
+    procedure: Any = None,
     *,
     data: Any = None,
     intercept: bool = True,
@@ -29,7 +29,7 @@ def fit(
     Args:
         X, y: Arrays or frames; a frame and the name of its response; or a formula and a frame.
         data: The formula's frame, instead of `y`.
-        procedure: How the model is obtained. By default, `OLS()`.
+        procedure: How the model is obtained: one of ours, or a scikit-learn regressor. By default, `OLS()`.
         weights: Precision weights as in R's `lm`, or the name of their column.
         groups: Labels, or a column name: rows that inner cross-validation keeps together.
         sigma2: The noise variance for Cp. By default the full model's estimate.

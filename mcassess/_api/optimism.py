@@ -21,7 +21,6 @@ from .._methods.new_responses import (
     workload_of,
 )
 from .._methods.outcome import Findings
-from .._procedures.base import Procedure
 from .._results.assessment import Estimate
 from .._results.estimates import estimates_of
 from .._simulation.truth import Truth
@@ -32,7 +31,7 @@ from .common import Prepared
 def optimism(
     X: Any,
     y: Any = None,
-    procedure: Procedure | None = None,
+    procedure: Any = None,
     *,
     data: Any = None,
     truth: Truth | None = None,
@@ -48,7 +47,7 @@ def optimism(
 
     By default this is the expected optimism, the covariance penalty: 2 k s2/n for least squares,
     and from a parametric bootstrap for a procedure that selects. Takes the options of `assess`
-    but `methods`, `metrics` and `family`.
+    but `methods`, `metrics`, `test` and `family`.
 
     Args:
         truth: Instead, give this fit's own optimism, on `n_resamples` responses from a fixed-X truth.
@@ -56,7 +55,16 @@ def optimism(
     """
     seed = choose_seed(seed)
     prepared = Prepared.of(
-        X, y, procedure, data=data, intercept=intercept, weights=weights, groups=groups, sigma2=sigma2
+        X,
+        y,
+        procedure,
+        folds=options.get("folds"),
+        numbers=truth is None and new_responses is None,
+        data=data,
+        intercept=intercept,
+        weights=weights,
+        groups=groups,
+        sigma2=sigma2,
     )
     design, fitter, _ = prepared
     method_options = prepared.method_options(**options)

@@ -13,7 +13,7 @@ from .._input.prepare import prepare
 from .._linear.criteria import CRITERIA, NEED_S2, Criteria
 from .._linear.squares import no_s2
 from .._schemes.arguments import chosen_folds
-from .._schemes.base import Splitting
+from .._schemes.base import Folds
 from .._search.enumeration.scorers import MEASURED, TestRows
 from .._search.space import Space
 
@@ -62,11 +62,15 @@ class Scoring:
         usual = CRITERIA if self.shows_criteria else ()
         return tuple(name for name in dict.fromkeys([*usual, *self.wanted]) if name not in ("rss", *unknown))
 
-    def folds(self, design: Design, folds: Any) -> Splitting:
+    def folds(self, design: Design, folds: Any) -> Folds:
         split = chosen_folds(folds, design.sample, design.given)
         if "kfold" in self.measured:
             split.require_enough(design.sample)
-            split.require_partition()
+            if not split.is_partition:
+                raise ValueError(
+                    "folds does not partition the rows, as scoring every subset needs. Give folds that test "
+                    "each row once, and train on all the rest; or give them to assess."
+                )
         return split
 
 
@@ -74,7 +78,8 @@ def checked_test(test: Any, design: Design, space: Space) -> TestRows | None:
     if test is None:
         return None
     if _holds_rows(test) or as_frame(test) is not None:
-        return TestRows(*design.test_set(test, space.allowed))
+        rows = design.test_set(test, space.allowed)
+        return TestRows(rows.X, rows.y, rows.weights)
     sample = design.sample
     responses = design.new_responses("test", test)
     spread = responses.var(0) @ sample.weights / sample.total_weight

@@ -1,6 +1,5 @@
 """`simulate`."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from .._basics import checks
@@ -8,7 +7,6 @@ from .._engine.fork import survives_fork
 from .._engine.limits import COMPILED_SPEEDUP, require_memory, require_time
 from .._engine.random import choose_seed, root_key
 from .._engine.target import job
-from .._procedures.base import Procedure
 from .._results.estimates import warn_of_failures
 from .._results.simulation import Simulation
 from .._simulation.experiment import Experiment
@@ -19,9 +17,10 @@ from .._simulation.truth import Truth
 @survives_fork
 def simulate(
     truth: Truth,
-    procedures: Procedure | Mapping[str, Procedure] | None = None,
+    procedures: Any = None,
     *,
     methods: Any = (),
+    metrics: Any = None,
     n_replicates: int = 10_000,
     n_validation: int | None = None,
     n_population: int | None = None,
@@ -35,9 +34,10 @@ def simulate(
     Args:
         procedures: One, or {name: procedure}. All see the same data sets. By default, `OLS()`.
         methods: Those of `assess` to run inside every replicate.
+        metrics: Those of `assess`, instead of `loss`. The frames then gain the column `metric`.
         n_validation: Rows of the validation set for `select="validation"`. By default, n.
         n_population: New rows on which out-of-sample errors are measured, where they have no formula. By
-            default 200,000, or 5,000 for `Custom` or a loss other than squared.
+            default 200,000, or 5,000 for a model without coefficients, mae, or a loss or metric of your own.
         keep: Whether to keep each replicate's quantities and coefficients.
         options: For the methods, as in `assess`: n_resamples, folds, repeats, resamples, groups,
             sigma2, loss and level.
@@ -49,6 +49,7 @@ def simulate(
         root_key(seed),
         procedures,
         methods=methods,
+        metrics=metrics,
         n_validation=n_validation,
         n_population=n_population,
         intercept=intercept,
@@ -73,9 +74,10 @@ def simulate(
         truth=repr(truth),
         n_replicates=count,
         seed=seed,
+        first_error=setup.first_error,
         _layouts=experiment.layouts,
         _summaries=summaries,
         _dataset=setup.data,
     )
-    warn_of_failures(simulation.n_failed)
+    warn_of_failures(simulation.n_failed, simulation.first_error)
     return simulation

@@ -41,7 +41,8 @@ def study(
         truth: A function from a cell's values, as keywords, to a `Truth`.
         grid: {name: values}, which are crossed; or a list of {name: value}.
         n_replicates: For each cell; with `target_mcse`, the most.
-        target_mcse: {quantity: MCSE}. A cell stops once every procedure is that precise.
+        target_mcse: {quantity: MCSE}. A cell stops once every procedure is that precise, by every
+            metric.
         constants: More keywords for `truth`, the same in every cell and without a column.
         out: A folder to save the work in as it goes. The same call then resumes, and a larger one
             reuses it.
@@ -64,8 +65,8 @@ def study(
         spec=spec,
         options=options,
     )
-    found = _run_in_memory(plan) if path is None else _run_in_folder(plan, path)
-    warn_of_failures(found.cells.n_failed.sum())
+    found, error = _run_in_memory(plan) if path is None else _run_in_folder(plan, path)
+    warn_of_failures(found.cells.n_failed.sum(), error)
     if plan.stopping.targets and (missed := (~found.cells.on_target).sum()):
         checks.warn(
             f"{missed} cells did not reach target_mcse within n_replicates={plan.stopping.most}. "
@@ -74,15 +75,16 @@ def study(
     return found
 
 
-def _run_in_memory(plan: StudyPlan) -> Study:
+def _run_in_memory(plan: StudyPlan) -> tuple[Study, str | None]:
+    """With the first error that an estimator raised."""
     with job(plan.survey.workload, plan.survey.runs_on):
         record = plan.record()
         tables = _run_cells(plan, None)
     kept = {kind: joined(pieces) for kind, pieces in tables.kept.items()}
-    return Study._of(record, tables.frames, kept.get)
+    return Study._of(record, tables.frames, kept.get), tables.first_error
 
 
-def _run_in_folder(plan: StudyPlan, path: Path) -> Study:
+def _run_in_folder(plan: StudyPlan, path: Path) -> tuple[Study, str | None]:
     with locked(path), job(plan.survey.workload, plan.survey.runs_on):
         folder = Folder.of(path, plan.identity)
         plan = plan.saved_as(folder.identity)
@@ -91,7 +93,7 @@ def _run_in_folder(plan: StudyPlan, path: Path) -> Study:
         folder.begin(record)
         tables = _run_cells(plan, folder)
         folder.finish(record, tables.frames, tables.kept)
-    return load(path)
+    return load(path), tables.first_error
 
 
 def _run_cells(plan: StudyPlan, folder: Folder | None) -> CellTables:

@@ -61,6 +61,13 @@ LASSO_GAP_OF_SCALE = 1e-11
 # Added to a diagonal, relatively, so that dependent columns can be solved for in judging a grid's end.
 REGULARISER = 1e-12
 
+# --- The calibration curve ---
+
+# Knots this close, in standard deviations of the predictions, fall on one tied value.
+DISTINCT_KNOTS = 1e-3
+# Beyond this, predictions have too few distinct values to decide a curve.
+SMOOTHER_CONDITION = 1e11
+
 # --- Whether two things are the same ---
 
 # Two fits' fitted values plus residuals are one response if they agree to this share of its size.

@@ -1,7 +1,8 @@
 """A block of problems, as data alone: G designs, each with C responses or vectors of row counts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -87,6 +88,7 @@ class Rows(Remembering):
     origin: np.ndarray  # (G or 1, p); 0 without an intercept
     given_raw: Array = None
     given_centred: Array = None  # alone only where the origin is 0, or where nothing reads `raw`
+    table: Any = None  # one design's columns as the user gave them, for a procedure that takes those
 
     @property
     def are_fixed(self) -> bool:
@@ -117,9 +119,9 @@ class Rows(Remembering):
         gather(fill, list(chunks(n, G * p // 4)))
         return Constant(centred)
 
-    def like(self, X: np.ndarray) -> "Rows":
+    def like(self, X: np.ndarray, table: Any = None) -> "Rows":
         """Other (t, p) rows, for the same coefficients."""
-        return Rows(self.origin, Constant(X[None]))
+        return Rows(self.origin, Constant(X[None]), table=table)
 
 
 def with_ones(xp: Module, X: Array) -> CentredRows:
@@ -154,6 +156,7 @@ class Block(Remembering):
         validation: Other rows and responses of the same problems, where a simulation draws them.
         parent: The block of which these are `copies`.
         unions: Where the counts are folds of the parent's sorted rows.
+        scored: Gives (G, n, C) flags, where only some rows' predictions will be used.
     """
 
     sample: Sample
@@ -166,15 +169,18 @@ class Block(Remembering):
     validation: "Block | None" = None
     parent: "Block | None" = None
     unions: Unions | None = None
+    scored: Callable[[], Array] | None = None
 
     @classmethod
-    def of_data(cls, sample: Sample, X: np.ndarray, y: np.ndarray, keys: np.ndarray | None = None) -> Self:
+    def of_data(
+        cls, sample: Sample, X: np.ndarray, y: np.ndarray, keys: np.ndarray | None = None, table: Any = None
+    ) -> Self:
         """From (G, n, p) columns and (G, n) responses."""
         sums = np.column_stack([sample.weights @ X, y @ sample.weights])
         origin = sums / sample.total_weight if sample.intercept else np.zeros(sums.shape)
         if keys is None:
             keys = np.zeros((len(y), 1), np.uint64)
-        rows = Rows(origin[:, :-1], Constant(X))
+        rows = Rows(origin[:, :-1], Constant(X), table=table)
         return cls(sample, rows, Constant(y[..., None]), origin[:, -1], keys, np.ones(len(y), bool))
 
     @property
@@ -191,6 +197,11 @@ class Block(Remembering):
     def size(self) -> int:
         """N."""
         return self.keys.size
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """(G, n, C)."""
+        return self.designs, self.sample.n, self.per_design
 
     @property
     def shares_rows(self) -> bool:
@@ -244,6 +255,9 @@ class Block(Remembering):
         if self.counts is not None:
             counts = _repeated(self.counts, counts, problems=self.per_design, times=1)
         return replace(self, counts=counts, unions=unions)
+
+    def scored_on(self, flags: Callable[[], Array]) -> Self:
+        return replace(self, scored=flags)
 
     def with_responses(self, y: Array) -> Self:
         return replace(self, y=y, unions=None)

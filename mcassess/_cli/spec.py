@@ -20,6 +20,7 @@ _SETTINGS = (
     "target_mcse",
     "keep",
     "methods",
+    "metrics",
     "n_resamples",
     "folds",
     "repeats",

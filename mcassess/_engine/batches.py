@@ -8,7 +8,7 @@ import numpy as np
 
 from .._basics.shapes import Array
 from .options import OPTIONS
-from .target import UNLIMITED, Target, n_threads, present_target, sizing_target
+from .target import UNLIMITED, Target, cluster_threads, n_processes, n_threads, present_target, sizing_target
 from .tracing import array_module
 
 GROUPS = 20  # draw i belongs to jackknife group i mod 20
@@ -22,6 +22,7 @@ _MOST_VALUES = 5_000_000  # where the cache cannot hold enough draws to repay a 
 _WORTH_A_PASS = 160  # draws
 _BATCH_SECONDS = 0.5
 _WORTH_THREADS = 0.01  # seconds
+_FITS_FOR_A_PROCESS = 50  # so that waiting for a batch's last fit costs little
 _MOST_PADDING = 4  # times the draws, on an accelerator
 
 
@@ -171,6 +172,8 @@ class Pace:
         fits = target.block_values // self.values
         if self.passes_over_x:
             fits = max(fits, min(_WORTH_A_PASS, _MOST_VALUES // self.values))
+        if target.in_processes:
+            return min(fits, _FITS_FOR_A_PROCESS * max(n_processes(), cluster_threads()))
         if target.accelerator or not self.seconds:
             return fits
         return min(fits, _fits_in_time(self.seconds))

@@ -57,9 +57,10 @@ class Kernel:
         if target.tracing:
             return self._traced(arrays, constants)
         if not target.compiled:
-            on_host = [_on_host(array) for array in arrays]
-            if any(isinstance(one, KernelCode) and not checks.is_ours(one) for one in constants.values()):
-                on_host = [read_only(one) if isinstance(one, np.ndarray) else one for one in on_host]
+            locked = any(
+                isinstance(one, KernelCode) and not checks.is_ours(one) for one in constants.values()
+            )
+            on_host = [_on_host(array, locked) for array in arrays]
             with np.errstate(all="ignore"):
                 return self.function(np, *on_host, **constants)
 
@@ -111,10 +112,13 @@ def tracing_settings() -> Iterator[None]:
         yield
 
 
-def _on_host(argument: Any) -> Any:
+def _on_host(argument: Any, locked: bool) -> Any:
+    """`locked` against a user's code that would write to it."""
     if isinstance(argument, tuple):  # a named one
-        return type(argument)(*map(_on_host, argument))
-    return np.asarray(argument) if hasattr(argument, "shape") else argument
+        return type(argument)(*(_on_host(part, locked) for part in argument))
+    if not hasattr(argument, "shape"):
+        return argument
+    return read_only(np.asarray(argument)) if locked else np.asarray(argument)
 
 
 def _placed(device: Any, argument: Any) -> Any:

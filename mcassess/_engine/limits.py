@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Self
 
 from .options import OPTIONS
-from .target import cores, job_targets, present_target
+from .target import cluster_threads, cores, job_targets, present_target
 
 RESULT_BYTES = 4 << 30
 LONGEST_SECONDS = 24 * 3600
@@ -39,9 +39,8 @@ def require_time(core_seconds: float, job: str, remedy: str) -> None:
 
 def _workers() -> int:
     """In cores."""
-    client = OPTIONS.get().client
-    if client is not None:
-        return max(cores(), sum(client.nthreads().values()))
+    if OPTIONS.get().client is not None:
+        return max(cores(), cluster_threads())
     if present_target().accelerator:
         return _CORES_PER_ACCELERATOR * len(job_targets())
     return cores()

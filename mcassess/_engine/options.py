@@ -63,7 +63,7 @@ def options(
             devices. Naming one also sends small jobs to it.
         progress: Whether long work shows a bar. By default it does in a terminal or notebook.
         client: A Dask client over which to spread the work.
-        threads: Host threads. By default, one a core.
+        threads: Host threads, or an `Estimator`'s processes. By default, one a core.
         compile_above: Work that is expected to take fewer seconds than this under NumPy is run there,
             and the rest is compiled. By default work is compiled only if that repays itself within one
             call. For many calls on data of one shape, give 0.005. 0 always compiles.

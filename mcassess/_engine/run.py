@@ -58,7 +58,8 @@ def run(
     array. Work may be `remote` if it changes nothing but its result.
     """
     count = len(tasks) if isinstance(tasks, Sized) else None
-    client = OPTIONS.get().client if remote and _STOP.get() is None else None
+    is_outermost = _STOP.get() is None and not present_target().in_processes
+    client = OPTIONS.get().client if remote and is_outermost else None
     if count == 1 and client is None:
         (task,) = tasks
         collect(task, work(task))

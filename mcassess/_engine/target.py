@@ -27,6 +27,9 @@ class RunsOn(enum.Enum):
     CPU = enum.auto()  # kernels with the host between them, which an accelerator would mostly wait for
     KERNELS = enum.auto()  # whatever the job has chosen
     JAX = enum.auto()  # it calls a user's JAX function
+    PROCESSES = (
+        enum.auto()
+    )  # it is a user's Python, which holds the GIL, and shares itself out among processes
 
     @classmethod
     def together(cls, parts: Iterable["RunsOn"]) -> "RunsOn":
@@ -47,6 +50,7 @@ class Target:
     accelerator: bool = False
     tracing: bool = False  # kernels do not run, but become part of a larger one
     memory: int = 0  # an accelerator's, in bytes
+    in_processes: bool = False  # so batches are taken one at a time, in this process
 
     @classmethod
     def of_device(cls, device: Any) -> Self:
@@ -70,6 +74,8 @@ class Target:
         """Where such work runs within a job that has this target."""
         if self.tracing:
             return self
+        if runs_on is RunsOn.PROCESSES:
+            return Target(in_processes=True)
         if runs_on is RunsOn.CPU and self.accelerator:
             return Target(runtime.local_devices("cpu")[0])
         if runs_on is RunsOn.NUMPY or (runs_on is RunsOn.BLAS and not self.accelerator):
@@ -157,7 +163,18 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
+def cluster_threads() -> int:
+    client = OPTIONS.get().client
+    return 0 if client is None else sum(client.nthreads().values())
+
+
+def n_processes() -> int:
+    return OPTIONS.get().threads or cores()
+
+
 def n_threads() -> int:
+    if present_target().in_processes:
+        return 1
     if chosen := OPTIONS.get().threads:
         return chosen
     each = _THREADS_PER_ACCELERATOR if present_target().accelerator else 1
@@ -225,6 +242,7 @@ def _target_for(work: Workload, runs_on: RunsOn) -> Target:
     """It never depends on what was compiled before, so a seed repeats its result exactly."""
     limit = OPTIONS.get().compile_above
     worth_compiling = work.repays_compiling if limit is None else work.seconds >= limit
-    if runs_on is RunsOn.JAX or (worth_compiling and runs_on is not RunsOn.NUMPY and runtime.can_compile()):
+    can_gain = runs_on not in (RunsOn.NUMPY, RunsOn.PROCESSES)
+    if runs_on is RunsOn.JAX or (worth_compiling and can_gain and runtime.can_compile()):
         return device_targets()[0]
     return NUMPY

@@ -13,6 +13,7 @@ from . import sizes
 from .arrays import as_frame, checked_weights, floats, per_row, refuse_infinity
 from .given import GivenRows, index_of, require_aligned
 from .missing import Missing
+from .own_columns import OwnColumns, OwnTable, rows_of
 
 
 class Coder(Protocol):
@@ -33,6 +34,7 @@ class TestSet(NamedTuple):
     X: np.ndarray
     y: np.ndarray
     weights: np.ndarray
+    table: OwnTable | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +51,14 @@ class Design:
     response: str
     weights_column: str | None
     only_variable: tuple[str, np.ndarray] | None  # where a formula reads one numeric predictor
+    table: OwnTable | None = None  # a copy of the user's own columns, for a procedure that takes those
+
+    @property
+    def own_columns(self) -> OwnColumns | None:
+        return None if self.table is None else OwnColumns.of(self.table)
 
     def block(self, keys: np.ndarray | None = None) -> Block:
-        return Block.of_data(self.sample, self.X[None], self.y[None], keys)
+        return Block.of_data(self.sample, self.X[None], self.y[None], keys, self.table)
 
     def copied(self) -> Self:
         """Sharing nothing with the user's data, which they may go on to change."""
@@ -67,8 +74,14 @@ class Design:
     def test_set(self, test: Any, needed: np.ndarray) -> TestSet:
         """From a frame, (X, y) or (X, y, weights). Only the `needed` terms must be there."""
         frame = as_frame(test)
+        if frame is None and not (isinstance(test, tuple | list) and len(test) in (2, 3)):
+            raise ValueError(f"test={checks.brief(test)} is not allowed: give a frame, or (X_test, y_test).")
         given_X = test[0] if frame is None else frame
-        X = new_rows(self.coder, given_X, needed, self.sample.column_units)
+        table = None if self.own_columns is None else self.own_columns.of_new_rows(given_X)
+        if table is None:
+            X = new_rows(self.coder, given_X, needed, self.sample.column_units)
+        else:
+            X = np.zeros((len(table), self.sample.p))
         if frame is None:
             require_aligned("The test set's y", index_of(test[1]), index_of(given_X))
             y = per_row("The test set's y", floats("The test set's y", test[1]), len(X))
@@ -85,7 +98,9 @@ class Design:
         missing.note(self.weights_column or "weights", np.isnan(weights))
         used = missing.complete_among(weights > 0)
         missing.warn()
-        return TestSet(X[used], y[used], weights[used])
+        return TestSet(
+            X[used], y[used], weights[used], None if table is None else rows_of(table, np.flatnonzero(used))
+        )
 
     def _test_weights(self, test: Any, count: int) -> np.ndarray:
         if len(test) == 3:
@@ -100,7 +115,9 @@ class Design:
                 if self.weights_column is None
                 else f"them a column {self.weights_column!r}"
             )
-            checks.warn(f"The test rows have no weights, so they count equally in test_mse. Give {remedy}.")
+            checks.warn(
+                f"The test rows have no weights, so they count equally in their score. Give {remedy}."
+            )
         return np.ones(count)
 
     def new_responses(self, name: str, value: Any) -> np.ndarray:

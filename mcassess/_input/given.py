@@ -6,12 +6,24 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from .._basics import checks
 from .arrays import per_row
 
 
 def index_of(*values: Any) -> pd.Index | None:
     """The row labels of the first of these that has any."""
     return next((value.index for value in values if isinstance(value, pd.DataFrame | pd.Series)), None)
+
+
+def named_column(frame: pd.DataFrame | None, argument: str, value: Any) -> Any:
+    """The values of an argument that may name a column."""
+    if not isinstance(value, str):
+        return value
+    if frame is None:
+        raise ValueError(
+            f"{argument}={value!r} names a column, but X is not a data frame. Give the values themselves."
+        )
+    return frame[checks.one_of(argument, value, list(frame.columns))]
 
 
 def _counts_from_zero(index: pd.Index) -> bool:
@@ -48,10 +60,14 @@ class GivenRows:
     X: Any = None
     y: np.ndarray | None = None
     groups: Any = None
+    gap: int | None = None  # where the rows are in order of time: between those that train and that test
 
     @classmethod
     def all_of(cls, count: int, index: pd.Index | None, groups: Any) -> Self:
         return cls(count, np.arange(count), index, groups=groups)
+
+    def column(self, argument: str, name: str) -> pd.Series:
+        return named_column(self.X if isinstance(self.X, pd.DataFrame) else None, argument, name)
 
     def codes(self, name: str, labels: Any) -> np.ndarray:
         """Number the labels of the rows in use, in order of appearance."""

@@ -1,5 +1,7 @@
 """One checked `Design` from whatever form the data came in."""
 
+import enum
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -17,12 +19,19 @@ from . import sizes
 from .arrays import as_frame, checked_weights, floats, matrix, per_row, predictor_frame, refuse_infinity
 from .columns import ColumnCoder
 from .design import Coder, Design
-from .given import GivenRows, index_of, require_aligned
+from .given import GivenRows, index_of, named_column, require_aligned
 from .missing import Missing
+from .own_columns import OwnTable, numeric_part, own_array, rows_of
+from .response_leak import check_for_response
 from .spans import Companions
 
-_FEWEST_ROWS_TO_JUDGE = 5  # below this, a column may equal the response by chance
-_FEWEST_VALUES_TO_JUDGE = 10  # and below this, be in the same order
+
+class Coding(enum.Enum):
+    """The form in which a procedure takes the predictors."""
+
+    NUMBERS = enum.auto()  # float64 columns, without the incomplete rows
+    AS_GIVEN = enum.auto()  # the user's own columns, unless a formula computes others
+    BOTH = enum.auto()  # those, of the rows that the numbers have
 
 
 class _Request(NamedTuple):
@@ -32,6 +41,7 @@ class _Request(NamedTuple):
     missing: Missing
     intercept: bool
     companions: Companions | None
+    coding: Coding
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,7 @@ class _RowsInUse:
     response: str
     intercept: bool
     only_variable: tuple[str, np.ndarray] | None = None
+    own: OwnTable | None = None  # all the rows, if the columns are wanted as they were given
 
     @cached_property
     def y(self) -> np.ndarray:
@@ -59,15 +70,19 @@ def prepare(
     intercept: bool,
     weights: Any = None,
     groups: Any = None,
+    folds: Iterable[Any] = (),
     sigma2: float | None = None,
     family: Any = GAUSSIAN,
     companions: Companions | None = None,
+    coding: Coding = Coding.NUMBERS,
+    rows: np.ndarray | None = None,
     may_hold_response: bool = False,
 ) -> Design:
     """Take (X, y), (frame, "name") or ("formula", frame), whose frame may be given as `data`.
 
-    `companions` says which terms are fitted together. With `may_hold_response`, a column of an array
-    that equals the response is warned of rather than refused.
+    `folds` are those of the call and of its procedures: a column that they name is no predictor.
+    `companions` says which terms are fitted together, and `rows` may limit those that are used. With
+    `may_hold_response`, a column of an array that equals the response is warned of rather than refused.
     """
     intercept = checks.flag("intercept", intercept)
     sigma2 = None if sigma2 is None else checks.number("sigma2", sigma2)
@@ -75,7 +90,7 @@ def prepare(
     formula = X if isinstance(X, str) else None
     given_X = _predictors(X, y, data)
     frame = predictor_frame(given_X) if formula is None else _formula_frame(formula, given_X)
-    table = matrix("X", X) if frame is None else frame
+    table = _array(X, coding) if frame is None else frame
     if not len(table):
         raise ValueError("X has no rows. Give at least one.")
 
@@ -83,21 +98,27 @@ def prepare(
     require_aligned("y", index_of(y), index)
     require_aligned("weights", index_of(weights), index)
     reserved = [name for name in (weights, groups) if isinstance(name, str)]
+    reserved.extend(named_column(frame, "folds", name).name for name in folds if isinstance(name, str))
     weights_column = _name_in(frame, weights)
-    weights = checked_weights(_column(frame, "weights", weights), len(table))
-    groups = _column(frame, "groups", groups)
+    weights = checked_weights(named_column(frame, "weights", weights), len(table))
+    groups = named_column(frame, "groups", groups)
     missing = Missing(len(table))
     missing.note(weights_column or "weights", np.isnan(weights))
 
-    request = _Request(weights > 0, missing, intercept, companions)
+    wanted = weights > 0
+    if rows is not None:
+        wanted &= np.bincount(rows, minlength=len(table)) > 0
+    request = _Request(wanted, missing, intercept, companions, coding)
     if formula is not None:
         coded = _by_formula(formula, frame, reserved, request)
     elif frame is not None:
         coded = _by_columns(frame, y, reserved, request)
     else:
-        coded = _by_position(table, _column(None, "y", y), request)
+        coded = _by_position(table, named_column(None, "y", y), request)
     _check_values(coded, family)
-    _check_for_response(coded, refuse=frame is not None or not may_hold_response)
+    own = None if coded.own is None else rows_of(coded.own, coded.rows)
+    columns = (coded.X, coded.coder.terms.columns) if own is None else numeric_part(own)
+    check_for_response(*columns, coded.y, coded.response, refuse=frame is not None or not may_hold_response)
     missing.warn()
 
     given = GivenRows(len(table), coded.rows, index, table, coded.y_as_given, groups)
@@ -121,7 +142,12 @@ def prepare(
         response=coded.response,
         weights_column=weights_column,
         only_variable=coded.only_variable,
+        table=own,
     )
+
+
+def _array(X: Any, coding: Coding) -> np.ndarray:
+    return matrix("X", X) if coding is Coding.NUMBERS else own_array(X)
 
 
 def _predictors(X: Any, y: Any, data: Any) -> Any:
@@ -153,17 +179,6 @@ def _check_values(coded: _RowsInUse, family: Family) -> None:
     refuse_infinity("y", coded.y[:, None], [coded.response], coded.rows)
     sizes.require_ordinary("y", coded.y)
     family.check(coded.y)
-
-
-def _column(frame: pd.DataFrame | None, name: str, value: Any) -> Any:
-    """The values of an argument that may name a column."""
-    if not isinstance(value, str):
-        return value
-    if frame is None:
-        raise ValueError(
-            f"{name}={value!r} names a column, but X is not a data frame. Give the values themselves."
-        )
-    return frame[checks.one_of(name, value, list(frame.columns))]
 
 
 def _name_in(frame: pd.DataFrame | None, value: Any) -> str | None:
@@ -199,23 +214,29 @@ def _rows_in_use(request: _Request) -> tuple[np.ndarray, np.ndarray | slice]:
 
 
 def _by_position(X: np.ndarray, y: Any, request: _Request) -> _RowsInUse:
+    own = None if request.coding is Coding.NUMBERS else X
+    X = np.empty((len(X), 0)) if request.coding is Coding.AS_GIVEN else floats("X", X)
     terms = Terms.numbered(X.shape[1])
     response, y = _response(y, request)
     request.missing.note_columns(terms.columns, np.isnan(X))
     rows, used = _rows_in_use(request)
-    return _RowsInUse(ColumnCoder(terms, {}, by_name=False), X[used], y, rows, response, request.intercept)
+    coder = ColumnCoder(terms, {}, by_name=False)
+    return _RowsInUse(coder, X[used], y, rows, response, request.intercept, own=own)
 
 
 def _by_columns(frame: pd.DataFrame, y: Any, reserved: list[str], request: _Request) -> _RowsInUse:
     target = y if isinstance(y, str) else None
-    response, y = _response(_column(frame, "y", y), request)
+    response, y = _response(named_column(frame, "y", y), request)
     frame = frame.drop(columns=reserved if target is None else [target, *reserved])
+    own = None if request.coding is Coding.NUMBERS else frame
+    if request.coding is Coding.AS_GIVEN:
+        frame = frame[[]]
     request.missing.note_frame(frame)
     rows, used = _rows_in_use(request)
     frame = frame.iloc[used]
     coder = ColumnCoder.learn(frame, request.intercept, request.companions)
     X = coder.predictors(frame, np.ones(len(coder.terms), bool))
-    return _RowsInUse(replace(coder, target=target), X, y, rows, response, request.intercept)
+    return _RowsInUse(replace(coder, target=target), X, y, rows, response, request.intercept, own=own)
 
 
 def _by_formula(text: str, frame: pd.DataFrame, reserved: list[str], request: _Request) -> _RowsInUse:
@@ -223,6 +244,11 @@ def _by_formula(text: str, frame: pd.DataFrame, reserved: list[str], request: _R
     from .formula.parsing import parse
 
     formula = parse(text, frame.columns, reserved)
+    own = None
+    if request.coding is not Coding.NUMBERS and formula.plain_columns is not None:
+        own = frame[formula.plain_columns]
+        if request.coding is Coding.AS_GIVEN:
+            formula = formula.without_predictors()
     coder, coded = FormulaCoder.learn(
         formula,
         frame,
@@ -239,35 +265,12 @@ def _by_formula(text: str, frame: pd.DataFrame, reserved: list[str], request: _R
         if frame[name].dtype.kind in "fiu":
             only_variable = name, floats(name, frame[name])[coded.rows]
     return _RowsInUse(
-        coder, coded.X, coded.y_as_given, coded.rows, formula.response.name, coder.intercept, only_variable
+        coder,
+        coded.X,
+        coded.y_as_given,
+        coded.rows,
+        formula.response.name,
+        coder.intercept,
+        only_variable,
+        own,
     )
-
-
-def _check_for_response(coded: _RowsInUse, refuse: bool) -> None:
-    name = _column_that_is_the_response(coded)
-    if name is None:
-        return
-    problem = f"The predictor {name!r} is the response, which would then predict itself. Take it out of X."
-    if not np.array_equal(coded.X[:, coded.coder.terms.columns.index(name)], coded.y):
-        problem += " If it is another quantity, such as an earlier value, rename the response."
-    if refuse:
-        raise ValueError(problem)
-    checks.warn(problem)
-
-
-def _column_that_is_the_response(coded: _RowsInUse) -> str | None:
-    """One that equals it; or one of its name that it is a function of, as with np.log(frame.y)."""
-    X = coded.X
-    y = coded.y
-    names = coded.coder.terms.columns
-    if len(y) < _FEWEST_ROWS_TO_JUDGE:
-        return None
-    for column in np.flatnonzero(X[0] == y[0]):
-        if np.array_equal(X[:, column], y) and np.ptp(y):
-            return names[column]
-    if coded.response in names:
-        ordered = y[X[:, names.index(coded.response)].argsort()]
-        steps = np.diff(ordered)
-        if np.count_nonzero(steps) >= _FEWEST_VALUES_TO_JUDGE and ((steps >= 0).all() or (steps <= 0).all()):
-            return coded.response
-    return None

@@ -24,6 +24,7 @@ class LinearFits(Fits):
         selected: (S, N, T) flags for the terms in each model, where the procedure selects.
         tuning: (S, N) values by name, such as a penalty.
         trace: The steps of a stepwise search.
+        curve: What one data set's model was chosen from: (S,) columns by name.
     """
 
     coef: Array
@@ -32,6 +33,7 @@ class LinearFits(Fits):
     selected: np.ndarray | None = None
     tuning: dict[str, np.ndarray] = field(default_factory=dict)
     trace: Any = None
+    curve: dict[str, np.ndarray] | None = None
 
     def predict(self, rows: Rows) -> Predictions:
         return predict_linear(rows.centred, self.coef, family=self.family)

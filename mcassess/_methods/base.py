@@ -34,6 +34,7 @@ class Method:
         by_default: Whether it runs when no methods are named.
         suits: Whether it is defined for a metric.
         defined_for: Those metrics, in words.
+        scores_own_fit: Whether it uses the fit to all the rows, which is otherwise not made.
         traceable: Whether all of it can be part of a simulation's kernel: see `_engine/tracing.py`.
     """
 
@@ -43,6 +44,7 @@ class Method:
     by_default: Callable[[Fitter, MethodOptions], bool] = lambda fitter, options: True
     suits: Callable[[Metric], bool] = any_metric
     defined_for: str = "means of a row's loss, such as mse"
+    scores_own_fit: bool = True
     traceable: Callable[[Sample, MethodOptions], bool] = lambda sample, options: True
 
 

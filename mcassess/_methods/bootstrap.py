@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from .._basics.means import jackknife_error
+from .._basics.shapes import Predictions, Responses
 from .._blocks.block import Sample
 from .._engine.batches import GROUPS, chunks
 from .._engine.run import checkpoint
@@ -14,6 +15,7 @@ from .._engine.tracing import array_module
 from .._metrics.base import Metric, RowLoss
 from .._metrics.scoring import paired_loss
 from .._metrics.squared import SQUARED_ERROR
+from .._schemes.bootstrap import SecondBootstrap
 from .base import Method, any_metric, needs_two_rows, row_losses_only
 from .cross_validation import rows_last
 from .evaluation import Evaluation, Model
@@ -29,7 +31,7 @@ def _bootstrap(evaluation: Evaluation) -> list[Findings]:
     groups = 0
     if any(name in names for name in _BY_ROW):
         groups = GROUPS if evaluation.detailed else 1
-    totals = resample(evaluation, PassRequest("boot_optimism" in names, groups))
+    totals = resample(evaluation, PassRequest("oob" in names or groups > 0, "boot_optimism" in names, groups))
     return [
         Findings(_outcomes(evaluation, model, total), total.mishaps)
         for model, total in zip(evaluation.models, totals, strict=True)
@@ -38,15 +40,20 @@ def _bootstrap(evaluation: Evaluation) -> list[Findings]:
 
 def _outcomes(evaluation: Evaluation, model: Model, totals: PassTotals) -> dict[str, Outcome]:
     names = evaluation.methods
-    outcomes = {"oob": totals.oob.outcome(evaluation.metrics)}
+    outcomes = {}
+    if any(name in names for name in ("oob", *_BY_ROW)):
+        outcomes["oob"] = totals.oob.outcome(evaluation.metrics)
     if "boot_optimism" in names:
         outcomes["boot_optimism"] = model.built_on_this_fit(totals.corrected.outcome(evaluation.metrics))
     if not any(name in names for name in _BY_ROW):
         return outcomes
 
     left_out = _LeftOutError.of(evaluation, totals.by_row, outcomes["oob"])
-    train = model.train(left_out.metrics)
     outcomes["loo_boot"] = left_out.outcome(lambda error: error)
+    if "boot632" not in names and "boot632plus" not in names:
+        return outcomes
+
+    train = model.train(left_out.metrics)
     if "boot632" in names:
         outcome = left_out.outcome(lambda error: _blend(train, error), train=train)
         outcomes["boot632"] = model.built_on_this_fit(outcome)
@@ -84,11 +91,15 @@ class _LeftOutError:
 
     @classmethod
     def of(cls, evaluation: Evaluation, sums: RowSums, oob: Outcome) -> Self:
-        weights = evaluation.block.sample.weights
+        xp = array_module()
+        weights = evaluation.block.weights_of()
+
+        def summed(values: np.ndarray) -> np.ndarray:
+            return xp.einsum("mspn,pn->msp", values, weights)
 
         def error(loss: np.ndarray, count: np.ndarray) -> np.ndarray:
             with np.errstate(invalid="ignore"):
-                return array_module().where(count > 0, loss / count, 0) @ weights / ((count > 0) @ weights)
+                return summed(xp.where(count > 0, loss / count, 0)) / summed((count > 0).astype(float))
 
         metrics = tuple(metric for metric in evaluation.metrics if isinstance(metric, RowLoss))
         loss = sums.loss.sum(0)
@@ -120,36 +131,55 @@ class _LeftOutError:
 def _no_information(model: Model, metric: RowLoss) -> np.ndarray:
     """(S, N): the mean loss over all pairs of a response and a fitted value, in memory linear in n."""
     block = model.block
-    shares = block.sample.weights / block.sample.total_weight
-    y, fitted = (rows_last(array, block.size)[..., 0, :] for array in (block.y, model.fitted))
+    if block.counts is None:
+        return _over_all_pairs(
+            metric, block.y, model.fitted, block.sample.weights / block.sample.total_weight
+        )
+    fitted = np.asarray(model.fitted)
+    by_problem = [
+        _over_all_pairs(metric, block.y, fitted[..., [problem]], weights / weights.sum())
+        for problem, weights in enumerate(block.weights_of())
+    ]
+    return np.concatenate(by_problem, -1)
+
+
+def _over_all_pairs(
+    metric: RowLoss, responses: Responses, predicted: Predictions, shares: np.ndarray
+) -> np.ndarray:
+    _, G, _, C = predicted.shape
+    y, fitted = (rows_last(array, G * C)[..., 0, :] for array in (responses, predicted))
     by_formula = metric.over_all_pairs(y, fitted, shares)
     if by_formula is not None:
         return by_formula
     total = np.zeros(fitted.shape[:2])
-    responses = np.asarray(block.y)
+    responses = np.asarray(responses)
     for rows in chunks(len(shares), fitted.size // 16):
         checkpoint()
-        total += paired_loss(responses[:, rows], shares[rows], model.fitted, shares, metric=metric)
+        total += paired_loss(responses[:, rows], shares[rows], predicted, shares, metric=metric)
     return total
 
 
-def _method(suits: Callable[[Metric], bool]) -> Method:
+def _method(suits: Callable[[Metric], bool], scores_own_fit: bool = True) -> Method:
     return Method(
         _bootstrap,
         refits=lambda fitter, options: options.resamples.number,
         obstacle=needs_two_rows,
         suits=suits,
+        scores_own_fit=scores_own_fit,
         traceable=lambda sample, options: options.resamples.scheme.traceable,
     )
 
 
 def _traceable_in_pairs(sample: Sample, options: MethodOptions) -> bool:
-    return options.resamples.scheme.traceable and options.metrics == (SQUARED_ERROR,)
+    scheme = options.resamples.scheme
+    return (
+        scheme.traceable and not isinstance(scheme, SecondBootstrap) and options.metrics == (SQUARED_ERROR,)
+    )
 
 
 METHODS = {
-    "oob": _method(any_metric),
-    "loo_boot": _method(row_losses_only),
+    "oob": _method(any_metric, scores_own_fit=False),
+    "loo_boot": _method(row_losses_only, scores_own_fit=False),
     "boot_optimism": _method(any_metric),
     "boot632": _method(row_losses_only),
     "boot632plus": replace(_method(row_losses_only), traceable=_traceable_in_pairs),

@@ -10,22 +10,28 @@ from .._blocks.block import Block
 from .._engine.tracing import is_tracing
 from .._metrics import probe
 from .._procedures.base import Fitter
-from . import bootstrap, corrections, cross_validation, nested_cv
+from . import bootstrap, corrections, cross_validation, holdout, nested_cv
 from .base import Method, Obstacle
 from .evaluation import Evaluation
 from .options import USUAL_FOLDS, MethodOptions
 from .outcome import Findings, Mishaps
 
 METHODS: dict[str, Method] = (
-    corrections.METHODS | cross_validation.METHODS | nested_cv.METHODS | bootstrap.METHODS
+    corrections.METHODS | cross_validation.METHODS | nested_cv.METHODS | bootstrap.METHODS | holdout.METHODS
 )
 
 
 def wanted(methods: Any, fitter: Fitter, options: MethodOptions) -> tuple[str, ...]:
     """Those named, or those that would run by default if the data allow."""
-    if methods is None:
-        return tuple(name for name, method in METHODS.items() if method.by_default(fitter, options))
-    return tuple(dict.fromkeys(checks.one_of("methods", name, METHODS) for name in checks.listed(methods)))
+    if methods is not None:
+        names = [checks.one_of("methods", name, METHODS) for name in checks.listed(methods)]
+    elif options.folds.is_partition and fitter.traits.resamples_by_default:
+        names = [name for name, method in METHODS.items() if method.by_default(fitter, options)]
+    else:  # other methods would treat the rows as interchangeable, or repeat them, or take too long
+        names = ["train", "kfold"]
+    if options.test is not None:
+        names.append("holdout")
+    return tuple(dict.fromkeys(names))
 
 
 def valid(
@@ -84,10 +90,11 @@ def evaluate(evaluation: Evaluation) -> list[Findings]:
         )
         by_function.append(compute(replace(evaluation, metrics=metrics)))
 
+    scores_own_fit = not evaluation.detailed or any(METHODS[name].scores_own_fit for name in names)
     found = []
     for model, *parts in zip(evaluation.models, *by_function, strict=True):
         outcomes = {name: outcome for part in parts for name, outcome in part.outcomes.items()}
-        mishaps = sum((part.mishaps for part in parts), Mishaps(failed=model.n_failed))
+        mishaps = sum((part.mishaps for part in parts), Mishaps(model.n_failed if scores_own_fit else 0))
         found.append(Findings({name: outcomes[name] for name in names}, mishaps))
     return found
 

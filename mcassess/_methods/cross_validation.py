@@ -12,13 +12,16 @@ from .._engine.batches import Batch
 from .._engine.tracing import any_exception, array_module, at_hand
 from .._metrics.scoring import score, score_left_out, score_without_failures
 from .._procedures.base import Fitter, Traits
-from .._schemes.base import Splitting
+from .._schemes.base import Folds
 from .._schemes.folds import single_units
-from .._schemes.held_out import Splits
+from .._schemes.splits import Division, Splits, Tests
 from .base import Method, needs_two_rows
 from .evaluation import Drawn, Draws, Evaluation, Model
 from .options import MethodOptions
 from .outcome import Findings, Mishaps, Outcome
+
+ALWAYS_KEPT = 20  # held-out predictions of each row
+MOST_KEPT = 1 << 24  # or so many in all
 
 
 def rows_last(array: Array, problems: int) -> np.ndarray:
@@ -34,47 +37,74 @@ def failed_folds(block: Block, labels: np.ndarray, failed_rows: np.ndarray) -> i
     return len(np.unique(problem * (labels.max() + 1) + label))
 
 
-def _pooled(evaluation: Evaluation, copies: Block, folds: Splitting, alone: bool) -> list[Drawn]:
-    """Each metric on the held-out predictions of all the folds together."""
+def _pooled(
+    evaluation: Evaluation, copies: Block, folds: Folds, alone: bool, keep: bool = False
+) -> list[Drawn]:
+    """Each metric on the held-out predictions of all the folds together; and, to `keep`, those."""
     xp = array_module()
-    labels = folds.labelled(copies)
-    splits = Splits.of(folds)
-    tested = splits.tested(labels)
-    weights = copies.sample.row_weights
+    division = folds.divide(copies)
     found = []
-    for predicted, lost_rank in evaluation.held_out(copies, labels, splits, alone):
-        values = [score(copies.y, predicted, tested, weights, metric=metric) for metric in evaluation.metrics]
+    for predicted, lost_rank in evaluation.held_out(copies, division, alone):
+        tests = division.tests(copies, predicted)
+        values = [score(*tests, metric=metric) for metric in evaluation.metrics]
         failed = 0
         for place, metric in enumerate(evaluation.metrics):
             if any_exception(xp.isnan(values[place]).any(0)):
-                counts = np.ones(labels.shape, bool) if tested is None else tested
-                values[place], failed_rows = score_without_failures(
-                    copies.y, predicted, counts, weights, metric=metric
+                counted = (
+                    tests
+                    if tests.counts is not None
+                    else tests._replace(counts=np.ones(tests.predicted.shape[1:], bool))
                 )
-                failed = max(failed, failed_folds(copies, labels, copies.by_problem(failed_rows.any(0))))
-        found.append(Drawn(xp.array(values), Mishaps(failed, lost_rank_in_folds=lost_rank)))
+                values[place], failed_rows = score_without_failures(*counted, metric=metric)
+                failed = max(
+                    failed, failed_folds(copies, division.tested_by, copies.by_problem(failed_rows.any(0)))
+                )
+        kept = _by_test(tests, copies.sample.n) if keep else None
+        found.append(Drawn(xp.array(values), Mishaps(failed, lost_rank_in_folds=lost_rank), kept))
     return found
 
 
+def _by_test(tests: Tests, n: int) -> Array:
+    """(R, S, n, B), for one data set."""
+    predicted = at_hand(tests.predicted)
+    if tests.counts is not None:
+        predicted = array_module().where(tests.counts > 0, predicted, np.nan)
+    return predicted.reshape(len(predicted), -1, n, predicted.shape[-1]).swapaxes(0, 1)
+
+
 def _kfold(evaluation: Evaluation) -> list[Findings]:
+    sample = evaluation.block.sample
+    per_row = evaluation.options.repeats * max(model.fitter.traits.n_steps for model in evaluation.models)
+    is_small = per_row <= ALWAYS_KEPT or per_row * sample.n <= MOST_KEPT
+    return repeated_folds(evaluation, keep=evaluation.detailed and is_small)
+
+
+def repeated_folds(evaluation: Evaluation, keep: bool) -> list[Findings]:
+    """`kfold`, with its held-out predictions if they are to be kept."""
     random_folds = evaluation.options.folds.is_random(evaluation.block.sample)
-    return evaluation.by_kind(lambda traits: random_folds or traits.random, _repeated_folds)
+    return evaluation.by_kind(lambda traits: random_folds or traits.random, functools.partial(_rounds, keep))
 
 
-def _repeated_folds(evaluation: Evaluation, random: bool) -> list[Findings]:
+def _rounds(keep: bool, evaluation: Evaluation, random: bool) -> list[Findings]:
     """Where nothing is `random`, one round is exact."""
     folds = evaluation.options.folds
     repeats = evaluation.options.repeats if random else 1
-    work = functools.partial(_one_round, repeats == 1)
-    draws = Draws(work, repeats, "Cross-validation", folds.traceable, refits=folds.count)
+    work = functools.partial(_one_round, repeats == 1, keep)
+    kept = evaluation.block.sample.n if keep else Draws.kept
+    draws = Draws(work, repeats, "Cross-validation", folds.traceable, refits=folds.count, kept=kept)
     return [
         Findings({"kfold": replace(outcome, reliable=True, mcse=outcome.mcse if random else 0.0)}, mishaps)
         for outcome, mishaps in evaluation.mean_over(draws)
     ]
 
 
-def _one_round(alone: bool, evaluation: Evaluation, batch: Batch) -> list[Drawn]:
-    return _pooled(evaluation, evaluation.block.copies("repeat", batch), evaluation.options.folds, alone)
+def round_of(block: Block, batch: Batch) -> Block:
+    """Its copies for those rounds, whose keys decide their folds."""
+    return block.copies("repeat", batch)
+
+
+def _one_round(alone: bool, keep: bool, evaluation: Evaluation, batch: Batch) -> list[Drawn]:
+    return _pooled(evaluation, round_of(evaluation.block, batch), evaluation.options.folds, alone, keep)
 
 
 def _has_shortcut(traits: Traits, sample: Sample) -> bool:
@@ -85,7 +115,10 @@ def _loocv(evaluation: Evaluation) -> list[Findings]:
     def compute(alike: Evaluation, has_shortcut: bool) -> list[Findings]:
         return [_by_leverage(alike, model) for model in alike.models] if has_shortcut else _by_refits(alike)
 
-    return evaluation.by_kind(lambda traits: _has_shortcut(traits, evaluation.block.sample), compute)
+    block = evaluation.block
+    return evaluation.by_kind(
+        lambda traits: block.counts is None and _has_shortcut(traits, block.sample), compute
+    )
 
 
 def _by_refits(evaluation: Evaluation) -> list[Findings]:
@@ -110,7 +143,7 @@ def _by_leverage(evaluation: Evaluation, model: Model) -> Findings:
         count = int(refitted.sum(1).max())
         labels = np.where(refitted, refitted.cumsum(1) - 1, count)[..., None].repeat(block.per_design, 2)
         alone = replace(evaluation, models=(model,))
-        ((held, lost_rank),) = alone.held_out(block, labels, Splits.of_folds(count, spare_labels=1))
+        ((held, lost_rank),) = alone.held_out(block, Division(labels, Splits.of_folds(count, spare_labels=1)))
         predicted = np.where(refitted[..., None], held, np.asarray(predicted))
     inflation = 1 / array_module().where(refitted, 1, 1 - leverage)
     weights = block.sample.row_weights
@@ -133,11 +166,13 @@ METHODS = {
         refits=_loocv_refits,
         obstacle=needs_two_rows,
         by_default=lambda fitter, options: _loocv_refits(fitter, options) <= options.resamples.number,
+        scores_own_fit=False,
     ),
     "kfold": Method(
         _kfold,
         refits=lambda fitter, options: options.folds.count * options.repeats,
         obstacle=lambda fitter, block, options: options.folds.obstacle(block.sample),
+        scores_own_fit=False,
         traceable=lambda sample, options: options.folds.traceable,
     ),
 }

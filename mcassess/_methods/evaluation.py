@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._basics.caching import Remembering, cached_property
-from .._basics.shapes import Array, Predictions
+from .._basics.shapes import Predictions
 from .._blocks.block import Block
 from .._blocks.fits import Cost
 from .._engine.batches import Batch, Pace
@@ -22,7 +22,8 @@ from .._metrics.base import Metric, RowLoss
 from .._metrics.scoring import score
 from .._metrics.squared import SQUARED_ERROR
 from .._procedures.base import Fitter, Traits, solved, suit_one_kernel
-from .._schemes.held_out import HeldOut, Refit, Splits, held_out
+from .._schemes.held_out import HeldOut, Refit, held_out
+from .._schemes.splits import Division
 from .options import MethodOptions
 from .outcome import Findings, Mean, Mishaps, Outcome, failures
 
@@ -87,6 +88,7 @@ class Drawn(NamedTuple):
 
     values: np.ndarray
     mishaps: Mishaps
+    predictions: np.ndarray | None = None  # as in an `Outcome`
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,12 +137,13 @@ class Evaluation:
             collect(Batch.single(), result_of(functools.partial(draws.work, self), Batch.single()))
             return
         cost = self.cost
+        at_once = draws.at_once or draws.refits
         with self._running(draws.count * draws.refits, draws.traceable, draws.refits > 1) as traceable:
             pace = Pace(
                 cost.values,
-                cost.seconds,
+                cost.seconds * draws.refits / at_once,
                 self.block.size,
-                draws.refits,
+                at_once,
                 traceable,
                 kept=draws.kept * len(self.metrics) * sum(one.fitter.traits.n_steps for one in self.models),
                 most=UNLIMITED if self.detailed else _MOST_DRAWS_IN_A_REPLICATE,
@@ -153,6 +156,7 @@ class Evaluation:
         """For each procedure, the mean of the `Drawn` values that the work gives."""
         means: dict[int, Mean] = {}
         mishaps = [Mishaps()] * len(self.models)
+        predictions: dict[int, np.ndarray] = {}
 
         def collect(batch: Batch, by_model: list[Drawn]) -> None:
             for place, drawn in enumerate(by_model):
@@ -160,11 +164,18 @@ class Evaluation:
                     means[place] = self.new_mean(self.models[place], draws.count, len(drawn.values))
                 means[place].add(batch, drawn.values)
                 mishaps[place] += drawn.mishaps
+                if drawn.predictions is not None:
+                    if place not in predictions:
+                        predictions[place] = np.empty((*drawn.predictions.shape[:-1], draws.count))
+                    predictions[place][..., batch.span] = drawn.predictions
 
         self.each_batch(draws, collect)
-        return [(mean.outcome(self.metrics), mishaps[place]) for place, mean in means.items()]
+        return [
+            (replace(mean.outcome(self.metrics), predictions=predictions.get(place)), mishaps[place])
+            for place, mean in means.items()
+        ]
 
-    def held_out(self, copies: Block, labels: Array, splits: Splits, alone: bool = False) -> list[HeldOut]:
+    def held_out(self, copies: Block, division: Division, alone: bool = False) -> list[HeldOut]:
         """Each procedure's predictions from folds of a block that was made from this one.
 
         They are a pass of their own if they are `alone`, and not among those of other draws.
@@ -172,10 +183,11 @@ class Evaluation:
         linear = all(model.fitter.traits.linear for model in self.models)
         if not (alone and self.detailed):
             with running_on(self.options.runs_on(self.cost)):
-                return held_out(copies, self._solvers(), labels, splits, self.cost, linear)
+                return held_out(copies, self._solvers(), division, self.cost, linear)
+        splits = division.splits
         with self._running(splits.n_fits, splits.traceable, are_folds=True) as traceable:
             evaluation = self._for_tracing() if traceable and present_target().compiled else self
-            return held_out(copies, evaluation._solvers(), labels, splits, self.cost, linear, traceable)
+            return held_out(copies, evaluation._solvers(), division, self.cost, linear, traceable)
 
     def _solvers(self) -> list[Callable[[Block], Refit]]:
         return [functools.partial(Model.refit, model) for model in self.models]
@@ -214,4 +226,5 @@ class Draws:
     label: str
     traceable: bool  # see _engine/tracing.py
     refits: int = 1  # of each procedure, in a draw
+    at_once: int | None = None  # of those, unless they are all made together
     kept: int = 4  # values that a draw gives, for each metric and step

@@ -19,7 +19,7 @@ from .._metrics.base import Metric
 from .._metrics.scoring import row_losses
 from .._procedures.base import Fitter
 from .._schemes.folds import RandomFolds
-from .._schemes.held_out import Splits
+from .._schemes.splits import Division, Splits
 from .base import Method, Obstacle, row_losses_only
 from .cross_validation import failed_folds, rows_last
 from .evaluation import Drawn, Draws, Evaluation
@@ -90,7 +90,9 @@ def _one_round(evaluation: Evaluation, copies: Block, labels: np.ndarray) -> Dra
     plain_losses: Any = 0.0
     mishaps = Mishaps()
     for outer in np.array_split(np.arange(K), ceil_div(K, together)):
-        ((predicted, lost_rank),) = evaluation.held_out(copies, labels, Splits.of_nested_folds(K, outer))
+        ((predicted, lost_rank),) = evaluation.held_out(
+            copies, Division(labels, Splits.of_nested_folds(K, outer))
+        )
         losses = _losses(evaluation.metrics, copies, predicted)
         # The pair of an outer fold with itself gives that fold's own errors.
         in_outer = by_row == outer[:, None]
@@ -113,7 +115,7 @@ def _one_round(evaluation: Evaluation, copies: Block, labels: np.ndarray) -> Dra
 
 def _rounds_of(evaluation: Evaluation, batch: Batch) -> list[Drawn]:
     copies = evaluation.block.copies("nested", batch)
-    labels = evaluation.options.folds.labelled(copies)
+    labels = evaluation.options.folds.divide(copies).labels
     return [_one_round(replace(evaluation, models=(model,)), copies, labels) for model in evaluation.models]
 
 
@@ -180,6 +182,7 @@ METHODS = {
         _obstacle,
         by_default=lambda fitter, options: False,
         suits=row_losses_only,
+        scores_own_fit=False,
         traceable=_traceable,
     )
 }

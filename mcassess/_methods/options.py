@@ -7,11 +7,12 @@ from .._basics import checks
 from .._blocks.block import Sample
 from .._blocks.fits import Cost
 from .._engine.target import RunsOn
+from .._input.design import TestSet
 from .._input.given import GivenRows
 from .._metrics.base import Metric
 from .._metrics.catalogue import ChosenMetrics, chosen_metrics
 from .._schemes.arguments import Resamples, chosen_folds, chosen_resamples
-from .._schemes.base import Splitting
+from .._schemes.base import Folds
 from .._schemes.folds import RandomFolds
 
 USUAL_FOLDS = 10
@@ -22,10 +23,11 @@ class MethodOptions:
     """What `assess` and `simulate` take besides the data, the procedures and the methods' names."""
 
     resamples: Resamples
-    folds: Splitting
+    folds: Folds
     repeats: int
     scoring: ChosenMetrics
     confidence: float
+    test: TestSet | None = None
 
     @classmethod
     def of(
@@ -49,10 +51,12 @@ class MethodOptions:
             chosen_metrics(loss, metrics, sample.family),
             checks.number("level", level, 0, 1),
         )
-        folds_vary = isinstance(options.folds, RandomFolds) or options.folds.is_random(sample)
-        if options.repeats > 1 and not folds_vary:
+        if options.repeats > 1 and not options.folds_vary(sample):
             raise ValueError(f"repeats={repeats} would repeat the same given folds. Give folds as a count.")
         return options
+
+    def folds_vary(self, sample: Sample) -> bool:
+        return isinstance(self.folds, RandomFolds) or self.folds.is_random(sample)
 
     @property
     def metrics(self) -> tuple[Metric, ...]:
@@ -65,9 +69,9 @@ class MethodOptions:
 
     def without_counts(self) -> Self:
         """For the work on one batch, which should compile nothing for another number of draws."""
-        return replace(self, resamples=self.resamples._replace(number=1), repeats=1)
+        return replace(self, resamples=self.resamples._replace(number=1), repeats=1, test=None)
 
     def runs_on(self, cost: Cost) -> RunsOn:
-        """Where fits of that cost are resampled. A user's JAX loss always needs padded blocks."""
+        """Where fits of that cost are resampled. A user's JAX loss is best given padded blocks."""
         scored_by_jax = any(metric.runs_on is RunsOn.JAX for metric in self.metrics)
-        return RunsOn.JAX if scored_by_jax else cost.runs_on
+        return RunsOn.together([RunsOn.JAX, cost.runs_on]) if scored_by_jax else cost.runs_on

@@ -27,6 +27,7 @@ class Outcome:
     reliable: np.ndarray | bool = True
     interval: tuple[np.ndarray, np.ndarray] | None = None
     parts: dict[str, np.ndarray] = field(default_factory=dict)  # (M, S, N, ...) each
+    predictions: np.ndarray | None = None  # (R, S, n, B) held out, and NaN for a test that was not made
 
 
 class Mishaps(NamedTuple):

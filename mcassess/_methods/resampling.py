@@ -1,6 +1,7 @@
 """One pass over the resamples, which all the bootstrap methods share."""
 
 import functools
+import operator
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -10,15 +11,16 @@ from .._basics.shapes import Array
 from .._engine.batches import Batch
 from .._engine.results import Sum, Summed
 from .._engine.tracing import array_module
-from .._metrics.scoring import left_out_sums, score_resamples
+from .._metrics.resamples import Resampled, Wanted, left_out_sums, score_resamples
 from .base import row_losses_only
 from .evaluation import Draws, Evaluation, Model
 from .outcome import Mean, Mishaps, failures
 
 
 class PassRequest(NamedTuple):
-    """What the methods need of the pass, besides the out-of-bag scores."""
+    """What the methods need of the pass."""
 
+    oob: bool
     optimism: bool
     groups: int  # in which row losses are summed: 0 for none, 1 for the sums alone, or the jackknife's
 
@@ -26,7 +28,7 @@ class PassRequest(NamedTuple):
 class _Scored(NamedTuple):
     """One procedure's (M, S, N B) scores in a batch of resamples."""
 
-    oob: Array
+    oob: Array | None
     optimism: Array | None
     by_row: list  # the `left_out_sums` of each metric that is a row's loss
     mishaps: Mishaps
@@ -59,7 +61,7 @@ class RowSums:
 class PassTotals:
     """What the pass has gathered for one procedure."""
 
-    train: np.ndarray
+    train: np.ndarray | None  # for the optimism
     oob: Mean
     corrected: Mean  # the apparent value plus the optimism
     by_row: RowSums
@@ -70,19 +72,20 @@ class PassTotals:
         count = evaluation.options.resamples.number
         M = len(evaluation.metrics)
         n_losses = sum(map(row_losses_only, evaluation.metrics))
-        train = model.train(evaluation.metrics)
-        shape = request.groups, n_losses, *train.shape[1:], evaluation.block.sample.n
+        block = evaluation.block
+        shape = request.groups, n_losses, model.fitter.traits.n_steps, block.size, block.sample.n
         return cls(
-            train=train,
-            oob=evaluation.new_mean(model, count, M),
+            train=model.train(evaluation.metrics) if request.optimism else None,
+            oob=evaluation.new_mean(model, count if request.oob else 0, M),
             corrected=evaluation.new_mean(model, count if request.optimism else 0, M),
             by_row=RowSums(np.zeros(shape), np.zeros(shape, np.int32)),
         )
 
     def add(self, batch: Batch, scored: _Scored) -> None:
         self.mishaps += scored.mishaps
-        self.oob.add(batch, scored.oob)
-        if scored.optimism is not None:
+        if scored.oob is not None:
+            self.oob.add(batch, scored.oob)
+        if self.train is not None:
             self.corrected.add(batch, self.train.repeat(batch.count, -1) + scored.optimism)
         self.by_row.add(batch, scored.by_row)
 
@@ -104,6 +107,12 @@ def resample(evaluation: Evaluation, request: PassRequest) -> list[PassTotals]:
 def _score(request: PassRequest, evaluation: Evaluation, batch: Batch) -> list[_Scored]:
     xp = array_module()
     block = evaluation.options.resamples.scheme.resampled(evaluation.block, batch)
+    if not request.optimism:
+        block = block.scored_on(functools.partial(operator.eq, block.counts, 0))
+    whole = evaluation.block.counts
+    if whole is not None:
+        whole = evaluation.block.repeat(whole, batch.padded)
+    wanted = Wanted(request.oob, request.optimism, by_row=request.groups > 0)
     membership = batch.membership if request.groups > 1 else np.ones((batch.padded, 1), bool)
 
     def summed(row_loss: Array) -> Summed:
@@ -112,15 +121,14 @@ def _score(request: PassRequest, evaluation: Evaluation, batch: Batch) -> list[_
     found = []
     for model in evaluation.models:
         fits, lost_rank = model.refit(block)
-        arrays = block.y, fits.predict(block.rows), block.counts, block.sample.row_weights
-        by_metric = [
-            score_resamples(*arrays, metric=metric, optimism=request.optimism, by_row=request.groups > 0)
-            for metric in evaluation.metrics
-        ]
+        resampled = Resampled(
+            block.y, fits.predict(block.rows), block.counts, whole, block.sample.row_weights
+        )
+        by_metric = score_resamples(resampled, evaluation.metrics, wanted)
         failed = failures(block, xp.stack([scores.checksum for scores in by_metric]))
         found.append(
             _Scored(
-                oob=xp.stack([scores.oob for scores in by_metric]),
+                oob=xp.stack([scores.oob for scores in by_metric]) if request.oob else None,
                 optimism=xp.stack([scores.optimism for scores in by_metric]) if request.optimism else None,
                 by_row=[summed(scores.row_loss) for scores in by_metric if scores.row_loss is not None],
                 mishaps=Mishaps(failed, lost_rank_in_resamples=lost_rank),

@@ -14,6 +14,7 @@ class Metric(KernelCode, ABC):
 
     name: str
     higher_is_better = False
+    ideal: float | None = None  # the best value, if that is neither the highest nor the lowest
 
     @abstractmethod
     def score(self, xp: Module, y: Array, predicted: Array, weights: Array) -> Array:

@@ -7,13 +7,15 @@ from .._families.base import Family
 from .._families.gaussian import Gaussian
 from .absolute import AbsoluteError
 from .base import Metric
+from .calibration import CalibrationIntercept, CalibrationSlope
 from .deviance import Deviance, usual_loss
 from .own_loss import OwnLoss
 from .r2 import RSquared
 from .squared import SQUARED_ERROR, RootSquaredError
 
-METRICS = {metric.name: metric for metric in (SQUARED_ERROR, RootSquaredError(), AbsoluteError(), RSquared())}
-_LOSSES = {"squared": METRICS["mse"], "absolute": METRICS["mae"]}
+_FOR_ANY_FAMILY = SQUARED_ERROR, RootSquaredError(), AbsoluteError(), RSquared()
+_FOR_GAUSSIAN = CalibrationSlope(), CalibrationIntercept()
+_LOSSES = {"squared": SQUARED_ERROR, "absolute": AbsoluteError()}
 
 
 class ChosenMetrics(NamedTuple):
@@ -22,6 +24,14 @@ class ChosenMetrics(NamedTuple):
     metrics: tuple[Metric, ...]
     label: str  # such as "squared", a function's name, or "mse, r2"
     argument: str  # such as "loss='squared'", for messages
+    listed: bool = False  # as metrics=, so that results name each
+
+
+def usual_metrics(family: Family) -> tuple[Metric, ...]:
+    """Those that describe a model of that family."""
+    if isinstance(family, Gaussian):
+        return *_FOR_ANY_FAMILY, *_FOR_GAUSSIAN
+    return _FOR_ANY_FAMILY
 
 
 def chosen_metrics(loss: Any, metrics: Any, family: Family) -> ChosenMetrics:
@@ -30,7 +40,7 @@ def chosen_metrics(loss: Any, metrics: Any, family: Family) -> ChosenMetrics:
             raise ValueError(f"loss={checks.brief(loss)} and metrics are both given. Give one of them.")
         return _listed(metrics, family)
     if isinstance(loss, Metric):
-        raise ValueError(f"loss={checks.brief(loss)} is a Metric. Give it to assess as metrics=.")
+        raise ValueError(f"loss={checks.brief(loss)} is a Metric. Give it as metrics=.")
     if callable(loss):
         own = OwnLoss.of(loss)
         return ChosenMetrics((own,), repr(own.function), f"loss={own.function!r}")
@@ -48,12 +58,14 @@ def _listed(given: Any, family: Family) -> ChosenMetrics:
             raise ValueError(f"metrics holds two that are named {metric.name!r}. Rename one of them.")
     if not metrics:
         raise ValueError(f"metrics={given!r} names none. Give at least one, or None for the usual loss.")
-    return ChosenMetrics(tuple(metrics.values()), ", ".join(metrics), f"metrics={list(metrics)!r}")
+    return ChosenMetrics(
+        tuple(metrics.values()), ", ".join(metrics), f"metrics={list(metrics)!r}", listed=True
+    )
 
 
 def _checked(entry: Any, family: Family) -> Metric:
     if isinstance(entry, str):
-        known = METRICS | {Deviance.name: Deviance(family)}
+        known = {metric.name: metric for metric in (*usual_metrics(family), Deviance(family))}
         return known[checks.one_of("metrics", entry, known)]
     if not (isinstance(entry, Metric) and isinstance(getattr(entry, "name", None), str)):
         raise ValueError(

@@ -8,7 +8,8 @@ from .._basics.shapes import Array, Module
 from .._engine.target import RunsOn
 from .._families.base import Family
 from .._families.gaussian import GAUSSIAN
-from .base import Metric, RowLoss
+from .base import RowLoss
+from .moments import ErrorMoments, MomentMetric
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,9 @@ class SquaredError(RowLoss):
 
     def loss(self, xp: Module, y: Array, predicted: Array) -> Array:
         return GAUSSIAN.deviance(xp, y, predicted)
+
+    def of_moments(self, xp: Module, moments: ErrorMoments) -> Array:
+        return moments.squared_error
 
     def over_all_pairs(self, y: np.ndarray, fitted: np.ndarray, shares: np.ndarray) -> np.ndarray:
         centre = (fitted @ shares)[..., None]
@@ -33,11 +37,10 @@ SQUARED_ERROR = SquaredError()
 
 
 @dataclass(frozen=True)
-class RootSquaredError(Metric):
+class RootSquaredError(MomentMetric):
     """The root is taken in each resample, before any mean over them."""
 
     name = "rmse"
-    runs_on = RunsOn.KERNELS
 
-    def score(self, xp: Module, y: Array, predicted: Array, weights: Array) -> Array:
-        return xp.sqrt(SQUARED_ERROR.score(xp, y, predicted, weights))
+    def of_moments(self, xp: Module, moments: ErrorMoments) -> Array:
+        return xp.sqrt(moments.squared_error)

@@ -22,6 +22,7 @@ from .._input.given import GivenRows
 from .._input.sizes import EXTREME_COLUMN
 from .._linear.moments import is_tall, is_wide
 from .._user_code.functions import Program
+from .failures import FailureLog
 from .fused import FusedReplicates, ReplicatesRequest
 
 _signature: Callable = functools.cache(inspect.signature)
@@ -41,6 +42,7 @@ class Traits:
         least_squares_columns: The most that a model has, if it is least squares on its terms.
         exact_leverage: e/(1 - h) is exactly the error of leaving a row out.
         needs_validation: It reads `block.validation`.
+        resamples_by_default: Whether it is quick enough to refit very often, and safe with copies of a row.
         programs: The user's JAX functions that it runs.
     """
 
@@ -53,6 +55,7 @@ class Traits:
     least_squares_columns: int | None = None
     exact_leverage: bool = False
     needs_validation: bool = False
+    resamples_by_default: bool = True
     programs: tuple[Program, ...] = ()
 
     @property
@@ -78,11 +81,21 @@ class Fitter(ABC):
     def cost(self) -> Cost:
         return Cost.of_least_squares(self.sample)
 
+    @property
+    def failures(self) -> FailureLog | None:
+        """Where its fits may raise errors, which it catches."""
+        return None
+
     def check(self, block: Block) -> None:  # noqa: B027
         """Refuse data that it cannot start from."""
 
     def check_refits(self, block: Block) -> None:  # noqa: B027
         """Refuse to be resampled, if that would be unsound."""
+
+    @property
+    def along_its_path(self) -> "Fitter | None":
+        """If it finds its model without fitting the others: one that fits them, and so gives a `curve`."""
+        return None
 
     def rank(self, block: Block, fits: Any) -> np.ndarray | None:
         """(N,) the rank of the columns that it draws on, where losing rank would affect it."""
@@ -142,15 +155,6 @@ def _shown(value: Any) -> str:
     if np.size(value) > 6:
         return f"[{np.size(value)} values]"
     return checks.brief(value.tolist() if isinstance(value, np.ndarray) else value)
-
-
-def checked_procedure(procedure: Any, argument: str = "procedure") -> Procedure:
-    if not isinstance(procedure, Procedure):
-        raise ValueError(
-            f"{argument}={checks.brief(procedure)} is not allowed: give an instance such as "
-            'mca.OLS() or mca.BestSubset("bic").'
-        )
-    return procedure
 
 
 def require_gaussian(procedure: Procedure, sample: Sample) -> None:

@@ -12,6 +12,18 @@ from .._blocks.fits import Cost, Fits
 from .._input.given import GivenRows
 from .._linear.fits import LinearFits
 from .base import Fitter, Procedure, Traits, require_ordinary_columns
+from .estimator.procedure import Estimator, is_estimator
+
+
+def checked_procedure(procedure: Any, argument: str = "procedure") -> Procedure:
+    if isinstance(procedure, Procedure):
+        return procedure
+    if is_estimator(procedure):
+        return Estimator(procedure)
+    raise ValueError(
+        f"{argument}={checks.brief(procedure)} is not allowed: give an instance such as mca.OLS(), "
+        'mca.BestSubset("bic") or a scikit-learn regressor.'
+    )
 
 
 def bound(procedure: Procedure, sample: Sample, given: GivenRows) -> Fitter:

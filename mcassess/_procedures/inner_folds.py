@@ -24,8 +24,9 @@ from .._linear.squares import RoughSquares, moments_repay, rough_squares
 from .._metrics.deviance import usual_loss
 from .._metrics.scoring import score
 from .._metrics.squared import SQUARED_ERROR
-from .._schemes.base import Splitting
-from .._schemes.held_out import Refit, Splits, held_out, sorts_rows
+from .._schemes.base import Folds
+from .._schemes.held_out import Refit, held_out, sorts_rows
+from .._schemes.splits import Division, Splits
 from .path import ModelPath, Tuning
 
 _Solver: TypeAlias = Callable[[Block], Refit]
@@ -44,15 +45,14 @@ class InnerErrors(NamedTuple):
             return xp.nan_to_num(mean_and_error(self.by_fold(step), xp)[1])
 
 
-def inner_errors(path: ModelPath, block: Block, fits: LinearFits, folds: Splitting) -> InnerErrors:
+def inner_errors(path: ModelPath, block: Block, fits: LinearFits, folds: Folds) -> InnerErrors:
     solve = functools.partial(_inner_fits, path, fits.tuning, block.size)
-    labels = folds.labelled(block)
-    splits = Splits.of(folds)
-    if _suits_moments(block, splits, path.cost):
-        found = _from_moments(block, solve, labels, splits, path.cost)
+    division = folds.divide(block)
+    if _suits_moments(block, division.splits, path.cost):
+        found = _from_moments(block, solve, division, path.cost)
         if found is not None:
             return found
-    return _from_predictions(block, solve, labels, splits, path.cost)
+    return _from_predictions(block, solve, division, path.cost)
 
 
 def _suits_moments(block: Block, splits: Splits, cost: Cost) -> bool:
@@ -73,17 +73,16 @@ class _Tested(NamedTuple):
     weight: Array
 
 
-def _from_moments(
-    block: Block, solve: _Solver, labels: Array, splits: Splits, cost: Cost
-) -> InnerErrors | None:
+def _from_moments(block: Block, solve: _Solver, division: Division, cost: Cost) -> InnerErrors | None:
     """None if that is unsafe for any problem."""
     xp = array_module()
     parts: list[_Tested] = []
     sample = block.sample
+    n_fits = division.splits.n_fits
     values = max(sample.n, (sample.p + 2) * max(sample.p + 2, cost.models))
-    pace = Pace(values, cost.seconds, block.size, most=splits.n_fits, remote=False)
-    work = functools.partial(_test_folds, block, solve, labels, splits)
-    each_batch(work, splits.n_fits, lambda _, part: parts.append(part), pace, "Folds")
+    pace = Pace(values, cost.seconds, block.size, most=n_fits, remote=False)
+    work = functools.partial(_test_folds, block, solve, division)
+    each_batch(work, n_fits, lambda _, part: parts.append(part), pace, "Folds")
 
     def by_fold(arrays: Iterable[Array]) -> Array:
         return xp.concatenate([array.reshape(*array.shape[:-1], block.size, -1) for array in arrays], -1)
@@ -96,31 +95,33 @@ def _from_moments(
     return InnerErrors(whole.rss / weight.sum(1), lambda step: rss[step, np.arange(block.size)] / weight)
 
 
-def _test_folds(block: Block, solve: _Solver, labels: Array, splits: Splits, batch: Batch) -> _Tested:
+def _test_folds(block: Block, solve: _Solver, division: Division, batch: Batch) -> _Tested:
+    labels, splits = division
     copies = block.copies("fold", batch)
     fits = solve(copies.reweighted(splits.counts(batch.ids, labels))).fits
-    tested = copies.reweighted((labels[..., None] == batch.ids).reshape(*labels.shape[:2], -1))
+    tested = copies.reweighted(splits.tested(batch.ids, labels))
     return _Tested(rough_squares(tested, fits), at_hand(moments_of(tested))[0, 0])
 
 
-def _from_predictions(block: Block, solve: _Solver, labels: Array, splits: Splits, cost: Cost) -> InnerErrors:
+def _from_predictions(block: Block, solve: _Solver, division: Division, cost: Cost) -> InnerErrors:
     xp = array_module()
-    (found,) = held_out(block, [solve], labels, splits, cost, linear=True)
-    tested = splits.tested(labels)
-    scored = block if tested is None else block.reweighted(tested)
+    (found,) = held_out(block, [solve], division, cost, linear=True)
+    tests = division.tests(block, found.predicted)
     metric = usual_loss(block.sample.family)
 
     def by_fold(step: Array) -> Array:
         problem = np.arange(block.size)
-        predicted = found.predicted.swapaxes(2, 3).reshape(len(found.predicted), block.size, -1)[
+        predicted = tests.predicted.swapaxes(2, 3).reshape(len(tests.predicted), block.size, -1)[
             step, problem
         ]
-        weights = scored.weights_of()
-        losses = weights * metric.loss(xp, block.by_problem(block.y), predicted)
-        cells = (block.by_problem(labels) + splits.n_labels * problem[:, None]).ravel()
-        length = block.size * splits.n_labels
+        weights = xp.broadcast_to(at_hand(tests.weights), predicted.shape)
+        if tests.counts is not None:
+            weights = weights * block.by_problem(tests.counts)
+        losses = weights * metric.loss(xp, block.by_problem(tests.y), predicted)
+        width = division.splits.n_fits + 1  # the first is for the rows that are not tested
+        cells = (block.by_problem(division.tested_by) + 1 + width * problem[:, None]).ravel()
+        length = block.size * width
         means = histogram(xp, cells, length, losses.ravel()) / histogram(xp, cells, length, weights.ravel())
-        return means.reshape(block.size, -1)
+        return means.reshape(block.size, -1)[:, 1:]
 
-    mean = score(block.y, found.predicted, scored.counts, block.sample.row_weights, metric=metric)
-    return InnerErrors(mean, by_fold)
+    return InnerErrors(score(*tests, metric=metric), by_fold)

@@ -19,6 +19,10 @@ class ModelPath(Protocol):
         """Of them all."""
 
     @property
+    def labels(self) -> np.ndarray:
+        """Of the steps."""
+
+    @property
     def simplest_first(self) -> np.ndarray:
         """The steps, in the order in which they win ties."""
 

@@ -26,10 +26,10 @@ from .._linear.moments import is_tall
 from .._linear.squares import moments_repay, required_noise_variance, residual_squares, rough_squares
 from .._metrics.deviance import usual_loss
 from .._metrics.scoring import score
-from .._schemes.arguments import chosen_folds
-from .._schemes.base import Splitting
+from .._schemes.arguments import chosen_inner_folds
+from .._schemes.base import Folds
 from .base import Traits
-from .inner_folds import inner_errors
+from .inner_folds import InnerErrors, inner_errors
 from .path import ModelPath
 
 _BY_FOLDS = ("cv", "cv1se")
@@ -59,7 +59,7 @@ class Selection:
     select: Select
     criterion: str | None  # `select`, in the form that ranks the models
     can_saturate: bool  # whether there are columns enough to fit every row
-    folds: Splitting | None
+    folds: Folds | None
     max_size: int | None
 
     @classmethod
@@ -68,7 +68,7 @@ class Selection:
         select = procedure.select
         folds = None
         if select in _BY_FOLDS:
-            folds = chosen_folds(procedure.folds, sample, given)
+            folds = chosen_inner_folds(procedure.folds, sample, given)
             folds.require_enough(sample)
         criterion = None
         can_saturate = False
@@ -124,6 +124,7 @@ class Selection:
         if self.select is None:
             return fits
         allowed = self._allowed(fits)
+        held = None
         if self.folds is None:
             badness = xp.where(allowed, self._badness(block, fits), np.inf)
             margin: Any = 0.0
@@ -133,7 +134,28 @@ class Selection:
             margin = held.standard_error(first_best(badness)) if self.select == "cv1se" else 0.0
         order = path.simplest_first
         failed = xp.isnan(badness).any(0) | xp.isnan(fits.coef[:, 0]).any(0)
-        return fits.pick(at_hand(order)[first_best(badness[order], margin)], failed)
+        step = at_hand(order)[first_best(badness[order], margin)]
+        if block.is_plain and block.parent is None and self.select != "validation":
+            fits = replace(fits, curve=self._curve(path, block, fits, held, step[0]))
+        return fits.pick(step, failed)
+
+    def _curve(
+        self, path: ModelPath, block: Block, fits: LinearFits, held: InnerErrors | None, chosen: int
+    ) -> dict[str, np.ndarray]:
+        steps = np.arange(len(fits.k))
+        columns = {"step": path.labels} | {name: values[:, 0] for name, values in fits.tuning.items()}
+        if fits.selected is not None:
+            columns["size"] = fits.selected[:, 0].sum(1)
+        columns["k"] = fits.k[:, 0]
+        if held is not None:
+            columns["score"] = held.mean[:, 0]
+            columns["se"] = np.concatenate([held.standard_error(step) for step in steps[:, None]])
+        elif self.criterion is None:
+            columns["score"] = _squares(block, fits)[:, 0]
+        else:
+            criteria = Criteria.of(block, (self.criterion,))
+            columns["score"] = criteria.value(self.criterion, _squares(block, fits), fits.k)[:, 0]
+        return columns | {"chosen": steps == chosen}
 
     def _allowed(self, fits: LinearFits) -> np.ndarray:
         """(S, N) flags."""

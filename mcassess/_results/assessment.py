@@ -9,7 +9,8 @@ import pandas as pd
 
 from .._basics import checks
 from .._basics.caching import cached_property
-from .base import Result
+from .base import Result, failures_in_words
+from .held_out import HeldOutPredictions
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -42,6 +43,11 @@ class Estimate(Result):
     missing: dict[str, int] = field(default_factory=dict)
     n_failed: int
 
+    @property
+    def n_undefined(self) -> int:
+        """Draws that were left out, since the metric is not defined on them or their fits failed."""
+        return 0 if self.draws is None else int(np.isnan(self.draws).sum(-1).max())
+
     def __float__(self) -> float:
         return float(self.value)
 
@@ -66,16 +72,24 @@ class Estimate(Result):
         return "Optimism of the training error" if self.method == "optimism" else "Estimated prediction error"
 
     def _notes(self) -> list[str]:
-        return _cautions([self], self.n_failed)
+        return cautions([self], self.n_failed)
 
 
-def _cautions(estimates: list[Estimate], n_failed: int) -> list[str]:
+def cautions(estimates: list[Estimate], n_failed: int, error: str | None = None) -> list[str]:
     if n_failed:
-        return [f"{n_failed:,} fits failed and are left out, so the estimates are not reliable."]
+        return [f"{failures_in_words(n_failed, error)} So the estimates are not reliable."]
+    notes = []
     shaky = dict.fromkeys(estimate.method for estimate in estimates if not np.all(estimate.reliable))
     if shaky:
-        return [f"Not reliable, since one draw supplies over a tenth of the sum: {', '.join(shaky)}."]
-    return []
+        notes.append(f"Not reliable, since one draw supplies over a tenth of the sum: {', '.join(shaky)}.")
+    undefined = [
+        f"{one.n_undefined:,} for {one.metric} by {one.method}"
+        for one in estimates
+        if one.metric and one.n_undefined
+    ]
+    if undefined:
+        notes.append(f"Draws left out, where a metric is not defined: {', '.join(undefined)}.")
+    return notes
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -87,7 +101,10 @@ class Assessment(Result):
     Attributes:
         n_rank_deficient: Bootstrap resamples in which the columns lost rank.
         n_rank_deficient_folds: The same for folds and left-out rows.
-        n_failed: Fits that gave NaN or did not converge, and were left out.
+        n_failed: Fits that gave NaN, raised an error or did not converge, and were left out.
+        first_error: The first that an `Estimator` raised, in words; or None.
+        predictions: kfold's held-out predictions, with a row for each row as given and a column for each
+            repeat. Where splits overlap, column r has each row's test r. NaN where there is none.
     """
 
     procedure: str
@@ -101,7 +118,9 @@ class Assessment(Result):
     n_rank_deficient: int
     n_rank_deficient_folds: int
     n_failed: int
+    first_error: str | None
     _estimates: list[Estimate]
+    _held_out: HeldOutPredictions | None
     _metrics: list[str | None]  # as the estimates name them, in the call's order
     _higher_is_better: list[str]
     _resample: Callable[[int], np.ndarray]
@@ -113,6 +132,12 @@ class Assessment(Result):
         for estimate in self._estimates:
             first.setdefault(estimate.method, estimate)
         return first
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        if self._held_out is None:
+            raise ValueError('predictions are those of kfold, which was not run. Add "kfold" to methods.')
+        return self._held_out.to_frame()
 
     def __getitem__(self, key: str | tuple[str, str]) -> Estimate:
         method, metric = key if isinstance(key, tuple) else (key, None)
@@ -164,4 +189,4 @@ class Assessment(Result):
                 f"{self.n_rank_deficient:,} of {self.n_resamples:,} resamples lost rank, "
                 f"and were fitted as R's lm would."
             )
-        return notes + _cautions(self._estimates, self.n_failed)
+        return notes + cautions(self._estimates, self.n_failed, self.first_error)

@@ -11,10 +11,19 @@ import pandas as pd
 
 from .._input.missing import by_column_in_words
 
+_LONGEST_ERROR = 300
+
 
 def printable(text: str) -> str:
     """Users' names with control characters spelled out, so that they cannot steer a terminal."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def failures_in_words(count: int, error: str | None) -> str:
+    words = f"{count:,} fits failed and are left out."
+    if error is None:
+        return words
+    return f"{words} The first error was {textwrap.shorten(error, _LONGEST_ERROR).rstrip('.')}."
 
 
 def _cell(value: Any) -> str:

@@ -17,6 +17,7 @@ class CellTables(NamedTuple):
 
     frames: dict[str, pd.DataFrame]  # "summary", "estimators" and "cells"
     kept: dict[str, list[Any]]  # "replicates" and "coefs": for each piece, a frame or the name of its file
+    first_error: str | None  # that an estimator raised
 
     @classmethod
     def of(cls, runs: Iterable[CellRun]) -> Self:
@@ -25,7 +26,10 @@ class CellTables(NamedTuple):
         estimators = []
         cells = []
         kept: dict[str, list[Any]] = {}
+        error = None
         for run in runs:
+            own_error = run.experiment.setup.first_error
+            error = error or own_error
             layouts = run.experiment.layouts
             summary.append(_labelled(run.cell, tables.by_procedure(tables.quantities, layouts, run.totals)))
             estimators.append(
@@ -35,7 +39,9 @@ class CellTables(NamedTuple):
             for kind, pieces in run.kept.items():
                 kept.setdefault(kind, []).extend(pieces)
         return cls(
-            {"summary": joined(summary), "estimators": joined(estimators), "cells": joined(cells)}, kept
+            {"summary": joined(summary), "estimators": joined(estimators), "cells": joined(cells)},
+            kept,
+            error,
         )
 
 

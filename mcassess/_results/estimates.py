@@ -12,23 +12,26 @@ from .._methods import bootstrap
 from .._methods.evaluation import Evaluation
 from .._methods.outcome import Findings
 from .._metrics.base import RowLoss
+from .._procedures.failures import first_error
 from .assessment import Estimate
+from .base import failures_in_words
 
 _BY_RESAMPLES = tuple(bootstrap.METHODS)
 
 
-def warn_of_failures(count: int) -> None:
-    if count:
+def warn_of_failures(count: int, error: str | None = None) -> None:
+    if error is not None:
+        checks.warn(f"{failures_in_words(count, error)} The results may be biased.")
+    elif count:
         checks.warn(
             f"{count:,} fits gave NaN or did not converge. They are left out, so the results may be biased."
         )
 
 
-def estimates_of(
-    findings: Findings, evaluation: Evaluation, design: Design, seed: int, by_metric: bool = False
-) -> list[Estimate]:
-    """One for each method and each metric that suits it. With `by_metric`, they name their metrics."""
+def estimates_of(findings: Findings, evaluation: Evaluation, design: Design, seed: int) -> list[Estimate]:
+    """One for each method and each metric that suits it."""
     n_failed = findings.mishaps.failed
+    warn_of_failures(n_failed, first_error(model.fitter.failures for model in evaluation.models))
     _check(findings, evaluation.options.resamples.number)
     steps = evaluation.models[0].fitter.traits.steps
     found = []
@@ -38,7 +41,7 @@ def estimates_of(
             lower, upper = map(unwrapped, outcome.interval) if outcome.interval else (None, None)
             estimate = Estimate(
                 method=method,
-                metric=metric.name if by_metric else None,
+                metric=metric.name if evaluation.options.scoring.listed else None,
                 value=unwrapped(outcome.value),
                 mcse=unwrapped(outcome.mcse),
                 reliable=unwrapped(False if n_failed else outcome.reliable),
@@ -66,7 +69,6 @@ def _unwrapped(shape: tuple[int, ...], steps: np.ndarray | None, metric: int, va
 
 
 def _check(findings: Findings, n_resamples: int) -> None:
-    warn_of_failures(findings.mishaps.failed)
     outcomes = findings.outcomes
     if heavy := [method for method, outcome in outcomes.items() if not np.all(outcome.reliable)]:
         checks.warn(

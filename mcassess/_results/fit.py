@@ -8,10 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._basics import checks
 from .._basics.caching import cached_property
 from .._blocks.terms import INTERCEPT
+from .._input.arrays import checked_weights
+from .._input.given import index_of, require_aligned
 from .._linear.criteria import CRITERIA, Criteria
 from .base import Result
+from .prediction import Predictor
 
 _COLUMNS = pd.Index(["estimate", "se", "t", "pvalue"])
 
@@ -35,7 +39,9 @@ class Fit(Result):
         criteria: r2, adj_r2, aic, aicc, bic, gcv, cp and mallows_cp.
         steps: The trace of a stepwise search, or None.
         tuning: The penalty `alpha`, and `relax`, where there is one.
-        params: What a `Custom` model's fit returned.
+        curve: What a tuned procedure or a criterion chose from, or None: a row for each step, with its
+            `score`, which for cross-validation has an `se`, and a flag for the one that was `chosen`.
+        params: What a `Custom` model's fit returned, or an `Estimator`'s fitted model.
     """
 
     procedure: str
@@ -59,7 +65,8 @@ class Fit(Result):
     _unit_se: np.ndarray | None  # for s = 1; None after selection or penalisation
     _least_squares: bool
     _criteria: Criteria
-    _predict: Callable[[Any], np.ndarray]
+    _predict: Predictor
+    _curve: Callable[[], pd.DataFrame | None]
     _only_predictor: tuple[str, np.ndarray] | None
 
     @property
@@ -80,38 +87,121 @@ class Fit(Result):
         k = np.array([self.rank])
         return pd.Series({name: self._criteria.value(name, rss, k)[0] for name in CRITERIA})
 
-    def predict(self, X: Any) -> np.ndarray:
+    @cached_property
+    def curve(self) -> pd.DataFrame | None:
+        return self._curve()
+
+    @property
+    def _has_inference(self) -> bool:
+        return self._unit_se is not None and self.n > self.rank
+
+    @property
+    def _se(self) -> np.ndarray:
+        if self._unit_se is None or not self._has_inference:
+            return np.full(len(self._coef), np.nan)
+        return self._unit_se * self._sigma
+
+    @property
+    def _sigma(self) -> float:
+        return np.sqrt(self.rss / (self.n - self.rank))
+
+    def _t_quantile(self, level: Any) -> float:
+        from scipy.special import stdtrit
+
+        tail = (1 - checks.number("level", level, 0, 1)) / 2
+        return -stdtrit(self.n - self.rank, tail) if self._has_inference else np.nan
+
+    def intervals(self, level: float = 0.95) -> pd.DataFrame:
+        """Confidence intervals for the coefficients. NaN after selection or penalisation, as `se` is."""
+        margin = self._t_quantile(level) * self._se
+        return pd.DataFrame({"lower": self._coef - margin, "upper": self._coef + margin}, self._index)
+
+    def predict(
+        self, X: Any, interval: str | None = None, *, level: float = 0.95, weights: Any = None
+    ) -> Any:
         """For rows in the form that was fitted; NaN where a value that is needed is missing.
 
         Only the columns of the selected terms are needed.
+
+        Args:
+            interval: "confidence" for the mean at each row, or "prediction" for a new response there. The
+                result is then a frame of `prediction`, `lower` and `upper`. Only a fixed model has them.
+            weights: The new rows' precision weights, for a prediction interval. By default, their column of
+                the name that the fitted weights had; or 1.
         """
-        return self._predict(X)
+        if weights is not None and interval != "prediction":
+            raise ValueError('weights has no effect unless interval="prediction". Give that, or omit them.')
+        predicted = self._predict(X)
+        if interval is None:
+            return predicted
+        checks.one_of("interval", interval, ("confidence", "prediction"))
+        margin = self._t_quantile(level) * self._errors_of_predictions(X, interval, weights)
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(
+            {"prediction": predicted, "lower": predicted - margin, "upper": predicted + margin}, index
+        )
+
+    def _errors_of_predictions(self, X: Any, interval: str, weights: Any) -> np.ndarray | float:
+        if not self._has_inference:
+            checks.warn(
+                f"{self.procedure} has no intervals, so they are NaN. They hold only for least squares on "
+                "terms that were fixed beforehand, with rows to spare."
+            )
+            return np.nan
+        variances = self._predict.unit_variances(X)
+        if interval == "prediction":
+            with np.errstate(divide="ignore"):
+                variances = variances + 1 / self._new_weights(X, weights, len(variances))
+        return self._sigma * np.sqrt(variances)
+
+    def _new_weights(self, X: Any, weights: Any, count: int) -> np.ndarray:
+        if weights is None:
+            weights = self._predict.weights_in(X)
+        if weights is None and (self.weights != 1).any():
+            checks.warn(
+                "The new rows have no weights, so their intervals are for a weight of 1. Give weights=."
+            )
+        require_aligned("weights", index_of(weights), index_of(X))
+        return checked_weights(np.full(count, weights) if np.isscalar(weights) else weights, count)
 
     def to_frame(self) -> pd.DataFrame:
         """Estimates with their standard errors and two-sided t-tests."""
-        se = t = pvalue = np.full(len(self._coef), np.nan)
-        if self._unit_se is not None and self.n > self.rank:
+        se = t = pvalue = self._se
+        if self._has_inference:
             from scipy.special import stdtr
 
-            se = self._unit_se * np.sqrt(self.rss / (self.n - self.rank))
             with np.errstate(all="ignore"):
                 t = self._coef / se
             pvalue = 2 * stdtr(self.n - self.rank, -abs(t))
         return pd.DataFrame(np.column_stack([self._coef, se, t, pvalue]), self._index, _COLUMNS.copy())
 
-    def plot(self, ax: Any = None) -> Any:
-        """The data and fitted line for one predictor; otherwise residuals against fitted values."""
+    def plot(self, ax: Any = None, *, kind: str = "fit") -> Any:
+        """The data and fitted line for one predictor; otherwise residuals against fitted values.
+
+        `kind="curve"` draws the tuning curve.
+        """
         from .plots import fits
 
-        return fits.fit(self, ax)
+        kinds = {"fit": fits.fit, "curve": fits.curve}
+        return kinds[checks.one_of("kind", kind, kinds)](self, ax)
 
     def _title(self) -> str:
         tuning = "".join(
             f", {name} = {value:.4g}" for name, value in self.tuning.items() if value or name == "alpha"
         )
-        return f"{self.procedure} for {self.response}: {self.n:,} rows, k = {self.rank:.4g}{tuning}"
+        size = "" if np.isnan(self.rank) else f", k = {self.rank:.4g}"
+        return f"{self.procedure} for {self.response}: {self.n:,} rows{size}{tuning}"
+
+    def _table(self) -> pd.DataFrame:
+        return pd.DataFrame({"predictor": self.selected}) if np.isnan(self.rank) else self.to_frame()
 
     def _notes(self) -> list[str]:
+        if np.isnan(self.rank):
+            return [
+                f"rss {self.rss:.6g}, r2 {self.criteria['r2']:.6g}. Both are optimistic: validate() corrects "
+                "them.",
+                "It has no coefficients. params holds the fitted model.",
+            ]
         scores = ", ".join(f"{name} {self.criteria[name]:.6g}" for name in ("r2", "aic", "bic", "cp"))
         notes = [f"rss {self.rss:.6g}, {scores}"]
         if self._unit_se is None:

@@ -1,5 +1,7 @@
 """Turn a procedure's fits to one data set into a `Fit`, with its residuals and standard errors."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -9,10 +11,7 @@ from .._basics.caching import cached_property
 from .._basics.shapes import Predictions
 from .._blocks.block import Block, Rows
 from .._blocks.fits import Fits
-from .._engine.constant import Constant
-from .._engine.fork import survives_fork
-from .._engine.target import RunsOn, job
-from .._input.design import Coder, Design, new_rows
+from .._input.design import Design
 from .._linear.basis import basis_of
 from .._linear.criteria import Criteria
 from .._linear.factor import own_factor
@@ -20,36 +19,10 @@ from .._linear.fits import LinearFits, from_zero
 from .._linear.least_squares import least_squares
 from .._linear.squares import residuals_of, response_squares
 from .._procedures.base import Fitter
+from .curves import curve_frame, curve_of_search
 from .estimates import warn_of_failures
 from .fit import Fit, FitPath
-
-
-@dataclass(frozen=True)
-class _Predictor:
-    """Predicts new rows from the columns of the model's terms."""
-
-    coder: Coder
-    column_units: np.ndarray | None
-    origin: np.ndarray  # (1, p)
-    fits: Fits
-    chosen: np.ndarray  # (T,)
-    runs_on: RunsOn
-
-    def __call__(self, X: Any) -> np.ndarray:
-        X = new_rows(self.coder, X, self.chosen, self.column_units)
-        if isinstance(self.fits, LinearFits):
-            coef = self.fits.coef[0, :, 0]
-            used = np.flatnonzero(coef[1:])  # so that a value missing from another column does no harm
-            return (X[:, used] - self.origin[0, used]) @ coef[1 + used] + coef[0]
-        complete = ~np.isnan(X).any(1)
-        predicted = np.full(len(X), np.nan)
-        predicted[complete] = self._by_its_own_method(X[complete])
-        return predicted
-
-    @survives_fork
-    def _by_its_own_method(self, X: np.ndarray) -> np.ndarray:
-        with job(runs_on=self.runs_on):
-            return np.asarray(self.fits.predict(Rows(self.origin, Constant(X[None]))))[0, 0, :, 0]
+from .prediction import Predictor
 
 
 @dataclass(frozen=True)
@@ -101,11 +74,11 @@ class FitReporter:
         linear = fits if isinstance(fits, LinearFits) else None
         chosen = self._chosen_terms(linear)
         is_least_squares = self.fitter.traits.least_squares_columns is not None
-        unit_se = None
+        transform = None
         if linear is not None and is_least_squares:
             columns = chosen[sample.terms.owner]
             if linear.selected is None:
-                unit_se = self._unit_standard_errors(columns)
+                transform = basis_of(self.block, columns).transform
             # A search's own solution may have come from moments, and QR has every digit.
             by_qr = least_squares(self.block, columns)
             fits = linear = replace(linear, coef=by_qr.coef, k=by_qr.k)
@@ -119,7 +92,7 @@ class FitReporter:
         return Fit(
             procedure=self.name,
             response=design.response,
-            selected=sample.terms.named(chosen),
+            selected=sample.terms.named(chosen) if design.own_columns is None else design.own_columns.names,
             fitted=errors.fitted,
             residuals=errors.residuals,
             leverage=self.fitter.leverage(self.block, fits)[0],
@@ -139,13 +112,30 @@ class FitReporter:
             _coef=np.full(sample.p + 1, np.nan)
             if linear is None
             else linear.coef_as_given(sample, origin)[0, 0],
-            _unit_se=unit_se,
+            _unit_se=None if transform is None else self._unit_standard_errors(transform),
             _least_squares=is_least_squares,
             _criteria=self._criteria,
-            _predict=_Predictor(
-                design.coder, sample.column_units, origin, fits, chosen, self.fitter.cost.runs_on
+            _predict=Predictor(
+                coder=design.coder,
+                own_columns=design.own_columns,
+                column_units=sample.column_units,
+                origin=origin,
+                fits=fits,
+                chosen=chosen,
+                runs_on=self.fitter.cost.runs_on,
+                weights_column=design.weights_column,
+                transform=transform,
             ),
+            _curve=self._curve(linear, int(chosen.sum()), errors.rss),
             _only_predictor=design.only_predictor(),
+        )
+
+    def _curve(self, fits: LinearFits | None, size: int, rss: float) -> Callable[[], Any]:
+        along_its_path = self.fitter.along_its_path
+        if fits is None or along_its_path is None:
+            return functools.partial(curve_frame, None if fits is None else fits.curve)
+        return functools.partial(
+            curve_of_search, self.design.copied(), along_its_path, size, rss, fits.k[0, 0]
         )
 
     def _chosen_terms(self, fits: LinearFits | None) -> np.ndarray:
@@ -164,8 +154,7 @@ class FitReporter:
             residuals = self.design.y - fitted
         return _Residuals(fitted, residuals, float(block.sample.weights @ residuals**2))
 
-    def _unit_standard_errors(self, columns: np.ndarray) -> np.ndarray:
+    def _unit_standard_errors(self, transform: np.ndarray) -> np.ndarray:
         """For s = 1: the coefficients are the basis's transform times independent unit effects."""
-        transform = basis_of(self.block, columns).transform
         norms = np.linalg.norm(from_zero(transform.T, self.block.rows.origin), axis=0)
         return self.design.sample.coef_as_given(np.where(norms > 0, norms, np.nan))

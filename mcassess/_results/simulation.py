@@ -1,8 +1,8 @@
 """The outcome of simulating from one truth."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from .._basics import checks
 from .._basics.caching import cached_property
 from .._simulation.summary import Layout, Summary
 from . import tables
-from .base import Result
+from .base import Result, failures_in_words
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -20,13 +20,15 @@ class Simulation(Result):
 
     Attributes:
         replicates, coefs: With `keep=True`, a row for each replicate and procedure. Else None.
-        n_failed: Fits that gave NaN or did not converge, and were left out.
+        n_failed: Fits that gave NaN, raised an error or did not converge, and were left out.
+        first_error: The first that an `Estimator` raised, in words; or None.
         n_rank_deficient: Resamples and folds that lost rank.
     """
 
     truth: str
     n_replicates: int
     seed: int
+    first_error: str | None
     _layouts: dict[str, Layout]
     _summaries: dict[str, Summary]
     _dataset: Callable[[int], tuple[np.ndarray, np.ndarray]]
@@ -40,7 +42,7 @@ class Simulation(Result):
         return sum(summary.n_lost_rank for summary in self._summaries.values())
 
     def to_frame(self) -> pd.DataFrame:
-        """Columns procedure, quantity, estimate and mcse; and step, if there is a path."""
+        """Columns procedure, quantity, estimate and mcse; and metric and step, if there are any."""
         return tables.by_procedure(tables.quantities, self._layouts, self._summaries)
 
     def estimators(self) -> pd.DataFrame:
@@ -69,13 +71,32 @@ class Simulation(Result):
             raise ValueError(f"index={index} is beyond the replicates. Give 0 to {self.n_replicates - 1}.")
         return self._dataset(int(index))
 
-    def plot(self, kind: str | None = None, ax: Any = None) -> Any:
-        """Draw "bias_variance" or "df" against complexity, or the "estimators" against the true error."""
+    def plot(self, kind: str | None = None, ax: Any = None, *, metric: str | None = None) -> Any:
+        """Draw "bias_variance" or "df" against complexity, or the "estimators" against the true error.
+
+        With `metrics`, it shows one `metric`: by default mse for "bias_variance", and otherwise the first.
+        """
         from .plots import common, simulations
 
         kind, ax = common.choice_and_axes(kind, ax)
-        kind = checks.one_of("kind", kind or self._usual_plot(), tuple(simulations.KINDS))
-        return simulations.KINDS[kind](self, ax)
+        if metric is None and kind == "bias_variance" and "mse" in self._metrics:
+            metric = "mse"
+        shown = self._by_one_metric(metric)
+        kind = checks.one_of("kind", kind or shown._usual_plot(), tuple(simulations.KINDS))
+        return simulations.KINDS[kind](shown, ax)
+
+    @property
+    def _metrics(self) -> list[str]:
+        return list(dict.fromkeys(layout.metric for layout in self._layouts.values() if layout.metric))
+
+    def _by_one_metric(self, metric: str | None) -> Self:
+        if metric is None and not self._metrics:
+            return self
+        metric = self._metrics[0] if metric is None else checks.one_of("metric", metric, self._metrics)
+        layouts = {
+            key: replace(one, metric=None) for key, one in self._layouts.items() if one.metric == metric
+        }
+        return replace(self, _layouts=layouts)
 
     def _usual_plot(self) -> str:
         layouts = self._layouts.values()
@@ -91,5 +112,12 @@ class Simulation(Result):
     def _notes(self) -> list[str]:
         notes = [f"mcse is the Monte Carlo standard error. Seed {self.seed}."]
         if self.n_failed:
-            notes.append(f"{self.n_failed:,} fits failed and are left out.")
+            notes.append(failures_in_words(self.n_failed, self.first_error))
+        undefined = [
+            f"{count:,} for {layout.metric} of {layout.procedure}"
+            for key, layout in self._layouts.items()
+            if layout.metric and (count := self.n_replicates - self._summaries[key].tally.count.sum(0).min())
+        ]
+        if undefined:
+            notes.append(f"Replicates left out, where a metric has no value: {', '.join(undefined)}.")
         return notes

@@ -50,7 +50,7 @@ class Study(Result):
         return self.record["axes"]
 
     def to_frame(self) -> pd.DataFrame:
-        """After the axes: procedure, quantity, estimate and mcse; and step, if there is a path."""
+        """After the axes: procedure, quantity, estimate and mcse; and metric and step, if there are any."""
         return self._summary.copy()
 
     def estimators(self) -> pd.DataFrame:
@@ -65,15 +65,18 @@ class Study(Result):
     def coefs(self) -> pd.DataFrame | None:
         return self._kept("coefs")
 
-    def plot(self, quantity: str | None = None, x: str | None = None, ax: Any = None) -> Any:
+    def plot(
+        self, quantity: str | None = None, x: str | None = None, ax: Any = None, *, metric: str | None = None
+    ) -> Any:
         """A quantity against the axis `x`, with bands of two MCSEs and a panel for each of the rest.
 
         By default, the prediction error against the axis with most values. `ax` holds one axes for
-        each panel, and the array of them is returned.
+        each panel, and the array of them is returned. With `metrics`, it shows one `metric`: by default the
+        first that has the quantity.
         """
         from .plots import studies
 
-        return studies.study(self, quantity, x, ax)
+        return studies.study(self, quantity, x, ax, metric)
 
     def _title(self) -> str:
         return f"A study of {len(self.cells):,} cells and {self.cells.n_replicates.sum():,} replicates in all"

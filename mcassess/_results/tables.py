@@ -11,19 +11,29 @@ from .._simulation.means import means
 from .._simulation.summary import Layout, Summary
 
 Columns = dict[str, np.ndarray]  # each of shape (rows, S), or one that broadcasts to it
-Table = Callable[[Layout, Summary], Columns]
+Table = Callable[[Layout, Summary], Columns | None]  # None for a layout that has no such rows
 
 
 def by_procedure(table: Table, layouts: dict[str, Layout], summaries: dict[str, Summary]) -> pd.DataFrame:
-    """Each procedure's rows in turn. `step` is the last column, if any procedure has a path."""
+    """Each procedure's rows in turn. Any `metric` follows `procedure`, and any `step` is last."""
     frames = []
+    has_metrics = False
     for name, layout in layouts.items():
-        columns = {"procedure": np.array(name, object), **table(layout, summaries[name])}
+        own = table(layout, summaries[name])
+        if own is None:
+            continue
+        columns: Columns = {"procedure": np.array(layout.procedure, object)}
+        if layout.metric is not None:
+            has_metrics = True
+            columns["metric"] = np.array(layout.metric, object)
+        columns |= own
         if layout.steps is not None:
             columns["step"] = np.array(layout.steps)
         arrays = np.broadcast_arrays(*columns.values())
         frames.append(pd.DataFrame({key: array.ravel() for key, array in zip(columns, arrays, strict=True)}))
     frame = pd.concat(frames, ignore_index=True)
+    if has_metrics:
+        frame.insert(1, "metric", frame.pop("metric"))
     if "step" not in frame:
         return frame
     order = [*frame.columns.drop("step"), "step"]
@@ -39,7 +49,9 @@ def quantities(layout: Layout, summary: Summary) -> Columns:
     }
 
 
-def estimators(layout: Layout, summary: Summary) -> Columns:
+def estimators(layout: Layout, summary: Summary) -> Columns | None:
+    if not layout.has_errors:
+        return None
     found = accuracies(layout, summary)
     columns = {
         "method": _labels([one.method for one in found]),
@@ -52,11 +64,13 @@ def estimators(layout: Layout, summary: Summary) -> Columns:
     return columns
 
 
-def replicates(layout: Layout, summary: Summary, first: int = 0) -> Columns:
-    return _by_replicate(summary.values, list(layout.quantities), first)
+def replicates(layout: Layout, summary: Summary, first: int = 0) -> Columns | None:
+    return _by_replicate(summary.values, list(layout.quantities), first) if layout.has_errors else None
 
 
-def coefs(layout: Layout, summary: Summary, first: int = 0) -> Columns:
+def coefs(layout: Layout, summary: Summary, first: int = 0) -> Columns | None:
+    if layout.metric is not None:
+        return None
     taken = ("replicate", "procedure", "step")
     names = [f"{name} (coef)" if name in taken else name for name in layout.columns]
     return _by_replicate(summary.coefs, [INTERCEPT, *names], first)

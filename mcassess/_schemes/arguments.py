@@ -1,7 +1,9 @@
 """The schemes that `resamples=` and `folds=` ask for."""
 
+import numbers
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -9,11 +11,13 @@ import pandas as pd
 from .._basics import checks
 from .._blocks.block import Sample
 from .._input.given import GivenRows
-from .base import Resampling, Splitting
+from .base import Folds, Resampling, Splitting
 from .bootstrap import Bootstrap
 from .checked import CheckedFolds, CheckedResamples, splits_a_group
 from .folds import GivenFolds, RandomFolds
 from .given_resamples import GivenResamples
+from .listed import folds_of_roles, roles_of_splits
+from .rolling import InnerRolling, Rolling, as_rolling, rolling_roles
 
 
 class Resamples(NamedTuple):
@@ -35,23 +39,50 @@ def chosen_resamples(n_resamples: Any, resamples: Any, given: GivenRows) -> Resa
     return Resamples(listed, len(listed.places))
 
 
-def chosen_folds(folds: Any, sample: Sample, given: GivenRows) -> Splitting:
-    """From a count, a label for each row as given, a scikit-learn splitter or the splits of one."""
+def chosen_folds(folds: Any, sample: Sample, given: GivenRows) -> Folds:
+    """From a count, labels or their column's name, `Rolling`, a scikit-learn splitter or its splits."""
     checks.refuse_class("folds", folds)
     if isinstance(folds, Splitting):
         if not hasattr(folds, "count"):
             raise ValueError(f"folds={type(folds).__name__} has no count. Set it to the number of folds.")
         return CheckedFolds(folds)
+    if isinstance(folds, Rolling):
+        return folds_of_roles(rolling_roles(folds, sample, given), repr(folds), sample)
     if isinstance(folds, Iterator):
         folds = list(folds)
     if _is_splitter(folds):
-        labels = _labels_of_splits(_splits_of(folds, given), type(folds).__name__, given)
-    elif isinstance(folds, list | tuple) and folds and isinstance(folds[0], list | tuple):
-        labels = _labels_of_splits(folds, "[(train, test), ...]", given)
-    elif np.ndim(folds) == 0:
+        return _listed(_splits_of(folds, given), type(folds).__name__, sample, given)
+    if isinstance(folds, list | tuple) and folds and isinstance(folds[0], list | tuple):
+        return _listed(folds, "[(train, test), ...]", sample, given)
+    if isinstance(folds, str):
+        return _labelled(given.column("folds", folds), sample, given)
+    if np.ndim(folds) == 0:
         return RandomFolds(checks.whole_number("folds", folds, 2))
-    else:
-        labels = given.codes("folds", folds)
+    return _labelled(folds, sample, given)
+
+
+def chosen_inner_folds(folds: Any, sample: Sample, given: GivenRows) -> Folds:
+    """Those by which a procedure tunes. Where the rows are in order, a count of them predicts forwards."""
+    if isinstance(folds, numbers.Real) and given.gap is not None:
+        folds = Rolling(cast(int, folds), given.gap)
+    rolling = as_rolling(folds)
+    if rolling is None or getattr(folds, "test_size", None) is not None:
+        return chosen_folds(folds, sample, given)
+    return InnerRolling.of(rolling, sample)
+
+
+def in_order_of(folds: Any, given: GivenRows) -> GivenRows:
+    """Marked as being in order of time, if a call's folds say so."""
+    rolling = as_rolling(folds)
+    return given if rolling is None else replace(given, gap=rolling.gap)
+
+
+def _listed(splits: Iterable, name: str, sample: Sample, given: GivenRows) -> Folds:
+    return folds_of_roles(roles_of_splits(splits, name, given.count)[:, given.used], name, sample)
+
+
+def _labelled(labels: Any, sample: Sample, given: GivenRows) -> Folds:
+    labels = given.codes("folds", labels)
     if not labels.any():
         raise ValueError("folds has one label only. Give at least two, so that each fold has rows to fit to.")
     if splits_a_group(labels[:, None], sample):
@@ -78,23 +109,3 @@ def _splits_of(splitter: Any, rows: GivenRows) -> list:
         return list(splitter.split(X, _filled(rows.y, rows), _filled(rows.groups, rows)))
     except (ValueError, TypeError) as error:
         raise ValueError(f"folds={type(splitter).__name__} cannot split these rows: {error}") from error
-
-
-def _labels_of_splits(splits: Iterable, name: str, rows: GivenRows) -> np.ndarray:
-    """The fold, from 0, of each row in use."""
-    labels = np.full(rows.count, -1)
-    every = np.arange(rows.count)
-    not_a_partition = ValueError(
-        f"folds={name} does not partition the {rows.count:,} rows as given. Give splits that test each "
-        "row once and train on all the rest, as KFold's do; for several rounds, use repeats."
-    )
-    for fold, split in enumerate(splits):
-        if len(split) != 2 or not np.array_equal(np.sort(np.append(*split)), every):
-            raise not_a_partition
-        test = np.asarray(split[1], int)
-        if (labels[test] >= 0).any():
-            raise not_a_partition
-        labels[test] = fold
-    if (labels[rows.used] < 0).any():
-        raise not_a_partition
-    return np.unique(labels[rows.used], return_inverse=True)[1]

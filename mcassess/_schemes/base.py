@@ -1,5 +1,6 @@
 """What a way of resampling, and a way of splitting into folds, provide."""
 
+import operator
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
@@ -10,6 +11,7 @@ from .._blocks.block import Block, Sample
 from .._engine.batches import Batch
 from .._engine.random import for_draws
 from .._engine.tracing import array_module
+from .splits import Division, Splits
 
 
 class Resampling(ABC):
@@ -40,7 +42,38 @@ def resample_keys(keys: np.ndarray, batch: Batch) -> np.ndarray:
     return for_draws(keys, _PURPOSE, batch.ids)
 
 
-class Splitting(ABC):
+class Folds(ABC):
+    """Any splits of the rows into those that train and those that test.
+
+    Attributes:
+        count: The number of folds.
+    """
+
+    count: int
+    traceable: ClassVar[bool] = False
+
+    @abstractmethod
+    def divide(self, block: Block) -> Division: ...
+
+    @property
+    def is_partition(self) -> bool:
+        """Whether each row is tested once, by a fit to all the other folds."""
+        return False
+
+    def is_random(self, sample: Sample) -> bool:
+        """Whether the splits depend on the block's keys, so that repeating them is of use."""
+        return False
+
+    def obstacle(self, sample: Sample) -> ValueError | None:
+        """The refusal, if these rows cannot be split so."""
+        return None
+
+    def require_enough(self, sample: Sample) -> None:
+        if refusal := self.obstacle(sample):
+            raise refusal
+
+
+class Splitting(Folds):
     """Labels the rows. Fold k is tested on those labelled k, and fitted to those that it `trains` on.
 
     Attributes:
@@ -48,9 +81,7 @@ class Splitting(ABC):
         spare_labels: How many more labels there are, from `count` on, for rows that are never tested.
     """
 
-    count: int
     spare_labels = 0
-    traceable: ClassVar[bool] = False
 
     @abstractmethod
     def labels(self, block: Block) -> np.ndarray:
@@ -60,12 +91,7 @@ class Splitting(ABC):
         """Whether that fold is fitted to rows of that label, elementwise. By default, all but its own."""
         return fold != label
 
-    def is_random(self, sample: Sample) -> bool:
-        """Whether the labels depend on the block's keys, so that repeating them is of use."""
-        return False
-
     def obstacle(self, sample: Sample) -> ValueError | None:
-        """The refusal, if these rows cannot be split so."""
         if self.count <= sample.n_units:
             return None
         unit = "rows" if sample.units is None else "groups"
@@ -73,27 +99,20 @@ class Splitting(ABC):
             f"folds={self.count} exceeds the {sample.n_units} {unit}. Give from 2 to {sample.n_units}."
         )
 
-    def require_enough(self, sample: Sample) -> None:
-        if refusal := self.obstacle(sample):
-            raise refusal
-
-    def labelled(self, block: Block) -> np.ndarray:
-        """The (G, n, C) labels."""
-        return array_module().broadcast_to(
-            self.labels(block), (block.designs, block.sample.n, block.per_design)
-        )
+    def divide(self, block: Block) -> Division:
+        labels = array_module().broadcast_to(self.labels(block), block.shape)
+        trains = operator.ne if self._trains_on_the_rest else self.trains
+        return Division(labels, Splits.of_folds(self.count, self.spare_labels, trains))
 
     @property
-    def trains_on_the_rest(self) -> bool:
+    def _trains_on_the_rest(self) -> bool:
         return type(self).trains is Splitting.trains
 
-    def require_partition(self) -> None:
-        """For what takes each fold to be fitted to all the other rows."""
-        if self.trains_on_the_rest and not self.spare_labels:
-            return
+    @property
+    def is_partition(self) -> bool:
+        if self.spare_labels:
+            return False
+        if self._trains_on_the_rest:
+            return True
         every = np.arange(self.count)
-        if self.spare_labels or (self.trains(every, every[:, None]) != (every != every[:, None])).any():
-            raise ValueError(
-                "folds does not partition the rows. "
-                "Give folds that test each row once, and train on all the rest."
-            )
+        return bool((self.trains(every, every[:, None]) == (every != every[:, None])).all())

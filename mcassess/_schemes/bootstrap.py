@@ -1,12 +1,12 @@
 """The bootstrap: as many rows, or groups, as there are, drawn with replacement."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import numpy as np
 
 from .._basics.shapes import Array, Counts, Keys, Module
-from .._blocks.block import Sample
+from .._blocks.block import Block, Sample
 from .._engine import random
 from .._engine.batches import Batch
 from .._engine.control_flow import barrier, histogram, in_one_loop
@@ -26,10 +26,42 @@ class Bootstrap(Resampling):
         return bootstrap_counts(keys, sample.units, n_units=sample.n_units)
 
 
+@dataclass(frozen=True)
+class SecondBootstrap(Bootstrap):
+    """For a block that the bootstrap has made: resamples of the rows that each of its problems drew."""
+
+    def resampled(self, block: Block, batch: Batch) -> Block:
+        copies = block.copies("second resample", batch)
+        sample = block.sample
+        return replace(
+            copies, counts=_second_counts(block.keys, copies.keys, sample.units, n_units=sample.n_units)
+        )
+
+
 @kernel(resident=True, shared_loops=True)
 def bootstrap_counts(xp: Module, keys: Keys, units: Annotated[Array, "n"] | None, *, n_units: int) -> Counts:
     """How often each row is drawn, when `units` gives the group that it is drawn with."""
-    drawn = random.integers(xp, keys, n_units)
+    return _counted(xp, random.integers(xp, keys, n_units), units)
+
+
+@kernel(resident=True, shared_loops=True)
+def _second_counts(
+    xp: Module,
+    first_keys: Annotated[Array, "G _"],
+    keys: Keys,
+    units: Annotated[Array, "n"] | None,
+    *,
+    n_units: int,
+) -> Counts:
+    G, C = first_keys.shape
+    (first,) = barrier(xp, random.integers(xp, first_keys, n_units))
+    places = random.integers(xp, keys, n_units).reshape(G, n_units, C, -1)
+    drawn = xp.take_along_axis(first[..., None], places, 1)
+    return _counted(xp, drawn.reshape(G, n_units, -1), units)
+
+
+def _counted(xp: Module, drawn: Array, units: Array | None) -> Counts:
+    n_units = drawn.shape[1]
     by_comparing = xp is not np and n_units <= _COMPARISON_LIMIT
     counts = _count_by_comparing(xp, drawn) if by_comparing else _count_by_adding(xp, drawn)
     if units is not None:

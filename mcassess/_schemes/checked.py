@@ -56,7 +56,7 @@ class CheckedFolds(Splitting):
     def labels(self, block: Block) -> np.ndarray:
         name = f"folds={type(self.scheme).__name__}"
         labels = np.asarray(self.scheme.labels(block))
-        shape = block.designs, block.sample.n, block.per_design
+        shape = block.shape
         sizes = zip(labels.shape[::-1], shape[::-1], strict=False)
         broadcasts = labels.ndim in (2, 3) and all(size in (1, wanted) for size, wanted in sizes)
         if not (broadcasts and labels.shape[-2] == block.sample.n and labels.dtype.kind in "iu"):

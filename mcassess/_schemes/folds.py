@@ -24,11 +24,11 @@ class RandomFolds(Splitting):
     def labels(self, block: Block) -> np.ndarray:
         """Only the units that a problem has are dealt out, so copies of a row share a fold."""
         keys = for_purpose(block.keys, "folds")
-        ranks = random.shuffled_ranks(keys, block.sample.n_units, _present_units(block))
+        ranks = random.shuffled_ranks(keys, block.sample.n_units, present_units(block))
         return block.sample.by_row(ranks % self.count)
 
 
-def _present_units(block: Block) -> np.ndarray | None:
+def present_units(block: Block) -> np.ndarray | None:
     """(G, units, C) flags, or None if every problem has them all."""
     if block.counts is None:
         return None

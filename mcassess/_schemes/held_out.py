@@ -6,7 +6,6 @@ the fits, and another all the predictions.
 """
 
 import functools
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple, Self
@@ -26,67 +25,11 @@ from .._engine.target import present_target
 from .._engine.tracing import at_hand, constant, is_tracing
 from .._linear.fits import LinearFits
 from .._linear.moments import is_wide
-from .base import Splitting
+from .splits import Division, Splits
 
 _WORTH_SORTING = 400_000  # products saved for each label, to repay Python's time over it
 _MOST_SORTED_VALUES = 1 << 24
 _MOST_SORTED_LABELS = np.iinfo(np.int16).max
-
-
-@dataclass(frozen=True, eq=False)
-class Splits:
-    """F fits to rows that have labels."""
-
-    n_fits: int
-    trains: Callable[[np.ndarray, np.ndarray], np.ndarray]  # whether a fit has a label's rows, elementwise
-    serving: np.ndarray  # (labels, R) the fits that predict each label's rows; -1 for none
-
-    @classmethod
-    def of_folds(cls, count: int, spare_labels: int = 0, trains: Callable = operator.ne) -> Self:
-        return cls(count, trains, np.append(np.arange(count), np.full(spare_labels, -1))[:, None])
-
-    @classmethod
-    def of(cls, folds: Splitting) -> Self:
-        return cls.of_folds(
-            folds.count, folds.spare_labels, operator.ne if folds.trains_on_the_rest else folds.trains
-        )
-
-    @classmethod
-    def of_nested_folds(cls, count: int, outer: np.ndarray) -> Self:
-        """Without each fold and each of the R `outer` ones. Both orders of a pair share a fit."""
-        inner = np.arange(count)[:, None]
-        pairs = np.minimum(inner, outer) * count + np.maximum(inner, outer)
-        pairs, serving = np.unique(pairs, return_inverse=True)
-        first, second = np.divmod(pairs, count)
-
-        def trains(fit: np.ndarray, label: np.ndarray) -> np.ndarray:
-            return (label != at_hand(first)[fit]) & (label != at_hand(second)[fit])
-
-        return cls(len(pairs), trains, serving.reshape(count, len(outer)))
-
-    @property
-    def traceable(self) -> bool:
-        return self.trains is operator.ne
-
-    @property
-    def n_labels(self) -> int:
-        return len(self.serving)
-
-    def kept(self, fits: np.ndarray) -> np.ndarray:
-        """(labels, B) flags for what each of those fits trains on."""
-        return np.broadcast_to(
-            self.trains(fits, np.arange(self.n_labels)[:, None]), (self.n_labels, len(fits))
-        )
-
-    def counts(self, fits: Array, labels: Array) -> Array:
-        """(G, n, C B) flags for the rows that each trains on."""
-        flags = self.trains(fits, labels[..., None]) if is_tracing() else self.kept(fits).take(labels, 0)
-        return flags.reshape(*labels.shape[:2], -1)
-
-    def tested(self, labels: np.ndarray) -> np.ndarray | None:
-        """Flags for the rows that some fit predicts, or None if all are."""
-        has_fit = self.serving[:, 0] >= 0
-        return None if has_fit.all() else at_hand(has_fit)[labels]
 
 
 class Refit(NamedTuple):
@@ -113,13 +56,13 @@ class _Part(NamedTuple):
 def held_out(
     block: Block,
     solvers: Sequence[Callable[[Block], Refit]],
-    labels: Array,
-    splits: Splits,
+    division: Division,
     cost: Cost,
     linear: bool,
     traceable: bool = False,
 ) -> list[HeldOut]:
-    """For each solver, on the same folds, by (G, n, C) labels. If `linear`, all give `LinearFits`."""
+    """For each solver, on the same folds. If `linear`, all give `LinearFits`."""
+    labels, splits = division
     pace = Pace(cost.values, cost.seconds, block.size, traceable=traceable, most=splits.n_fits, remote=False)
     sorts = linear and not pace.fuses and sorts_rows(block, splits, cost)
     route = (_FromSortedRows if sorts else _FromAllRows).of(block, labels, splits)
@@ -144,6 +87,7 @@ def _fit_folds(
 ) -> list[_Part]:
     counts = route.splits.counts(fits.ids, at_hand(route.labels))
     folds = route.block.copies("fold", fits).reweighted(counts, route.unions(fits))
+    folds = folds.scored_on(lambda: route.splits.tested(fits.ids, at_hand(route.labels)))
     refits = (solve(folds) for solve in solvers)
     return [_Part(route.part(refit.fits, fits), refit.lost_rank) for refit in refits]
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self, cast
+from typing import Self
 
 from .._basics import checks
 from .._basics.caching import Remembering, cached_property, remembered
@@ -17,8 +17,10 @@ from .._linear.moments import is_wide
 from .._methods import catalogue
 from .._methods.evaluation import Evaluation
 from .._methods.options import MethodOptions
-from .._metrics.base import RowLoss
+from .._metrics.base import Metric
+from .._metrics.moments import MomentMetric
 from .._metrics.squared import SQUARED_ERROR
+from .._procedures.base import Fitter
 from .._procedures.fused import FusedReplicates, ReplicatesRequest
 from .data_sets import DataSets
 from .population import Population
@@ -63,15 +65,23 @@ class Experiment(Remembering):
 
     @cached_property
     def layouts(self) -> dict[str, Layout]:
+        setup = self.setup
         return {
-            name: entrant.layout(self.setup.data, self.setup.loss) for name, entrant in self.entrants.items()
+            layout.key: layout
+            for name, entrant in self.entrants.items()
+            for layout in entrant.layouts(name, setup.data, setup.options.scoring)
         }
 
     @property
     def sampled_rows(self) -> dict[str, int]:
-        """For each procedure that is scored on a sample of the population, that sample's size."""
-        populations = {name: entrant.population for name, entrant in self.entrants.items()}
-        return {name: one.sampled_rows for name, one in populations.items() if one and one.sampled_rows}
+        """For each layout whose errors come from a sample of the population, that sample's size."""
+        keys = [key for key, layout in self.layouts.items() if layout.has_errors]
+        pairs = zip(keys, self._populations, strict=True)
+        return {key: one.sampled_rows for key, one in pairs if one and one.sampled_rows}
+
+    @property
+    def _populations(self) -> list[Population | None]:
+        return [population for entrant in self.entrants.values() for population in entrant.populations]
 
     @cached_property
     def _values(self) -> int:
@@ -79,9 +89,7 @@ class Experiment(Remembering):
         setup = self.setup
         n = setup.data.sample.n
         p = setup.data.sample.p
-        points = max(
-            (len(one.population.scale) for one in self.entrants.values() if one.population), default=0
-        )
+        points = max((len(one.scale) for one in self._populations if one), default=0)
         if self.fused is not None:
             return max(points, p + 2, _COPIES_OF_A_RESPONSE * n)
         refits = max(setup.refits.values())
@@ -156,20 +164,20 @@ def _replicate(
     keep: bool,
     batch: Batch,
 ) -> list[Replicated]:
-    loss = cast(RowLoss, options.metrics[0])
     if fused is None:
         measured = _measured(data, entrants, options, batch)
     else:
-        measured = [Measured(*found) for found in fused(data.noise_keys(data.keys(batch)))]
+        measured = [[Measured(*found)] for found in fused(data.noise_keys(data.keys(batch)))]
     return [
-        one.completed(data, loss, entrant.population, batch, keep)
-        for entrant, one in zip(entrants, measured, strict=True)
+        replicated
+        for entrant, by_metric in zip(entrants, measured, strict=True)
+        for replicated in entrant.replicated(by_metric, data, options.scoring, batch, keep)
     ]
 
 
 def _measured(
     data: DataSets, entrants: list[Entrant], options: MethodOptions, batch: Batch
-) -> list[Measured]:
+) -> list[list[Measured]]:
     """Procedures with the same methods share each resample and fold, and so its moments."""
     block, mean = data.block(batch)
     found = {}
@@ -183,22 +191,27 @@ def _measured(
     return [found[entrant] for entrant in entrants]
 
 
-def _populations(setup: Setup) -> dict[str, Population | None]:
+def _populations(setup: Setup) -> dict[str, list[Population | None]]:
+    """For each procedure and metric."""
     data = setup.data
-    squared = setup.loss == SQUARED_ERROR
-    if data.source.fixed and not squared:
-        return dict.fromkeys(setup.fitters)
 
     @functools.cache
     def population(compressed: bool) -> Population:
         return data.source.population(data.key, compressed, setup.n_population)
 
-    return {name: population(squared and fitter.traits.linear) for name, fitter in setup.fitters.items()}
+    def scoring(fitter: Fitter, metric: Metric) -> Population | None:
+        if data.source.fixed and metric != SQUARED_ERROR:
+            return None
+        by_moments = metric == SQUARED_ERROR or isinstance(metric, MomentMetric)
+        return population(by_moments and fitter.traits.linear)
+
+    metrics = setup.options.metrics
+    return {name: [scoring(fitter, metric) for metric in metrics] for name, fitter in setup.fitters.items()}
 
 
 def _fused_route(setup: Setup, first: Block, mean: Array, methods: frozenset[str]) -> FusedReplicates | None:
     data = setup.data
-    if not (data.source.fixed and setup.loss == SQUARED_ERROR):
+    if not (data.source.fixed and setup.options.metrics == (SQUARED_ERROR,)):
         return None
     fitters = list(setup.fitters.values())
     return fitters[0].fused_replicates(
@@ -207,7 +220,7 @@ def _fused_route(setup: Setup, first: Block, mean: Array, methods: frozenset[str
 
 
 def _warn_of_tails(setup: Setup) -> None:
-    if not (isinstance(setup.data.source, NormalRows) and setup.loss == SQUARED_ERROR):
+    if not (isinstance(setup.data.source, NormalRows) and SQUARED_ERROR in setup.options.metrics):
         return
     n = setup.data.sample.n
     for name, fitter in setup.fitters.items():

@@ -21,7 +21,7 @@ def means(layout: Layout, summary: Summary) -> dict[str, Figure]:
             found[name] = found[name].widened(error)
     last = [name for name in layout.methods if name != "train"]
     first = [name for name in found if name not in last]
-    return {name: found[name] for name in first + last}
+    return {name: found[name] for name in first + last if name in layout.reported}
 
 
 def by_part(layout: Layout, summary: Summary) -> dict[str, np.ndarray]:

@@ -1,7 +1,7 @@
 """Measure a batch of replicates, and sum the measurements up."""
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self, cast
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,44 +10,72 @@ from .._engine.batches import Batch
 from .._engine.results import Summed
 from .._engine.tracing import array_module
 from .._linear.fits import LinearFits, as_given
+from .._methods.catalogue import METHODS
 from .._methods.evaluation import Model
 from .._methods.outcome import Findings, Mishaps
-from .._metrics.base import RowLoss
+from .._metrics.catalogue import ChosenMetrics
 from .._metrics.scoring import covariance_sum
 from .._metrics.squared import SQUARED_ERROR
 from .._procedures.base import Fitter
 from .data_sets import DataSets
 from .population import Population
-from .summary import Layout, Summary, part_deviations
+from .summary import OF_A_KNOWN_MODEL, Layout, Summary, part_deviations
 from .tally import Tally
 from .true_error import PopulationError, error_sums, in_sample_error, population_error
-
-_OF_A_KNOWN_MODEL = ("true_positives", "false_positives", "exact_recovery")
 
 
 @dataclass(frozen=True, eq=False)
 class Entrant:
-    """One procedure of an experiment, with its methods and the population that scores it."""
+    """One procedure of an experiment, with its methods and the population that scores it by each metric."""
 
     fitter: Fitter
     methods: tuple[str, ...]
-    population: Population | None  # None where the sample's own rows do
+    populations: list[Population | None]  # None where the sample's own rows do
 
-    def layout(self, data: DataSets, loss: RowLoss) -> Layout:
+    def layouts(self, name: str, data: DataSets, scoring: ChosenMetrics) -> list[Layout]:
+        """In the order of `replicated`."""
         traits = self.fitter.traits
         errors = ["in_sample"] if data.source.fixed else ["in_sample", "out_of_sample"]
-        names = ["train", *errors, "optimism", "df"]
+        of_fits = ["df"]
         if traits.selects:
-            names.append("model_size")
+            of_fits.append("model_size")
             if data.source.support is not None:
-                names.extend(_OF_A_KNOWN_MODEL)
-        return Layout(
-            quantities=tuple(dict.fromkeys([*names, *self.methods])),
-            methods=self.methods,
-            steps=None if traits.steps is None else traits.steps.tolist(),
-            noise=float(np.mean(data.sigma**2)) if loss == SQUARED_ERROR else None,
-            columns=data.source.terms.columns,
-        )
+                of_fits.extend(OF_A_KNOWN_MODEL)
+        steps = None if traits.steps is None else traits.steps.tolist()
+        plain = Layout(name, None, tuple(of_fits), (), steps, None, data.source.terms.columns)
+        layouts = [plain] if scoring.listed else []
+        for metric in scoring.metrics:
+            methods = tuple(method for method in self.methods if METHODS[method].suits(metric))
+            layout = replace(
+                plain,
+                metric=metric.name if scoring.listed else None,
+                quantities=tuple(dict.fromkeys(["train", *errors, "optimism", *of_fits, *methods])),
+                methods=methods,
+                noise=float(np.mean(data.sigma**2)) if metric == SQUARED_ERROR else None,
+            )
+            layouts.append(layout)
+        return layouts
+
+    def replicated(
+        self, measured: list["Measured"], data: DataSets, scoring: ChosenMetrics, batch: Batch, keep: bool
+    ) -> list["Replicated"]:
+        """From what was measured by each metric."""
+        fits = measured[0].fits
+        distinct = {id(one): one for one in self.populations if one is not None}
+        predicted = {key: fits.predict(population.rows) for key, population in distinct.items()}
+        found = []
+        for one, metric, population in zip(measured, scoring.metrics, self.populations, strict=True):
+            error = None
+            if population is not None:
+                error = population_error(
+                    data, metric, population, data.keys(batch), predicted[id(population)]
+                )
+            found.append(one.completed(data, error, batch, keep))
+        if not scoring.listed:
+            return found
+        df = found[0].quantities["df"]
+        of_fits = found[0]._replace(quantities={"df": df}, intervals={}, by_part=df[:, None], error_sums=None)
+        return [of_fits, *(one._replace(coef=None, mishaps=Mishaps()) for one in found)]
 
 
 class Replicated(NamedTuple):
@@ -72,33 +100,37 @@ class Measured:
     mishaps: Mishaps = field(default_factory=Mishaps)
 
     @classmethod
-    def of(cls, model: Model, findings: Findings, data: DataSets, mean: Array) -> Self:
-        """By the general route, with one loss."""
+    def of(cls, model: Model, findings: Findings, data: DataSets, mean: Array) -> list[Self]:
+        """By the general route, for each metric."""
         block = model.block
-        (loss,) = cast(tuple[RowLoss], model.metrics)
-        quantities = {method: outcome.value[0] for method, outcome in findings.outcomes.items()}
-        quantities["train"] = model.train([loss])[0]
-        quantities["df"] = covariance_sum(block.y, model.fitted, mean, mean, data.sigma[:, 0] ** -2)
-        if not (data.source.fixed and loss == SQUARED_ERROR):  # or the population is the sample's rows
-            quantities["in_sample"] = in_sample_error(data, loss, block.keys, model.fitted, mean)
-        intervals = {
-            method: (outcome.interval[0][0], outcome.interval[1][0])
-            for method, outcome in findings.outcomes.items()
-            if outcome.interval is not None
-        }
-        return cls(model.fits, quantities, intervals, findings.mishaps)
+        df = covariance_sum(block.y, model.fitted, mean, mean, data.sigma[:, 0] ** -2)
+        found = []
+        for metric in model.metrics:
+            quantities = {}
+            intervals = {}
+            for method, outcome in findings.outcomes.items():
+                if metric in outcome.metrics:
+                    place = outcome.metrics.index(metric)
+                    quantities[method] = outcome.value[place]
+                    if outcome.interval is not None:
+                        intervals[method] = outcome.interval[0][place], outcome.interval[1][place]
+            quantities["train"] = model.train([metric])[0]
+            quantities["df"] = df
+            if not (data.source.fixed and metric == SQUARED_ERROR):  # or the population is the sample's rows
+                quantities["in_sample"] = in_sample_error(data, metric, block.keys, model.fitted, mean)
+            found.append(cls(model.fits, quantities, intervals, findings.mishaps))
+        return found
 
     def completed(
-        self, data: DataSets, loss: RowLoss, population: Population | None, batch: Batch, keep: bool
+        self, data: DataSets, error: PopulationError | None, batch: Batch, keep: bool
     ) -> Replicated:
-        """With their errors on the population."""
+        """With their errors on the population, if there is one."""
         fits = self.fits
         found = dict(self.quantities)
         known = ~array_module().isnan(sum(found.values()))
-        if population is None:
+        if error is None:
             error = PopulationError(found["in_sample"][:, None])
         else:
-            error = population_error(data, loss, population, data.keys(batch), fits)
             found["in_sample" if data.source.fixed else "out_of_sample"] = error.by_part.mean(1)
         sums = None
         if error.at_points is not None:
@@ -128,7 +160,8 @@ class Summariser:
         if "model_size" in self.layout.quantities:
             found |= _of_selection(replicated.selected, self.data.source.support)
         counted = ~np.isnan(list(found.values())).any(0)
-        found["optimism"] = found["in_sample"] - found["train"]
+        if self.layout.has_errors:
+            found["optimism"] = found["in_sample"] - found["train"]
 
         values = np.stack([found[quantity] for quantity in self.layout.quantities], 1)
         by_part = np.where(counted[:, None], replicated.by_part, 0)
@@ -147,7 +180,9 @@ class Summariser:
             n_lost_rank=replicated.mishaps.lost_rank,
             intervals=intervals,
             values=[_by_replicate(values)] if self.keep else [],
-            coefs=[self._coefs(replicated.coef, len(values), values.shape[2])] if self.keep else [],
+            coefs=[self._coefs(replicated.coef, len(values), values.shape[2])]
+            if self.keep and self.layout.metric is None
+            else [],
         )
 
     def _coefs(self, coef: np.ndarray | None, steps: int, count: int) -> np.ndarray:
@@ -164,7 +199,7 @@ def _of_selection(selected: Array, support: np.ndarray | None) -> dict[str, np.n
         return {"model_size": size}
     true_positives = selected[:, support].sum(1)
     known = true_positives, size - true_positives, (selected == support[:, None]).all(1)
-    return {"model_size": size, **dict(zip(_OF_A_KNOWN_MODEL, known, strict=True))}
+    return {"model_size": size, **dict(zip(OF_A_KNOWN_MODEL, known, strict=True))}
 
 
 def _part_products(by_part: np.ndarray, values: np.ndarray, counted: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,10 +15,12 @@ from .._input.given import GivenRows
 from .._linear.moments import is_wide
 from .._methods import catalogue
 from .._methods.options import MethodOptions
-from .._metrics.base import RowLoss
-from .._procedures.base import Fitter, Procedure, checked_procedure, suit_one_kernel
-from .._procedures.checked import bound
+from .._procedures.base import Fitter, Procedure, suit_one_kernel
+from .._procedures.checked import bound, checked_procedure
+from .._procedures.estimator.procedure import Estimator
+from .._procedures.failures import first_error
 from .._procedures.ols.procedure import OLS
+from .._schemes.arguments import in_order_of
 from .data_sets import DataSets
 from .population import PARTS
 from .sources.base import Source
@@ -31,12 +33,14 @@ _MOST_TRACED_SCORES = 1 << 20  # of one replicate: a kernel holds them all befor
 def named_procedures(procedures: Any) -> dict[str, Procedure]:
     """One procedure is named after its kind, and those of a list by their descriptions."""
     if isinstance(procedures, list | tuple):
+        procedures = [checked_procedure(procedure, "procedures") for procedure in procedures]
         if len(set(map(repr, procedures))) < len(procedures):
             raise ValueError("procedures holds two that print alike. Name them: {name: procedure}.")
         procedures = {repr(procedure): procedure for procedure in procedures}
     elif not isinstance(procedures, Mapping):
         procedures = OLS() if procedures is None else procedures
-        procedures = {type(procedures).__name__: procedures}
+        kind = procedures.model if isinstance(procedures, Estimator) else procedures
+        procedures = {type(kind).__name__: procedures}
     if not procedures:
         raise ValueError("procedures is empty. Give at least one.")
     return {str(name): checked_procedure(procedure, "procedures") for name, procedure in procedures.items()}
@@ -63,6 +67,7 @@ class Setup:
         procedures: Any,
         *,
         methods: Any = (),
+        metrics: Any = None,
         n_validation: Any = None,
         n_population: Any = None,
         intercept: Any = True,
@@ -75,7 +80,7 @@ class Setup:
             raise ValueError(f"truth={checks.brief(truth)} is not allowed: give an mca.Truth.")
         named = named_procedures(procedures)
         present = truth._present()
-        given = GivenRows.all_of(truth.n, present.index, groups)
+        given = in_order_of(method_options.get("folds"), GivenRows.all_of(truth.n, present.index, groups))
         n_validation = _checked_n_validation(n_validation, present.source)
         data = DataSets.of(
             present,
@@ -87,7 +92,9 @@ class Setup:
         fitters = {name: bound(procedure, data.sample, given) for name, procedure in named.items()}
         if any(fitter.traits.needs_validation for fitter in fitters.values()):
             data = replace(data, n_validation=n_validation)
-        options = MethodOptions.of(data.sample, given, **method_options)
+        if metrics is not None:
+            method_options.setdefault("loss", None)
+        options = MethodOptions.of(data.sample, given, metrics, **method_options)
         return cls(
             data=data,
             procedures=named,
@@ -100,8 +107,9 @@ class Setup:
         )
 
     @property
-    def loss(self) -> RowLoss:
-        return cast(RowLoss, self.options.metrics[0])
+    def first_error(self) -> str | None:
+        """That an estimator raised. If all its fits did, it is raised again."""
+        return first_error(fitter.failures for fitter in self.fitters.values())
 
     @cached_property
     def refits(self) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """What is kept of a procedure's replicates, and how to read it."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -7,11 +8,20 @@ import numpy as np
 
 from .tally import Tally
 
+OF_A_KNOWN_MODEL = ("true_positives", "false_positives", "exact_recovery")
+OF_THE_FITS = ("df", "model_size", *OF_A_KNOWN_MODEL)  # the quantities that no metric changes
+
 
 @dataclass(frozen=True)
 class Layout:
-    """How to read one procedure's `Summary`."""
+    """How to read a `Summary`.
 
+    A procedure has one. With `metrics=`, that holds only what is `OF_THE_FITS`, and each metric has another:
+    so a replicate on which a metric is not defined is left out of that metric alone.
+    """
+
+    procedure: str
+    metric: str | None
     quantities: tuple[str, ...]
     methods: tuple[str, ...]
     steps: list[int] | None
@@ -19,8 +29,18 @@ class Layout:
     columns: tuple[str, ...]
 
     @property
+    def key(self) -> str:
+        """Under which its summary is held and saved."""
+        return self.procedure if self.metric is None else json.dumps([self.procedure, self.metric])
+
+    @property
+    def has_errors(self) -> bool:
+        return "train" in self.quantities
+
+    @property
     def reported(self) -> tuple[str, ...]:
-        return self.quantities if self.noise is None else (*self.quantities, "bias2", "variance", "noise")
+        own = tuple(name for name in self.quantities if self.metric is None or name not in OF_THE_FITS)
+        return own if self.noise is None else (*own, "bias2", "variance", "noise")
 
     @property
     def kept_values(self) -> int:

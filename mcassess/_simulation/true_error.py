@@ -1,19 +1,20 @@
 """The error that fits would make on new responses, which a simulation knows."""
 
+from collections.abc import Callable
 from typing import Annotated, NamedTuple
 
 import numpy as np
 
 from .._basics.shapes import Array, ByStep, Keys, Module, Predictions, Responses
-from .._blocks.fits import Fits
 from .._engine import random
 from .._engine.control_flow import loop
 from .._engine.kernel import kernel
 from .._engine.random import for_purpose
 from .._engine.tracing import array_module, at_hand
-from .._families.base import Family
-from .._metrics.base import RowLoss
-from .._metrics.scoring import over_rows
+from .._families.base import Family, draw_responses
+from .._metrics.base import Metric, RowLoss
+from .._metrics.moments import ErrorMoments, MomentMetric
+from .._metrics.scoring import over_rows, score
 from .._metrics.squared import SQUARED_ERROR
 from .data_sets import DataSets
 from .population import Population
@@ -29,29 +30,110 @@ class PopulationError(NamedTuple):
 
 
 def in_sample_error(
-    data: DataSets, loss: RowLoss, keys: np.ndarray, fitted: Predictions, mean: Array
-) -> np.ndarray:
+    data: DataSets, metric: Metric, keys: np.ndarray, fitted: Predictions, mean: Array
+) -> Array:
     """(S, N), at each replicate's own rows."""
+    if isinstance(metric, MomentMetric):
+        return _of_own_rows(fitted, mean, data.sigma, metric=metric)
     keys = for_purpose(keys, "new")
-    return _expected_loss(
-        keys, fitted, mean, data.sigma, loss=loss, family=data.family, draws=_NEW_RESPONSES, parts=1
-    )[:, 0]
+    if isinstance(metric, RowLoss):
+        return _expected_loss(
+            keys, fitted, mean, data.sigma, loss=metric, family=data.family, draws=_NEW_RESPONSES, parts=1
+        )[:, 0]
+    weights = data.sample.row_weights
+    responses = (_new_responses(data, keys, mean, data.sigma, draw) for draw in range(_NEW_RESPONSES))
+    return sum(score(y, fitted, None, weights, metric=metric) for y in responses) / _NEW_RESPONSES
 
 
 def population_error(
-    data: DataSets, loss: RowLoss, population: Population, keys: np.ndarray, fits: Fits
+    data: DataSets, metric: Metric, population: Population, keys: np.ndarray, predicted: Predictions
 ) -> PopulationError:
-    predicted = fits.predict(population.rows)
     parts = population.parts
-    if loss == SQUARED_ERROR:
+    noise = (data.sigma**2).mean()
+    if metric == SQUARED_ERROR:
         risk, errors = _squared_risk(predicted, population.mean, population.scale, parts=parts)
-        return PopulationError(at_hand(risk) * parts + (data.sigma**2).mean(), errors)
+        return PopulationError(at_hand(risk) * parts + noise, errors)
+    if isinstance(metric, MomentMetric):
+        points = population.rows.centred, population.mean, population.scale
+        return _with_parts(
+            lambda parts: _of_points(predicted, *points, noise, metric=metric, parts=parts), parts
+        )
     keys = for_purpose(keys, "population").reshape(1, -1)
     sigma = array_module().resize(data.sigma, (len(population.scale), 1))
-    by_part = _expected_loss(
-        keys, predicted, population.mean, sigma, loss=loss, family=data.family, draws=1, parts=parts
+    if isinstance(metric, RowLoss):
+        by_part = _expected_loss(
+            keys, predicted, population.mean, sigma, loss=metric, family=data.family, draws=1, parts=parts
+        )
+        return PopulationError(by_part)
+    y = _new_responses(data, keys, population.mean, sigma, 0)
+    return _with_parts(lambda parts: _scored_by_part(y, predicted, metric=metric, parts=parts), parts)
+
+
+def _new_responses(data: DataSets, keys: Keys, mean: Array, sigma: Array, draw: int) -> Responses:
+    return draw_responses(random.fold(keys, np.array([draw], np.uint64)), mean, sigma, family=data.family)
+
+
+def _with_parts(by_part: Callable[[int], Array], parts: int) -> PopulationError:
+    """For a metric that is no mean over rows: its value on the whole, with the spread of the parts'."""
+    whole = by_part(1)
+    if parts == 1:
+        return PopulationError(whole)
+    values = by_part(parts)
+    return PopulationError(whole + array_module().nan_to_num(values - values.mean(1, keepdims=True)))
+
+
+@kernel()
+def _scored_by_part(xp: Module, y: Responses, predicted: Predictions, *, metric: Metric, parts: int) -> Array:
+    S, _, t, N = predicted.shape
+    shape = parts, t // parts, N
+    values = score.function(
+        xp, y.reshape(shape), predicted.reshape(S, *shape), None, xp.ones(t // parts), metric=metric
     )
-    return PopulationError(by_part)
+    return values.reshape(S, parts, N)
+
+
+@kernel()
+def _of_own_rows(
+    xp: Module, fitted: Predictions, mean: Responses, sigma: Array, *, metric: MomentMetric
+) -> ByStep:
+    moments = ErrorMoments.of(xp, mean.swapaxes(-1, -2), fitted.swapaxes(-1, -2), xp.ones(len(sigma)))
+    return metric.of_moments(xp, moments.with_noise((sigma**2).mean())).reshape(len(fitted), -1)
+
+
+@kernel()
+def _of_points(
+    xp: Module,
+    predicted: Annotated[Array, "S 1 t N"],
+    points: Annotated[Array, "1 t q"],
+    mean: Annotated[Array, "1 t 1"],
+    scale: Annotated[Array, "t"],
+    noise: Array,
+    *,
+    metric: MomentMetric,
+    parts: int,
+) -> Annotated[Array, "S _ N"]:
+    """Means are inner products with the points' constant, which is not 1 where they are a factor of rows."""
+    weights = (parts * scale**2).reshape(parts, -1, 1)
+    constant = points[0, :, 0].reshape(weights.shape)
+    y = mean.reshape(weights.shape)
+    predicted = predicted.reshape(len(predicted), *weights.shape[:2], -1)
+
+    def product(one: Array, other: Array) -> Array:
+        return (weights * one * other).sum(-2)
+
+    errors = y - predicted
+    prediction = product(constant, predicted)
+    gaps = predicted - constant * prediction[..., None, :]
+    y_gaps = y - constant * product(constant, y)[..., None, :]
+    moments = ErrorMoments(
+        error=product(constant, errors),
+        squared_error=product(errors, errors),
+        prediction=prediction,
+        y_variance=product(y_gaps, y_gaps),
+        prediction_variance=product(gaps, gaps),
+        covariance=product(y_gaps, gaps),
+    )
+    return metric.of_moments(xp, moments.with_noise(noise))
 
 
 @kernel(resident=True)

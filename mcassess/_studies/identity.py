@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import json
+import math
 import numbers
 import re
 from collections.abc import Iterable, Mapping
@@ -51,6 +52,8 @@ def described(value: Any) -> Any:
     """As JSON, such that equal values are described alike: 2 and 2.0, or a list and an array."""
     if isinstance(value, Procedure):
         return {"kind": type(value).__name__, **described(arguments_of(value))}
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        return {"kind": type(value).__name__, "parameters": _changed_parameters(value)}
     if isinstance(value, Mapping):
         return {str(key): described(item) for key, item in value.items()}
     if isinstance(value, np.generic):
@@ -59,12 +62,25 @@ def described(value: Any) -> Any:
         return value
     if isinstance(value, numbers.Real):
         number = float(value)
+        if math.isnan(number):  # which would differ from itself
+            return "nan"
         return int(number) if number.is_integer() and abs(number) < _EXACT_INTEGERS else value
     if isinstance(value, Iterable):
         return [described(item) for item in checks.listed(value)]
     if callable(value) and not isinstance(value, UserFunction):
         return getattr(value, "__name__", type(value).__name__)
     return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))  # an address differs between processes
+
+
+def _changed_parameters(estimator: Any) -> dict[str, Any]:
+    """Those at their defaults are left out, since another version of its library may have more."""
+    defaults = {name: one.default for name, one in inspect.signature(type(estimator)).parameters.items()}
+    parameters = described(estimator.get_params(deep=False))
+    return {
+        name: value
+        for name, value in parameters.items()
+        if name not in defaults or value != described(defaults[name])
+    }
 
 
 def digest(value: Any) -> str:

@@ -8,9 +8,11 @@ import numpy as np
 
 from .._basics import checks, tolerances
 from .._metrics.own_loss import OwnLoss
+from .._procedures.estimator.procedure import Estimator
 from .._schemes.base import Splitting
 from .._schemes.checked import CheckedFolds, CheckedResamples
 from .._schemes.folds import GivenFolds
+from .._schemes.listed import ListedSplits
 from .._simulation.experiment import Experiment
 from .._simulation.setup import Setup
 from .._user_code.functions import Program
@@ -37,8 +39,7 @@ _version = functools.cache(importlib.metadata.version)
 def _programs(setup: Setup) -> list[Program]:
     """The user's functions that it runs."""
     programs = list(setup.data.programs)
-    if isinstance(setup.loss, OwnLoss):
-        programs.append(setup.loss.function)
+    programs.extend(metric.function for metric in setup.options.metrics if isinstance(metric, OwnLoss))
     for name in sorted(setup.fitters):
         programs.extend(setup.fitters[name].traits.programs)
     return programs
@@ -50,7 +51,8 @@ def _has_users_classes(setup: Setup) -> bool:
     return (
         isinstance(setup.options.folds, CheckedFolds)
         or isinstance(setup.options.resamples.scheme, CheckedResamples)
-        or any(not checks.is_ours(procedure) for procedure in procedures)
+        or any(not checks.is_ours(one) for one in (*procedures, *setup.options.metrics))
+        or any(isinstance(procedure, Estimator) for procedure in procedures)
         or any(isinstance(getattr(procedure, "folds", None), Splitting) for procedure in procedures)
     )
 
@@ -63,6 +65,7 @@ def _parameters(setup: Setup) -> dict[str, np.ndarray]:
         "support": source.support,
         "units": source.column_units,
         "folds": folds.by_row if isinstance(folds, GivenFolds) else None,
+        "splits": folds.roles.T if isinstance(folds, ListedSplits) else None,
     }
     found = source.parameters | {name: array for name, array in optional.items() if array is not None}
     found["sigma"] = setup.data.sigma

@@ -65,7 +65,9 @@ def _agrees(store: CellStore, experiment: Experiment, piece: Saved, groups: int)
     for name, summary in piece.summaries().items():
         if not _same_means(summary.tally.pooled(used), found[name].tally.pooled()):
             return False
-        if kept is not None:  # the errors of least squares are the same whatever the true slopes
+        if (
+            kept is not None and found[name].coefs
+        ):  # the errors of least squares are the same whatever the true slopes
             rows = kept[(kept["procedure"] == name) & kept["replicate"].isin(replicates)]
             if not _same_coefs(rows, np.concatenate(found[name].coefs)):
                 return False
@@ -90,8 +92,8 @@ def _same_means(before: Tally, present: Tally) -> bool:
     if before.mean.shape != present.mean.shape or not np.array_equal(before.count, present.count):
         return False
     spread = np.sqrt(np.einsum("usqq->usq", before.comoment) / np.maximum(before.count, 1)[..., None])
-    in_sample = abs(before.mean[..., 1:2])  # which sets the scale for a quantity that is 0 but for rounding
-    size = abs(before.mean) + spread + tolerances.ROUNDING_OF_FIGURES * in_sample
+    errors = abs(before.mean[..., :2]).max(-1, keepdims=True)  # the scale for what is 0 but for rounding
+    size = abs(before.mean) + spread + tolerances.ROUNDING_OF_FIGURES * errors
     return not (abs(before.mean - present.mean) > tolerances.ROUNDING_OF_FIGURES * size).any()
 
 

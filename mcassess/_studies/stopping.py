@@ -75,12 +75,13 @@ class StoppingRule:
         for name, rows in experiment.sampled_rows.items():
             one = by_part(layouts[name], first[name])
             other = by_part(layouts[name], second[name])
-            for quantity in on_population:
+            for quantity in [quantity for quantity in on_population if quantity in one]:
                 target = self.targets[quantity]
                 least = least_error(one[quantity], other[quantity])
                 if least >= target:
                     raise ValueError(
-                        f"target_mcse for {quantity} is {target:g}, but {name} is scored on a sample "
+                        f"target_mcse for {quantity} is {target:g}, but {layouts[name].procedure} is scored "
+                        "on a sample "
                         f"of {rows:,} new rows, whose own error is {least:.2g} however many the replicates. "
                         f"Give a larger target, or n_population={_enough_rows(rows, least / target):.0f}."
                     )

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import formulaic
 from formulaic.errors import FormulaicError
@@ -47,6 +47,17 @@ class Formula:
     def declared(self) -> set[str]:
         """The columns that C() makes factors."""
         return {name for variable in self.variables.values() for name in variable.declared}
+
+    @property
+    def plain_columns(self) -> list[str] | None:
+        """Its terms, if each is a column as it stands."""
+        has_code = any(variable.code is not None for variable in self.variables.values())
+        if has_code or any(term.degree > 1 for term in self.terms):
+            return None
+        return [self.variables[term.factors[0].expr].name for term in self.terms if term.degree]
+
+    def without_predictors(self) -> Self:
+        return replace(self, terms=tuple(term for term in self.terms if not term.degree), variables={})
 
 
 def parse(text: str, columns: Collection[str], reserved: Collection[str] = ()) -> Formula:

@@ -98,7 +98,7 @@ class PenalisedFitter(Fitter):
     @cached_property
     def traits(self) -> Traits:
         penalty = self.grid.penalty
-        traits = self.selection.traits(self.sample, np.arange(self.grid.n_steps))
+        traits = self.selection.traits(self.sample, self.grid.labels)
         return replace(
             traits,
             selects=penalty.selects,

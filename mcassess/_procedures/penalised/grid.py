@@ -68,6 +68,10 @@ class Grid:
     blends: tuple[float, ...]
 
     @property
+    def labels(self) -> np.ndarray:
+        return np.arange(self.n_steps)
+
+    @property
     def n_steps(self) -> int:
         return self.count * len(self.blends)
 

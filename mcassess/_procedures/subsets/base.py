@@ -117,6 +117,10 @@ class _BySize:
     cost: Cost
 
     @property
+    def labels(self) -> np.ndarray:
+        return self.search.sizes
+
+    @property
     def simplest_first(self) -> np.ndarray:
         return np.arange(len(self.search.sizes))
 
@@ -162,6 +166,10 @@ class SubsetFitter(Fitter):
         if self.direct:
             return self.search.one_model(block, self.selection)
         return self.selection.chosen(_BySize(self.search, self._search_cost), block)
+
+    @property
+    def along_its_path(self) -> Fitter | None:
+        return replace(self, direct=False) if self.direct and self.selection.criterion else None
 
     def rank(self, block: Block, fits: LinearFits) -> np.ndarray | None:
         sample = self.sample

@@ -24,6 +24,27 @@ def fit(model: Any, ax: Any) -> Any:
     return ax
 
 
+def curve(model: Any, ax: Any) -> Any:
+    rows = model.curve
+    if rows is None:
+        raise ValueError(f'{model.procedure} chose from no path, so it has no curve. Give kind="fit".')
+    is_penalised = "alpha" in rows
+    score = "cross-validated error" if "se" in rows else "criterion"
+    ax = axes(ax, "penalty" if is_penalised else "terms", score, model.procedure, counted_x=not is_penalised)
+    x = rows["alpha"] if is_penalised else rows["size"]
+    blends = rows["relax"] if "relax" in rows else np.zeros(len(rows))
+    for blend, line in rows.groupby(blends):
+        label = f"relax = {blend:g}" if np.ptp(blends) else None
+        ax.errorbar(
+            x[line.index], line["score"], line.get("se"), fmt="o-", markersize=3, elinewidth=0.5, label=label
+        )
+    ax.axvline(x[rows["chosen"]].iloc[0], color="k", linestyle="--", linewidth=1, label="chosen")
+    if is_penalised and (x > 0).all():
+        ax.set_xscale("log")
+    ax.legend(frameon=False)
+    return ax
+
+
 def path(models: Any, ax: Any) -> Any:
     ax = axes(ax, "step", "coefficient", next(iter(models)).procedure, counted_x=True)
     coef = models.coef.iloc[:, 1:]

@@ -14,10 +14,17 @@ from .simulations import true_error
 _LOG_SCALE_RATIO = 30  # of an axis's greatest value to its least
 
 
-def study(found: Any, quantity: str | None, x: str | None, ax: Any) -> Any:
+def study(found: Any, quantity: str | None, x: str | None, ax: Any, metric: str | None) -> Any:
     frame = found.to_frame()
     quantity = checks.one_of("quantity", quantity or true_error(frame), list(frame["quantity"].unique()))
     frame = frame[frame["quantity"] == quantity]
+    has_metrics = "metric" in frame and "metric" not in found.axes
+    metrics = list(frame["metric"].dropna().unique()) if has_metrics else []
+    label = quantity
+    if metrics or metric is not None:
+        metric = checks.one_of("metric", metric or metrics[0], metrics)
+        frame = frame[frame["metric"] == metric]
+        label = f"{quantity} {metric}"
     x = _checked_x(x, frame, found.axes)
     facets = [name for name in found.axes if name != x and frame[name].nunique() > 1]
     groups = list(frame.groupby(facets, sort=False)) if facets else [((), frame)]
@@ -31,7 +38,7 @@ def study(found: Any, quantity: str | None, x: str | None, ax: Any) -> Any:
         )
     for panel, (values, rows) in zip(panels, groups, strict=False):
         title = ", ".join(f"{name} = {value}" for name, value in zip(facets, values, strict=True))
-        axes(panel, x, quantity).set_title(text(title), size="medium")
+        axes(panel, x, label).set_title(text(title), size="medium")
         _draw_lines(panel, rows, x)
         if frame[x].dtype.kind == "f" and frame[x].max() > _LOG_SCALE_RATIO * frame[x].min() > 0:
             panel.set_xscale("log")

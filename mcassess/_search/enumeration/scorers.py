@@ -14,7 +14,7 @@ from ..._linear.factor import Factor, listing, own_factor, upper_triangle
 from ..._linear.gram_schmidt import Orthogonalised
 from ..._linear.least_squares import leverage_of
 from ..._linear.moments import origin_of
-from ..._schemes.base import Splitting
+from ..._schemes.base import Folds
 from .. import bitsets
 from ..objective import Found
 from ..space import Space
@@ -103,9 +103,7 @@ class TestRows(NamedTuple):
     spread: float = 0  # where y is the mean of several responses, their mean squared distance from it
 
 
-def scorers_for(
-    block: Block, space: Space, names: list[str], test: TestRows | None, folds: Splitting
-) -> Scorers:
+def scorers_for(block: Block, space: Space, names: list[str], test: TestRows | None, folds: Folds) -> Scorers:
     """Of the RSS, of the error on any test rows, and of "kfold" and "loocv" if they are named."""
     with running_on(RunsOn.NUMPY):  # a few fits are not worth compiling
         factor = own_factor(block)
@@ -113,14 +111,14 @@ def scorers_for(
 
 
 def _held_out(
-    block: Block, space: Space, factor: Factor, names: list[str], test: TestRows | None, folds: Splitting
+    block: Block, space: Space, factor: Factor, names: list[str], test: TestRows | None, folds: Folds
 ) -> tuple[Scorer, ...]:
     sample = block.sample
     scorers = []
     if test is not None:
         scorers.append(_on_test_rows(block, space, factor, test))
     if "kfold" in names:  # the folds that `assess` draws from the same seed
-        labels = folds.labelled(block.copies("repeat", Batch.single()))[0, :, 0]
+        labels = folds.divide(block.copies("repeat", Batch.single())).labels[0, :, 0]
         scorers.append(_on_folds("kfold", block, space, labels, folds.count))
     if "loocv" in names and sample.units is not None:
         scorers.append(_on_folds("loocv", block, space, sample.units, sample.n_units))

@@ -1,0 +1,102 @@
+"""What a `Validation` draws its curves from. The refits are made only when one is asked for."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from .._basics.caching import cached_property
+from .._basics.means import mean_and_error
+from .._engine.fork import survives_fork
+from .._methods import calibration
+from .._methods.calibration import Refitted, Smoother, rows_to_show
+from .._methods.cross_validation import ALWAYS_KEPT, repeated_folds
+from .._methods.evaluation import Evaluation
+from .._methods.holdout import test_predictions
+from .._methods.options import MethodOptions
+from .._methods.outcome import Outcome
+from .._metrics.catalogue import chosen_metrics
+from .._schemes.folds import RandomFolds
+from .common import Prepared
+
+
+@dataclass(eq=False)
+class Diagnostics:
+    """A copy of the data, and what the validation found on them."""
+
+    prepared: Prepared
+    options: MethodOptions
+    seed: int
+    method: str
+    fitted: np.ndarray
+    held_out: np.ndarray | None  # (rows, any) predictions by kfold, or of the test set
+
+    @classmethod
+    def of(cls, prepared: Prepared, evaluation: Evaluation, outcome: Outcome, seed: int) -> Self:
+        (method,) = evaluation.methods
+        (model,) = evaluation.models
+        options = evaluation.options
+        held_out = None
+        if method == "holdout":
+            assert options.test is not None
+            held_out = np.asarray(test_predictions(model, options.test))[0, 0]
+        elif outcome.predictions is not None:
+            held_out = _by_row(outcome.predictions)
+        return cls(
+            prepared._replace(design=prepared.design.copied()),
+            replace(options, scoring=chosen_metrics(None, None, model.block.sample.family)),
+            seed,
+            method,
+            np.asarray(model.fitted)[0, 0, :, 0],
+            held_out,
+        )
+
+    @cached_property
+    def _smoother(self) -> Smoother:
+        return Smoother.of(self.fitted)
+
+    @cached_property
+    def _refitted(self) -> Refitted:
+        with self.prepared.job(self.options):
+            evaluation = self.prepared.evaluation((), self.options, self.seed)
+            self.prepared.fitter.check_refits(evaluation.block)
+            return calibration.refitted(evaluation, self._smoother, rows_to_show(self.fitted))
+
+    @cached_property
+    def _cross_validated(self) -> np.ndarray:
+        if self.held_out is not None:
+            return self.held_out
+        options = self.options
+        n_units = self.prepared.design.sample.n_units
+        if options.folds.obstacle(self.prepared.design.sample):
+            options = replace(options, folds=RandomFolds(n_units))
+        options = replace(options, repeats=min(options.repeats, ALWAYS_KEPT))
+        with self.prepared.job(options):
+            (findings,) = repeated_folds(self.prepared.evaluation(("kfold",), options, self.seed), keep=True)
+        return _by_row(findings.outcomes["kfold"].predictions)
+
+    @survives_fork
+    def calibration(self) -> pd.DataFrame:
+        design = self.prepared.design
+        smoother = self._smoother
+        apparent = smoother.curve(design.y, self.fitted[:, None], design.sample.weights)
+        if self.method == "boot_optimism":
+            corrected = apparent + mean_and_error(self._refitted.curve_gaps)[0]
+        elif self.method == "holdout":
+            test = self.options.test
+            assert test is not None
+            corrected = smoother.curve(test.y, self._cross_validated, test.weights)
+        else:
+            corrected = smoother.curve(design.y, self._cross_validated, design.sample.weights)
+        return pd.DataFrame({"predicted": smoother.grid, "apparent": apparent, "corrected": corrected})
+
+    @survives_fork
+    def instability(self) -> tuple[np.ndarray, np.ndarray]:
+        """Some rows' predictions by the model, ascending; and (rows, refits) by its refits."""
+        return self.fitted[rows_to_show(self.fitted)], self._refitted.predictions
+
+
+def _by_row(predictions: Any) -> np.ndarray:
+    """(R, 1, n, repeats) as (n, any)."""
+    return predictions[:, 0].swapaxes(0, 1).reshape(predictions.shape[2], -1)

@@ -1,0 +1,180 @@
+"""`validate`."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+import pandas as pd
+
+from .._basics import checks
+from .._engine.fork import survives_fork
+from .._engine.limits import COMPILED_SPEEDUP, require_time
+from .._engine.random import choose_seed
+from .._methods import catalogue, outer
+from .._methods.options import USUAL_FOLDS, MethodOptions
+from .._methods.outcome import Mishaps
+from .._metrics.catalogue import usual_metrics
+from .._procedures.base import Fitter
+from .._procedures.failures import first_error
+from .._results.estimates import estimates_of
+from .._results.held_out import HeldOutPredictions
+from .._results.inference import FitReporter
+from .._results.validation import Validation
+from .common import Prepared
+from .diagnostics import Diagnostics
+
+USUAL_REPEATS = 10
+_ROWS_A_CANDIDATE = 10  # with fewer, the optimism bootstrap is too kind
+
+
+class _Choice(NamedTuple):
+    """A method, and why it is used."""
+
+    method: str
+    reason: str
+
+
+@survives_fork
+def validate(
+    X: Any,
+    y: Any = None,
+    procedure: Any = None,
+    method: str | None = None,
+    metrics: Any = None,
+    n_outer: int = 0,
+    *,
+    data: Any = None,
+    test: Any = None,
+    n_resamples: int = 1000,
+    folds: Any = USUAL_FOLDS,
+    repeats: int | None = None,
+    resamples: Any = None,
+    groups: Any = None,
+    sigma2: float | None = None,
+    loss: Any = None,
+    family: Any = "gaussian",
+    level: float = 0.95,
+    intercept: bool = True,
+    weights: Any = None,
+    seed: int | None = None,
+) -> Validation:
+    """Fit a model, and correct its apparent performance for overfitting. Other options are as for `assess`.
+
+    Args:
+        method: One of `assess`'s. By default holdout if there is a `test`; kfold if `folds` or `repeats` is
+            given; boot_optimism for a regression with ten rows or more for each candidate column; and
+            otherwise kfold, since the optimism bootstrap is too kind to flexible models.
+        metrics: By default mse, rmse, mae, r2, calibration_slope and calibration_intercept; or as many of
+            those as the method is defined for.
+        n_outer: Repeat the whole validation in so many bootstrap resamples, for a percentile interval.
+        repeats: Rounds of random folds. By default, 10 for kfold.
+        level: Of the interval.
+    """
+    seed = choose_seed(seed)
+    n_outer = checks.whole_number("n_outer", n_outer, 0)
+    prepared = Prepared.of(
+        X,
+        y,
+        procedure,
+        folds=folds,
+        numbers=method == "covariance",
+        data=data,
+        intercept=intercept,
+        weights=weights,
+        groups=groups,
+        sigma2=sigma2,
+        family=family,
+    )
+    prepared.require_one_model("validate")
+    design, fitter, name = prepared
+    names_folds = repeats is not None or not (isinstance(folds, int) and folds == USUAL_FOLDS)
+    choice = _chosen(method, fitter, test is not None, names_folds, resamples is not None)
+    if metrics is None and loss is None:
+        metrics = list(filter(catalogue.METHODS[choice.method].suits, usual_metrics(design.sample.family)))
+    options = prepared.method_options(
+        metrics,
+        test,
+        n_resamples=n_resamples,
+        resamples=resamples,
+        folds=folds,
+        repeats=1 if repeats is None else repeats,
+        loss=loss,
+        level=level,
+    )
+    if repeats is None and choice.method == "kfold" and options.folds_vary(design.sample):
+        options = replace(options, repeats=USUAL_REPEATS)
+    _require_every_metric(choice.method, options)
+    refits = catalogue.refits((choice.method,), fitter, options)
+    if n_outer:
+        outer.require_repeatable(choice.method, options, n_outer)
+
+    with prepared.job(options):
+        prepared.require_feasible(refits, len(options.metrics))
+        outer_seconds = n_outer * outer.refits_within(choice.method, fitter, options) * fitter.cost.seconds
+        require_time(outer_seconds / COMPILED_SPEEDUP, f"n_outer={n_outer:,}", "Lower it, or n_resamples.")
+        evaluation = prepared.evaluation((choice.method,), options, seed)
+        (model,) = evaluation.models
+        apparent = model.train(options.metrics)[:, 0, 0]
+        (findings,) = catalogue.evaluate(evaluation)
+        outcome = findings.outcomes[choice.method]
+        outer_values = None
+        if n_outer:
+            in_resamples, mishaps = outer.in_outer_resamples(evaluation, n_outer)
+            outer_values = cast(np.ndarray, in_resamples.draws)[:, 0, 0].T
+            findings = findings._replace(mishaps=findings.mishaps + Mishaps(mishaps.failed))
+        estimates = estimates_of(findings, evaluation, design, seed)
+        diagnostics = Diagnostics.of(prepared, evaluation, outcome, seed)
+        fits = model.fits.on_host()
+
+    index = pd.Index([metric.name for metric in options.metrics], name="metric")
+    return Validation(
+        method=choice.method,
+        reason=choice.reason,
+        fit=FitReporter(design, evaluation.block, fitter, name, seed).one(fits),
+        level=options.confidence,
+        outer=None if outer_values is None else pd.DataFrame(outer_values, columns=index),
+        seed=seed,
+        n_dropped=design.n_dropped,
+        missing=design.missing,
+        n_failed=findings.mishaps.failed,
+        first_error=first_error([fitter.failures]),
+        _apparent=pd.Series(apparent, index),
+        _estimates=estimates,
+        _n_resamples=options.resamples.number,
+        _held_out=HeldOutPredictions.of(findings, design.given, None),
+        _diagnostics=diagnostics,
+    )
+
+
+def _chosen(method: Any, fitter: Fitter, has_test: bool, names_folds: bool, names_resamples: bool) -> _Choice:
+    if method is not None:
+        checks.one_of("method", method, [name for name in catalogue.METHODS if name != "train"])
+        if has_test and method != "holdout":
+            raise ValueError(f"test has no effect with method={method!r}. Omit one of them.")
+        return _Choice(method, "it was asked for")
+    if has_test:
+        return _Choice("holdout", "a test set was given")
+    if names_folds:
+        return _Choice("kfold", "folds or repeats were given")
+    if names_resamples:
+        return _Choice("boot_optimism", "resamples were given")
+    if not fitter.traits.linear:
+        return _Choice("kfold", "the optimism bootstrap is too kind to flexible models")
+    sample = fitter.sample
+    candidates = sample.p if fitter.traits.terms is None else int(sample.terms.widths @ fitter.traits.terms)
+    unit = "rows" if sample.units is None else "groups"
+    sizes = f"{sample.n_units:,} {unit} for {candidates:,} candidate columns"
+    if sample.n_units >= _ROWS_A_CANDIDATE * candidates:
+        return _Choice("boot_optimism", f"this regression has {sizes}")
+    method = "kfold" if sample.n_units >= USUAL_FOLDS else "loocv"
+    return _Choice(method, f"the optimism bootstrap is too kind with only {sizes}")
+
+
+def _require_every_metric(name: str, options: MethodOptions) -> None:
+    method = catalogue.METHODS[name]
+    unsuited = [metric.name for metric in options.metrics if not method.suits(metric)]
+    if unsuited:
+        raise ValueError(
+            f"{name} is defined for {method.defined_for}, not {', '.join(unsuited)}. "
+            'Leave that out, or give method="kfold".'
+        )

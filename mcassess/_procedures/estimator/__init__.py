@@ -1,0 +1,1 @@
+"""Any model with scikit-learn's `fit` and `predict`."""

@@ -1,0 +1,76 @@
+"""Procedures scored on the same splits."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from .base import Result, failures_in_words
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Comparison(Result):
+    """Each procedure's value of one metric, and its difference from the baseline's.
+
+    Attributes:
+        splits: The value of each procedure on each split; NaN where it failed or is not defined.
+        n_failed, first_error: As for an `Assessment`.
+    """
+
+    response: str
+    metric: str
+    baseline: str
+    level: float
+    splits: pd.DataFrame
+    n: int
+    seed: int
+    n_dropped: int
+    missing: dict[str, int]
+    n_failed: int
+    first_error: str | None
+    _frame: pd.DataFrame
+    _higher_is_better: bool
+    _ideal: float | None
+
+    def to_frame(self) -> pd.DataFrame:
+        """`estimate` is the mean over the splits. `se`, the interval and `pvalue` are the `difference`'s."""
+        return self._frame.copy()
+
+    def plot(self, ax: Any = None) -> Any:
+        """The differences from the baseline, with their intervals."""
+        from .plots import validations
+
+        return validations.comparison(self, ax)
+
+    def _title(self) -> str:
+        return (
+            f"Comparison for {self.response}: {self.n:,} rows, {self.metric} on {len(self.splits):,} splits"
+        )
+
+    def _notes(self) -> list[str]:
+        notes = [
+            self._conclusion(),
+            f"difference is from {self.baseline}. Judge it by se and its {100 * self.level:g}% interval, "
+            "which allow "
+            "for the splits' overlap. mcse is not sampling error: it shows only how far other random splits "
+            f"of these rows would move an estimate. Seed {self.seed}.",
+        ]
+        if self.n_failed:
+            notes.append(failures_in_words(self.n_failed, self.first_error))
+        undefined = [f"{count:,} for {name}" for name, count in self.splits.isna().sum().items() if count]
+        if undefined:
+            notes.append(f"Splits left out, where there is no value: {', '.join(undefined)}.")
+        return notes
+
+    def _conclusion(self) -> str:
+        frame = self._frame
+        higher, lower = ("Better", "Worse") if self._higher_is_better else ("Worse", "Better")
+        direction = f"{'Higher' if self._higher_is_better else 'Lower'} is better."
+        if self._ideal is not None:
+            higher, lower = "Higher", "Lower"
+            direction = f"The ideal value is {self._ideal:g}."
+        clear = {higher: frame.index[frame["lower"] > 0], lower: frame.index[frame["upper"] < 0]}
+        found = [
+            f"{word} than {self.baseline}: {', '.join(names)}." for word, names in clear.items() if len(names)
+        ]
+        return " ".join([direction, *(found or [f"None differs clearly from {self.baseline}."])])

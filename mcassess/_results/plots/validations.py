@@ -1,0 +1,79 @@
+"""Pictures of a validation and of a comparison."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._methods.calibration import rows_to_show
+from .common import axes, text
+
+_RUNS = 20  # of neighbouring rows, which share a point of the band
+
+
+def calibration(found: Any, ax: Any) -> Any:
+    curve = found.calibration()
+    response = found.fit.response
+    ax = axes(
+        ax, f"predicted {response}", f"mean observed {response}", f"Calibration of {found.fit.procedure}"
+    )
+    marker = "o" if len(curve) == 1 else ""
+    ax.plot(curve["predicted"], curve["apparent"], "--", marker=marker, color="C1", label="apparent")
+    ax.plot(
+        curve["predicted"], curve["corrected"], marker=marker, color="C0", label="corrected for overfitting"
+    )
+    _diagonal(ax, curve["predicted"].mean(), "perfect calibration")
+    shown = found.fit.fitted[rows_to_show(found.fit.fitted)]
+    shown = shown[(shown >= curve["predicted"].min()) & (shown <= curve["predicted"].max())]
+    ax.plot(
+        shown, np.full(len(shown), 0.015), "|", color="0.4", alpha=0.5, transform=ax.get_xaxis_transform()
+    )
+    ax.legend(frameon=False, loc="upper left")
+    return ax
+
+
+def instability(found: Any, ax: Any) -> Any:
+    """After Riley and Collins, 2023."""
+    own, refits = found._diagnostics.instability()
+    title = f"Instability of {found.fit.procedure}"
+    ax = axes(ax, f"{found.fit.response}, predicted by the model", "predicted by a refit", title)
+    ax.scatter(
+        own.repeat(refits.shape[1]),
+        refits.ravel(),
+        s=2,
+        color="0.6",
+        alpha=0.15,
+        linewidths=0,
+        rasterized=True,
+    )
+    known = refits[:, ~np.isnan(refits).any(0)]
+    if known.size:
+        runs = np.array_split(np.arange(len(own)), min(len(own), _RUNS))
+        centres = [own[run].mean() for run in runs]
+        gaps = np.array([np.quantile(known[run] - own[run, None], [0.025, 0.975]) for run in runs])
+        label = f"95% of {known.shape[1]} bootstrap refits"
+        ax.plot(centres, centres + gaps[:, 0], "--", color="C0", label=label)
+        ax.plot(centres, centres + gaps[:, 1], "--", color="C0")
+    _diagonal(ax, own.mean(), "the model")
+    ax.legend(frameon=False, loc="upper left")
+    return ax
+
+
+KINDS = {"calibration": calibration, "instability": instability}
+
+
+def comparison(found: Any, ax: Any) -> Any:
+    frame = found.to_frame()
+    label = f"{found.metric} less that of {found.baseline}, with a {100 * found.level:g}% interval"
+    ax = axes(ax, label, "", f"Predicting {found.response}", height=1.6 + 0.4 * len(frame))
+    places = np.arange(len(frame))
+    ax.axvline(0, color="0.6", linewidth=0.8)
+    ax.hlines(places, frame["lower"], frame["upper"], color="C0")
+    ax.plot(frame["difference"], places, "o", color="C0")
+    names = [f"{name} (baseline)" if name == found.baseline else name for name in frame.index]
+    ax.set_yticks(places, map(text, names))
+    ax.set_ylim(len(frame) - 0.5, -0.5)
+    return ax
+
+
+def _diagonal(ax: Any, through: float, label: str) -> None:
+    ax.axline((through, through), slope=1, color="k", linestyle=":", linewidth=1, label=label)

@@ -1,0 +1,112 @@
+"""A model's performance, corrected for overfitting."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from .._basics import checks
+from .._basics.caching import cached_property
+from .._methods import bootstrap
+from .assessment import Estimate, cautions
+from .base import Result
+from .fit import Fit
+from .held_out import HeldOutPredictions
+
+
+class Diagnostics(Protocol):
+    """Works out the curves when they are asked for."""
+
+    def calibration(self) -> pd.DataFrame: ...
+
+    def instability(self) -> tuple[np.ndarray, np.ndarray]: ...
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Validation(Result):
+    """The apparent and the corrected value of each metric.
+
+    Attributes:
+        method, reason: How the values were corrected, and why so.
+        fit: The model on all the rows.
+        outer: With `n_outer`, the corrected values in each outer resample. Otherwise None.
+        predictions: If the method is kfold, as for an `Assessment`.
+        n_failed, first_error: As for an `Assessment`.
+    """
+
+    method: str
+    reason: str
+    fit: Fit
+    level: float
+    outer: pd.DataFrame | None
+    seed: int
+    n_dropped: int
+    missing: dict[str, int]
+    n_failed: int
+    first_error: str | None
+    _apparent: pd.Series
+    _estimates: list[Estimate]
+    _n_resamples: int
+    _held_out: HeldOutPredictions | None
+    _diagnostics: Diagnostics
+
+    def to_frame(self) -> pd.DataFrame:
+        """`optimism` is apparent less corrected. `n_draws` counts those on which the metric is defined."""
+        estimates = self._estimates
+        corrected = np.array([estimate.value for estimate in estimates])
+        columns = {
+            "apparent": self._apparent,
+            "optimism": self._apparent - corrected,
+            "corrected": corrected,
+            "mcse": [estimate.mcse for estimate in estimates],
+            "n_draws": [self._n_draws(estimate) for estimate in estimates],
+        }
+        if self.outer is not None:
+            tail = (1 - self.level) / 2
+            columns |= {"lower": self.outer.quantile(tail), "upper": self.outer.quantile(1 - tail)}
+        elif estimates[0].lower is not None:
+            columns |= {"lower": [one.lower for one in estimates], "upper": [one.upper for one in estimates]}
+        return pd.DataFrame(columns, self._apparent.index)
+
+    def _n_draws(self, estimate: Estimate) -> int:
+        if estimate.draws is not None:
+            return len(estimate.draws) - estimate.n_undefined
+        return self._n_resamples if self.method in bootstrap.METHODS else 1
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        if self._held_out is None:
+            raise ValueError(f'predictions are those of kfold, not {self.method}. Give method="kfold".')
+        return self._held_out.to_frame()
+
+    def calibration(self) -> pd.DataFrame:
+        """The mean response at each `predicted` value, as a smooth curve: `apparent`, and `corrected`."""
+        return self._diagnostics.calibration()
+
+    def plot(self, kind: str | None = None, ax: Any = None) -> Any:
+        """Draw the "calibration" curve; or "instability": refits' predictions against the model's."""
+        from .plots import common, validations
+
+        kind, ax = common.choice_and_axes(kind, ax)
+        return validations.KINDS[checks.one_of("kind", kind or "calibration", validations.KINDS)](self, ax)
+
+    def _title(self) -> str:
+        return f"Validation of {self.fit.procedure} for {self.fit.response}: {self.fit.n:,} rows"
+
+    def _notes(self) -> list[str]:
+        notes = [
+            f"Report the corrected values. They are by {self.method}, since {self.reason}.",
+            f"mcse is the Monte Carlo standard error, not the sampling error. Seed {self.seed}.",
+        ]
+        if self.outer is not None:
+            notes.append(
+                f"lower and upper are a {100 * self.level:g}% percentile interval, from {len(self.outer):,} "
+                "outer resamples."
+            )
+            undefined = [f"{count:,} for {name}" for name, count in self.outer.isna().sum().items() if count]
+            if undefined:
+                notes.append(
+                    f"Outer resamples left out, where a metric is not defined: {', '.join(undefined)}."
+                )
+        return notes + cautions(self._estimates, self.n_failed, self.first_error)
