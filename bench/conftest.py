@@ -27,7 +27,8 @@ class Race:
 
     def record(self, peer, seconds, target=""):
         self._benchmark.extra_info[peer] = seconds
-        ratio = f"{seconds / self.warm:.1f}x" if seconds else ""
+        digits = 2 if seconds and seconds < 2 * self.warm else 1
+        ratio = f"{seconds / self.warm:.{digits}f}x" if seconds else ""
         ROWS.append([self._job, show(self._first), show(self.warm), peer, show(seconds), ratio, target])
 
     def peer(self, name, call, target="", scale=1):

@@ -135,13 +135,17 @@ def in_one_loop(xp: Module, arrays: Sequence[Array]) -> Sequence[Array]:
     """
     if xp is np:
         return [array[0] for array in arrays]
+    return sums_in_one_loop(xp, arrays, 0)
 
+
+def sums_in_one_loop(xp: Module, arrays: Sequence[Array], axis: int) -> Sequence[Array]:
+    """Under XLA, of arrays of one shape. A short axis is unrolled, and the last is vectorised."""
     import jax
 
     def add(left: tuple, right: tuple) -> tuple:
         return tuple(a + b for a, b in zip(left, right, strict=True))
 
-    return barrier(xp, *jax.lax.reduce(tuple(arrays), (0.0,) * len(arrays), add, (0,)))
+    return barrier(xp, *jax.lax.reduce(tuple(arrays), (0.0,) * len(arrays), add, (axis,)))
 
 
 def erf(xp: Module, x: Array) -> Array:

@@ -5,14 +5,14 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from .._basics.shapes import Array, ByStep, Counts, Module, Predictions, Responses, RowWeights
+from .._basics.shapes import Array, Counts, Module, Predictions, Responses, RowWeights
 from .._engine.kernel import kernel
 from .._engine.tracing import any_exception, at_hand
 from .base import Metric, RowLoss
 from .moments import MomentMetric
-from .scoring import mean_loss, over_rows, score
+from .scoring import over_rows, score, sums_of_products
 from .squared import SQUARED_ERROR
-from .sums import ErrorSums
+from .sums import rough_moments
 
 
 class Wanted(NamedTuple):
@@ -32,9 +32,15 @@ class Resampled(NamedTuple):
     whole: Counts | None  # in the data from which it was drawn, unless each counts once
     weights: RowWeights
 
-    def left_out(self, xp: Module) -> Counts:
-        flags = (self.counts == 0).astype(float)
-        return flags if self.whole is None else flags * self.whole
+    def countings(self, xp: Module, wanted: Wanted) -> dict[str, Counts | None]:
+        """The ways in which the rows are to be scored."""
+        countings = {}
+        if wanted.oob:
+            flags = (self.counts == 0).astype(float)
+            countings["left out"] = flags if self.whole is None else flags * self.whole
+        if wanted.optimism:
+            countings |= {"whole": self.whole, "resample": self.counts.astype(float, copy=False)}
+        return countings
 
 
 class ResampleScores(NamedTuple):
@@ -48,6 +54,8 @@ class ResampleScores(NamedTuple):
 
 def score_resamples(resampled: Resampled, metrics: Sequence[Metric], wanted: Wanted) -> list[ResampleScores]:
     """By each metric. Those that are functions of moments share one set of sums, unless it loses digits."""
+    if wanted.optimism and isinstance(resampled.counts, np.ndarray):  # once, for all the metrics
+        resampled = resampled._replace(counts=resampled.counts.astype(float, copy=False))
     sharing: list[Metric] = [metric for metric in metrics if isinstance(metric, MomentMetric)]
     shared = {}
     if sharing:
@@ -62,60 +70,51 @@ def score_resamples(resampled: Resampled, metrics: Sequence[Metric], wanted: Wan
     ]
 
 
-@kernel(resident=True)
+@kernel(resident=True, shared_loops=True, small_sums=True)
 def _by_one_metric(xp: Module, resampled: Resampled, *, metric: Metric, wanted: Wanted) -> ResampleScores:
     if isinstance(metric, RowLoss):
         return _by_row_loss(xp, resampled, metric, wanted)
-    y, predicted, counts, whole, weights = resampled
-
-    def value(counting: Counts | None) -> ByStep:
-        return score.function(xp, y, predicted, counting, weights, metric=metric)
-
-    oob = None
+    y, predicted, _, _, weights = resampled
+    countings = resampled.countings(xp, wanted)
+    values = {
+        name: score.function(xp, y, predicted, counts, weights, metric=metric)
+        for name, counts in countings.items()
+    }
     if wanted.oob:
-        left_out = resampled.left_out(xp)
-        oob = xp.where((left_out > 0).any(1).ravel(), value(left_out), xp.nan)
-    optimism = value(whole) - value(counts) if wanted.optimism else None
-    return ResampleScores(oob, optimism, over_rows(xp, predicted))
+        values["left out"] = xp.where(xp.any(countings["left out"], 1).ravel(), values["left out"], xp.nan)
+    return _scores(values, over_rows(xp, predicted))
 
 
 def _by_row_loss(xp: Module, resampled: Resampled, metric: RowLoss, wanted: Wanted) -> ResampleScores:
-    y, predicted, counts, whole, weights = resampled
+    y, predicted, counts, _, weights = resampled
     losses = metric.loss(xp, y, predicted)
-    optimism = None
-    if wanted.optimism:
-        optimism = mean_loss(xp, losses, whole, weights) - mean_loss(xp, losses, counts, weights)
-    if not wanted.oob:
-        return ResampleScores(None, optimism, optimism)
-    left_out = resampled.left_out(xp)
-    losses_left_out = losses * left_out
-    total = over_rows(xp, losses_left_out, weights)
-    row_loss = None
-    if wanted.by_row:
-        row_loss = losses_left_out if whole is None else losses * (counts == 0)
-    return ResampleScores(total / over_rows(xp, left_out, weights), optimism, total, row_loss)
+    countings = resampled.countings(xp, wanted)
+    terms = [term for counting in countings.values() for term in ((counting, losses), (counting,))]
+    sums = sums_of_products(xp, terms, weights)
+    S, G, _, C = predicted.shape
+    totals = [xp.broadcast_to(total, (S, G * C)) for total in sums[::2]]
+    means = {name: total / weight for name, total, weight in zip(countings, totals, sums[1::2], strict=True)}
+    return _scores(means, totals[0])._replace(row_loss=losses * (counts == 0) if wanted.by_row else None)
 
 
-@kernel(resident=True)
+def _scores(by_counting: dict[str, Array], checksum: Array) -> ResampleScores:
+    optimism = by_counting["whole"] - by_counting["resample"] if "whole" in by_counting else None
+    return ResampleScores(by_counting.get("left out"), optimism, checksum)
+
+
+@kernel(resident=True, shared_loops=True, small_sums=True)
 def _from_sums(
     xp: Module, resampled: Resampled, *, metrics: tuple[Any, ...], wanted: Wanted
 ) -> tuple[list[ResampleScores], Array]:
     """With (N,) flags for the problems whose sums lose digits."""
-    sums = ErrorSums.of(xp, resampled.y, resampled.predicted, resampled.weights)
-    countings = {}
-    if wanted.oob:
-        countings["left out"] = resampled.left_out(xp)
-    if wanted.optimism:
-        countings |= {"whole": resampled.whole, "resample": resampled.counts}
-    found = {name: sums.moments(counting) for name, counting in countings.items()}
-    checksum = next(iter(found.values())).checksum
+    countings = resampled.countings(xp, wanted)
+    found = rough_moments(xp, resampled.y, resampled.predicted, list(countings.values()), resampled.weights)
 
     def scores(metric: Any) -> ResampleScores:
-        values = {name: metric.of_moments(xp, one.moments) for name, one in found.items()}
-        optimism = values["whole"] - values["resample"] if wanted.optimism else None
-        return ResampleScores(values.get("left out"), optimism, checksum)
+        values = [metric.of_moments(xp, one.moments) for one in found]
+        return _scores(dict(zip(countings, values, strict=True)), found[0].checksum)
 
-    unsafe = xp.stack([one.unsafe for one in found.values()]).any((0, 1))
+    unsafe = xp.stack([one.unsafe for one in found]).any((0, 1))
     return [scores(metric) for metric in metrics], unsafe
 
 

@@ -1,13 +1,20 @@
 """Kernels that score (S, G, n, C) predictions by any metric. A failed fit predicts NaN."""
 
+import functools
+import math
+import operator
+from collections.abc import Sequence
 from typing import Annotated
 
 import numpy as np
 
 from .._basics.shapes import Array, ByStep, Counts, Module, Predictions, Responses, RowWeights
+from .._engine.control_flow import sums_in_one_loop
 from .._engine.kernel import kernel
 from .._engine.target import present_target
 from .base import Metric, RowLoss
+
+_ROWS_IN_A_LOOP = 8
 
 
 def over_rows(xp: Module, values: Array, weights: Array | None = None) -> Array:
@@ -20,14 +27,52 @@ def over_rows(xp: Module, values: Array, weights: Array | None = None) -> Array:
     return total.reshape(*total.shape[:-2], -1)
 
 
-def mean_loss(xp: Module, losses: Array, counts: Array | None, weights: Array) -> Array:
+def sums_of_products(xp: Module, terms: Sequence[Sequence[Array | None]], weights: RowWeights) -> list[Array]:
+    """Each term's product, summed over the rows, in a form that broadcasts to (S, N).
+
+    Its factors broadcast to (S, G, n, C), and None stands for 1.
+    """
+    given = [[factor for factor in term if factor is not None] for term in terms]
+    shape = np.broadcast_shapes(*(factor.shape for term in given for factor in term))
+    if xp is np or shape[-1] == 1 or present_target().accelerator:
+        return [_sum_of_product(xp, factors, weights, shape) for factors in given]
+
+    # Storing each product would overflow a CPU's cache. So one loop adds up a few rows of them all.
+    products = [xp.broadcast_to(math.prod(factors, start=weights[:, None]), shape) for factors in given]
+    *leading, n, C = shape
+    run = min(n, _ROWS_IN_A_LOOP)
+    whole = n - n % run
+    runs = [product[..., :whole, :].reshape(*leading, run, -1, C) for product in products]
+    sums = [over_rows(xp, partial) for partial in sums_in_one_loop(xp, runs, len(leading))]
+    if whole == n:
+        return sums
+    rest = sums_in_one_loop(xp, [product[..., whole:, :] for product in products], len(leading))
+    return [total + more.reshape(total.shape) for total, more in zip(sums, rest, strict=True)]
+
+
+def _sum_of_product(xp: Module, factors: list[Array], weights: RowWeights, shape: tuple[int, ...]) -> Array:
+    """Factors that all problems share go with the weights."""
+    *_, G, n, C = shape
+    weights = math.prod((factor.ravel() for factor in factors if factor.size == n), start=weights)
+    own = [factor for factor in factors if factor.size != n]
+    if not own:
+        return weights.sum()
+    if xp is np and len(own) == 2 and C > 1 and (weights == 1).all():  # which stores no product
+        total = np.einsum("...nc,...nc->...c", *own)
+    else:
+        product = functools.reduce(operator.mul, own)
+        total = over_rows(xp, product, weights).reshape(*product.shape[:-2], -1)
+    return xp.broadcast_to(total, (*total.shape[:-2], G, C)).reshape(*total.shape[:-2], -1)
+
+
+def _mean_loss(xp: Module, losses: Array, counts: Array | None, weights: Array) -> Array:
     if counts is None:
         return over_rows(xp, losses, weights) / weights.sum()
-    counts = counts.astype(float)
+    counts = counts.astype(float, copy=False)
     return over_rows(xp, losses * counts, weights) / over_rows(xp, counts, weights)
 
 
-def metric_values(xp: Module, metric: Metric, y: Array, predicted: Array, weights: Array) -> Array:
+def _metric_values(xp: Module, metric: Metric, y: Array, predicted: Array, weights: Array) -> Array:
     """(..., S, N) from (..., 1 or S, G, n, C) weights. A metric takes the rows last."""
     values = metric.score(xp, y.swapaxes(-1, -2), predicted.swapaxes(-1, -2), weights.swapaxes(-1, -2))
     *leading, G, _, C = np.broadcast_shapes(y.shape, predicted.shape, weights.shape)
@@ -46,9 +91,9 @@ def score(
 ) -> ByStep:
     """Over the rows, each as often as it is counted."""
     if isinstance(metric, RowLoss):
-        return mean_loss(xp, metric.loss(xp, y, predicted), counts, weights)
+        return _mean_loss(xp, metric.loss(xp, y, predicted), counts, weights)
     counted = weights[:, None] if counts is None else weights[:, None] * counts
-    return metric_values(xp, metric, y, predicted, counted)
+    return _metric_values(xp, metric, y, predicted, counted)
 
 
 @kernel()
@@ -59,10 +104,10 @@ def score_without_failures(
     if isinstance(metric, RowLoss):
         losses = metric.loss(xp, y, predicted)
         known = ~xp.isnan(losses) & (counts > 0)
-        values = mean_loss(xp, xp.where(known, losses, 0), known * counts, weights)
+        values = _mean_loss(xp, xp.where(known, losses, 0), known * counts, weights)
     else:
         known = ~xp.isnan(predicted) & (counts > 0)
-        values = metric_values(
+        values = _metric_values(
             xp, metric, y, xp.where(known, predicted, y), known * counts * weights[:, None]
         )
     return values, ~known & (counts > 0)

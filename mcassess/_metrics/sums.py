@@ -1,12 +1,12 @@
 """The moments of a block's predictions in one pass, for several ways of counting its rows."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+import itertools
+from typing import NamedTuple
 
 from .._basics import tolerances
 from .._basics.shapes import Array, ByStep, Counts, Module, Predictions, Responses, RowWeights
 from .moments import ErrorMoments
-from .scoring import over_rows
+from .scoring import sums_of_products
 
 
 class RoughMoments(NamedTuple):
@@ -17,65 +17,46 @@ class RoughMoments(NamedTuple):
     checksum: Array  # NaN just where the fit failed
 
 
-@dataclass(frozen=True)
-class ErrorSums:
-    """Responses and predictions are measured from the first row's, so that constant ones are exactly 0."""
+def rough_moments(
+    xp: Module, y: Responses, predicted: Predictions, countings: list[Counts | None], weights: RowWeights
+) -> list[RoughMoments]:
+    """For each counting. Values are measured from the first row's, so that constant ones are exactly 0."""
+    first = predicted[:, :, :1]
+    first_prediction = first.reshape(len(first), -1)
+    first_error = (y[:, :1] - first).reshape(len(first), -1)
+    y_gaps = y - y[:, :1]
+    gaps = predicted - first
+    terms: list[tuple] = []
+    for counts in countings:
+        counted_gaps = gaps if counts is None else counts * gaps
+        terms += [(counts,), (counts, y_gaps), (counts, y_gaps**2)]
+        terms += [(counted_gaps,), (counted_gaps, gaps), (counted_gaps, y_gaps)]
+    sums = iter(sums_of_products(xp, terms, weights))
+    each = [_Sums(*itertools.islice(sums, len(_Sums._fields))) for _ in countings]
+    return [one.moments(xp, first_prediction, first_error) for one in each]
 
-    xp: Module
-    weights: RowWeights
-    y_gaps: Responses
-    gaps: Predictions
-    squared_errors: Predictions
-    first_prediction: ByStep
-    first_error: ByStep
 
-    @classmethod
-    def of(cls, xp: Module, y: Responses, predicted: Predictions, weights: RowWeights) -> Self:
-        first = predicted[:, :, :1]
-        return cls(
-            xp,
-            weights,
-            y_gaps=y - y[:, :1],
-            gaps=predicted - first,
-            squared_errors=(y - predicted) ** 2,
-            first_prediction=first.reshape(len(first), -1),
-            first_error=(y[:, :1] - first).reshape(len(first), -1),
-        )
+class _Sums(NamedTuple):
+    """Of the weights, and of their products with y and the prediction f."""
 
-    def _sum(self, values: Array, y_power: int = 0) -> Array:
-        """Of (..., G, n, C) values times a power of the responses, which go with the weights if shared."""
-        if not y_power:
-            return over_rows(self.xp, values, self.weights)
-        factor = self.y_gaps**y_power
-        if factor.size == len(self.weights):
-            return over_rows(self.xp, values, self.weights * factor.ravel())
-        return over_rows(self.xp, values * factor, self.weights)
+    weight: Array
+    y: Array
+    yy: Array
+    f: Array
+    ff: Array
+    fy: Array
 
-    def moments(self, counts: Counts | None) -> RoughMoments:
-        xp = self.xp
-        if counts is None:
-            counted_gaps = self.gaps
-            counted_squares = self.squared_errors
-            shape = self.y_gaps.shape if self.y_gaps.size == len(self.weights) else self.gaps.shape[1:]
-            counts = xp.ones(shape)
-        else:
-            counts = counts.astype(float, copy=False)
-            counted_gaps = counts * self.gaps
-            counted_squares = counts * self.squared_errors
-        total = self._sum(counts)
-        y_mean = self._sum(counts, 1) / total
-        y_square = self._sum(counts, 2) / total
-        gap_sum = self._sum(counted_gaps)
-        mean = gap_sum / total
-        square = self._sum(counted_gaps * self.gaps) / total
-        moments = ErrorMoments(
-            error=self.first_error + y_mean - mean,
-            squared_error=self._sum(counted_squares) / total,
-            prediction=self.first_prediction + mean,
-            y_variance=y_square - y_mean**2,
-            prediction_variance=square - mean**2,
-            covariance=self._sum(counted_gaps, 1) / total - y_mean * mean,
-        )
+    def moments(self, xp: Module, first_prediction: ByStep, first_error: ByStep) -> RoughMoments:
+        mean = _Sums(*(total / self.weight for total in self))
+        y_variance = mean.yy - mean.y**2
+        variance = mean.ff - mean.f**2
+        covariance = mean.fy - mean.y * mean.f
+        error = first_error + mean.y - mean.f
+        squared_error = error**2 + y_variance - 2 * covariance + variance
         least = tolerances.CANCELLATION
-        unsafe = (moments.y_variance < least * y_square) | (moments.prediction_variance < least * square)
-        return RoughMoments(moments, unsafe, gap_sum)
+        unsafe = (y_variance < least * mean.yy) | (variance < least * mean.ff)
+        unsafe = unsafe | (squared_error < least * (mean.yy + mean.ff))
+        moments = ErrorMoments(
+            error, squared_error, first_prediction + mean.f, y_variance, variance, covariance
+        )
+        return RoughMoments(moments, unsafe, xp.broadcast_to(self.f, error.shape))
