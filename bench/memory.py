@@ -29,11 +29,17 @@ def bootstrap():
     return lambda: mca.assess(X, y, n_resamples=60)
 
 
+def validation():
+    X, y = data.one(100_000, 10)
+    return lambda: mca.validate(X, y, n_resamples=1000).calibration()
+
+
 JOBS = {
     "simulate, 10,000,000 replicates": (replicates, 1024),
     "all_subsets, p = 32, n_best=10": (enumeration, 1024),
     "best_subsets, p = 46": (search, 1024),
     "assess by every default method, 1,000,000 x 50": (bootstrap, 1024 + 2 * 389),
+    "validate and its curve, 100,000 x 10, 1,000 resamples": (validation, 1024),
 }
 
 

@@ -162,8 +162,10 @@ def test_the_calibration_curve_follows_a_bend_and_shows_overfitting():
 def test_with_few_rows_the_curve_is_the_corrected_line():
     X, y = plain.data(25, 2)
     found = mca.validate(X, y, n_resamples=50, seed=0)
-    curve = found.calibration()
+    expected = mca.fit(X, y)
     X[:] = 0  # which the result must not notice
+    assert_frame_equal(found.fit.to_frame(), expected.to_frame())
+    curve = found.calibration()
     assert np.polyfit(curve.predicted, curve.corrected, 1)[0] == pytest.approx(
         found.to_frame().corrected.calibration_slope
     )

@@ -1,4 +1,4 @@
-"""What a `Validation` draws its curves from. The refits are made only when one is asked for."""
+"""The parts of a `Validation` that are worked out only when they are asked for."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -8,7 +8,9 @@ import pandas as pd
 
 from .._basics.caching import cached_property
 from .._basics.means import mean_and_error
+from .._blocks.fits import Fits
 from .._engine.fork import survives_fork
+from .._engine.target import RunsOn, job
 from .._methods import calibration
 from .._methods.calibration import Refitted, Smoother, rows_to_show
 from .._methods.cross_validation import ALWAYS_KEPT, repeated_folds
@@ -17,6 +19,8 @@ from .._methods.holdout import test_predictions
 from .._methods.options import MethodOptions
 from .._methods.outcome import Outcome
 from .._metrics.catalogue import chosen_metrics
+from .._results.fit import Fit
+from .._results.inference import FitReporter
 from .._schemes.folds import RandomFolds
 from .common import Prepared
 
@@ -29,6 +33,7 @@ class Diagnostics:
     options: MethodOptions
     seed: int
     method: str
+    fits: Fits
     fitted: np.ndarray
     held_out: np.ndarray | None  # (rows, any) predictions by kfold, or of the test set
 
@@ -48,9 +53,16 @@ class Diagnostics:
             replace(options, scoring=chosen_metrics(None, None, model.block.sample.family)),
             seed,
             method,
+            model.fits.on_host(),
             np.asarray(model.fitted)[0, 0, :, 0],
             held_out,
         )
+
+    @survives_fork
+    def fit(self) -> Fit:
+        design, fitter, name = self.prepared
+        with job(runs_on=RunsOn.NUMPY, columns=design.sample.p):
+            return FitReporter(design, design.block(), fitter, name, self.seed).one(self.fits)
 
     @cached_property
     def _smoother(self) -> Smoother:

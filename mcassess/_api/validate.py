@@ -18,7 +18,6 @@ from .._procedures.base import Fitter
 from .._procedures.failures import first_error
 from .._results.estimates import estimates_of
 from .._results.held_out import HeldOutPredictions
-from .._results.inference import FitReporter
 from .._results.validation import Validation
 from .common import Prepared
 from .diagnostics import Diagnostics
@@ -124,13 +123,14 @@ def validate(
             findings = findings._replace(mishaps=findings.mishaps + Mishaps(mishaps.failed))
         estimates = estimates_of(findings, evaluation, design, seed)
         diagnostics = Diagnostics.of(prepared, evaluation, outcome, seed)
-        fits = model.fits.on_host()
 
     index = pd.Index([metric.name for metric in options.metrics], name="metric")
     return Validation(
         method=choice.method,
         reason=choice.reason,
-        fit=FitReporter(design, evaluation.block, fitter, name, seed).one(fits),
+        procedure=name,
+        response=design.response,
+        n=design.sample.n,
         level=options.confidence,
         outer=None if outer_values is None else pd.DataFrame(outer_values, columns=index),
         seed=seed,

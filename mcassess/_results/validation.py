@@ -16,7 +16,9 @@ from .held_out import HeldOutPredictions
 
 
 class Diagnostics(Protocol):
-    """Works out the curves when they are asked for."""
+    """Works out the model's report and its curves when they are asked for."""
+
+    def fit(self) -> Fit: ...
 
     def calibration(self) -> pd.DataFrame: ...
 
@@ -37,7 +39,9 @@ class Validation(Result):
 
     method: str
     reason: str
-    fit: Fit
+    procedure: str
+    response: str
+    n: int
     level: float
     outer: pd.DataFrame | None
     seed: int
@@ -75,6 +79,10 @@ class Validation(Result):
         return self._n_resamples if self.method in bootstrap.METHODS else 1
 
     @cached_property
+    def fit(self) -> Fit:
+        return self._diagnostics.fit()
+
+    @cached_property
     def predictions(self) -> pd.DataFrame:
         if self._held_out is None:
             raise ValueError(f'predictions are those of kfold, not {self.method}. Give method="kfold".')
@@ -92,7 +100,7 @@ class Validation(Result):
         return validations.KINDS[checks.one_of("kind", kind or "calibration", validations.KINDS)](self, ax)
 
     def _title(self) -> str:
-        return f"Validation of {self.fit.procedure} for {self.fit.response}: {self.fit.n:,} rows"
+        return f"Validation of {self.procedure} for {self.response}: {self.n:,} rows"
 
     def _notes(self) -> list[str]:
         notes = [

@@ -12,10 +12,8 @@ _RUNS = 20  # of neighbouring rows, which share a point of the band
 
 def calibration(found: Any, ax: Any) -> Any:
     curve = found.calibration()
-    response = found.fit.response
-    ax = axes(
-        ax, f"predicted {response}", f"mean observed {response}", f"Calibration of {found.fit.procedure}"
-    )
+    response = found.response
+    ax = axes(ax, f"predicted {response}", f"mean observed {response}", f"Calibration of {found.procedure}")
     marker = "o" if len(curve) == 1 else ""
     ax.plot(curve["predicted"], curve["apparent"], "--", marker=marker, color="C1", label="apparent")
     ax.plot(
@@ -34,8 +32,8 @@ def calibration(found: Any, ax: Any) -> Any:
 def instability(found: Any, ax: Any) -> Any:
     """After Riley and Collins, 2023."""
     own, refits = found._diagnostics.instability()
-    title = f"Instability of {found.fit.procedure}"
-    ax = axes(ax, f"{found.fit.response}, predicted by the model", "predicted by a refit", title)
+    title = f"Instability of {found.procedure}"
+    ax = axes(ax, f"{found.response}, predicted by the model", "predicted by a refit", title)
     ax.scatter(
         own.repeat(refits.shape[1]),
         refits.ravel(),
