@@ -13,7 +13,14 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.model_selection import KFold, ShuffleSplit, TimeSeriesSplit, cross_val_predict
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    KFold,
+    ShuffleSplit,
+    TimeSeriesSplit,
+    cross_val_predict,
+)
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -285,3 +292,20 @@ def test_groups_reach_a_subset_regressors_own_folds():
     theirs = mca.assess(X, y, model, methods="kfold", folds=folds, groups=groups, seed=0)
     ours = mca.assess(X, y, mca.Forward("cv", folds=30), methods="kfold", folds=folds, groups=groups)
     assert_allclose(theirs.predictions, ours.predictions)
+
+
+def test_a_search_gets_its_seed_groups_and_weights():
+    shuffling = GridSearchCV(KNeighborsRegressor(), {"n_neighbors": [3, 4, 5, 6]}, cv=KFold(3, shuffle=True))
+    assert (
+        len({mca.assess(X, Y, shuffling, methods="kfold", folds=3, seed=1)["kfold"].value for _ in range(3)})
+        == 1
+    )
+    assert shuffling.cv.random_state is None
+    with pytest.warns(UserWarning, match="copies leak"):
+        mca.oob(X, Y, shuffling, n_resamples=2)
+
+    options = {"groups": np.arange(40) // 4, "weights": np.linspace(1, 3, 40)}
+    grouped = GridSearchCV(
+        make_pipeline(LinearRegression()), {"linearregression__fit_intercept": [True]}, cv=GroupKFold(2)
+    )
+    assert_allclose(mca.fit(X, Y, grouped, **options).fitted, mca.fit(X, Y, **options).fitted)

@@ -149,6 +149,7 @@ def test_a_column_of_folds_is_no_predictor():
         ({"folds": mca.Rolling(3, gap=12)}, "smaller gap"),
         ({"folds": mca.Rolling(), "repeats": 2}, "same given folds"),
         ({"folds": mca.Rolling(2), "groups": np.arange(48) % 6}, "Sort the rows"),
+        ({"folds": mca.Rolling(2), "groups": pd.date_range("2020", periods=48)[::-1]}, "earliest first"),
         ({"folds": SPLITTERS[0], "groups": np.arange(48) // 4}, "splits one of the groups"),
     ],
 )

@@ -188,6 +188,7 @@ def test_a_model_that_predicts_a_constant():
         ({"method": "train"}, "unknown"),
         ({"method": "boot632", "metrics": ["mse", "r2"]}, "not r2"),
         ({"method": "oob", "test": (X, Y)}, "no effect"),
+        ({"method": "oob", "folds": mca.Rolling()}, "no effect on oob"),
         ({"n_outer": 9, "method": "cp"}, "cannot be repeated"),
         ({"n_outer": 9, "folds": mca.Rolling()}, "not a partition"),
         ({"n_outer": 9, "resamples": [np.arange(60)]}, "Omit resamples"),

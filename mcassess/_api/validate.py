@@ -102,6 +102,11 @@ def validate(
     )
     if repeats is None and choice.method == "kfold" and options.folds_vary(design.sample):
         options = replace(options, repeats=USUAL_REPEATS)
+    if choice.method != "kfold" and not options.folds.is_partition:
+        raise ValueError(
+            f'folds={checks.brief(folds)} has no effect on {choice.method}. Give method="kfold", or omit '
+            "folds."
+        )
     _require_every_metric(choice.method, options)
     refits = catalogue.refits((choice.method,), fitter, options)
     if n_outer:

@@ -160,7 +160,7 @@ def _obstacle(fitter: Fitter, block: Block, options: MethodOptions) -> Obstacle:
     most = block.sample.n_units // 2
     if isinstance(folds, RandomFolds) and 3 <= folds.count <= most:
         return None
-    given = folds.count if isinstance(folds, RandomFolds) else "labels"
+    given = folds.count if isinstance(folds, RandomFolds) else "not a count"
     return ValueError(
         f"nested_cv draws folds of two rows or more, but folds is {given}. Give a count from 3 to {most}."
     )

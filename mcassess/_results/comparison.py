@@ -55,6 +55,10 @@ class Comparison(Result):
             "for the splits' overlap. mcse is not sampling error: it shows only how far other random splits "
             f"of these rows would move an estimate. Seed {self.seed}.",
         ]
+        if self.metric == "r2":
+            notes.append(
+                "A mean of r2 over small splits lies below the pooled value, which validate() gives."
+            )
         if self.n_failed:
             notes.append(failures_in_words(self.n_failed, self.first_error))
         undefined = [f"{count:,} for {name}" for name, count in self.splits.isna().sum().items() if count]
@@ -64,6 +68,8 @@ class Comparison(Result):
 
     def _conclusion(self) -> str:
         frame = self._frame
+        if frame["se"].isna().all():
+            return "No difference can be tested on one split. Give several."
         higher, lower = ("Better", "Worse") if self._higher_is_better else ("Worse", "Better")
         direction = f"{'Higher' if self._higher_is_better else 'Lower'} is better."
         if self._ideal is not None:

@@ -112,6 +112,11 @@ class Validation(Result):
                 f"lower and upper are a {100 * self.level:g}% percentile interval, from {len(self.outer):,} "
                 "outer resamples."
             )
+            if any(name.startswith("calibration") for name in self.outer):
+                notes.append(
+                    "For calibration, that is for the procedure's typical value, and is far too narrow for "
+                    "this model's own."
+                )
             undefined = [f"{count:,} for {name}" for name, count in self.outer.isna().sum().items() if count]
             if undefined:
                 notes.append(

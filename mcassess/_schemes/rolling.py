@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from .._basics import checks
 from .._blocks.block import Block, Sample
@@ -69,9 +70,20 @@ def _require_groups_in_order(sample: Sample) -> None:
         )
 
 
+def _require_dates_in_order(given: GivenRows) -> None:
+    if (
+        pd.api.types.is_datetime64_any_dtype(given.groups)
+        and not pd.Index(given.groups)[given.used].is_monotonic_increasing
+    ):
+        raise ValueError(
+            "groups holds dates that are not in order. Sort the rows by them, the earliest first."
+        )
+
+
 def rolling_roles(rolling: Rolling, sample: Sample, given: GivenRows) -> np.ndarray:
     """(K, n). Dropped rows keep their places in the series."""
     _require_groups_in_order(sample)
+    _require_dates_in_order(given)
     if sample.units is None:
         place, length, unit = given.used, given.count, "rows"
     else:

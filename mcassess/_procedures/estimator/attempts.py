@@ -62,7 +62,12 @@ class Recipe:
         model = clone(self.model, safe=False)
         if self.seeded:
             seeds = fold(np.array([task.key], np.uint64), np.arange(len(self.seeded), dtype=np.uint64))
-            model.set_params(**dict(zip(self.seeded, (seeds % _LARGEST_SEED).tolist(), strict=True)))
+            parameters = model.get_params()
+            for name, seed in zip(self.seeded, (seeds % _LARGEST_SEED).tolist(), strict=True):
+                if parameters[name] is None:
+                    model.set_params(**{name: seed})
+                else:  # the clone's copy of a splitter
+                    parameters[name].random_state = seed
         rows = np.repeat(np.arange(len(task.y)), task.counts)
         keywords = {name: values[rows] for name, values in self.by_row.items()}
         model.fit(rows_of(table, rows), task.y[rows], **keywords)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..._basics import checks
-from ..._basics.caching import cached_property
+from ..._basics.caching import Remembering, cached_property, remembered
 from ..._basics.shapes import Predictions
 from ..._blocks.block import Block, Rows, Sample
 from ..._blocks.fits import Cost, Fits
@@ -67,22 +67,37 @@ class Estimator(Procedure):
         by_row = {}
         if (sample.weights != 1).any():
             by_row[_weights_keyword(model)] = sample.weights
-        if sample.units is not None and "groups" in inspect.signature(model.fit).parameters:
+        if sample.units is not None and _takes_groups(model):
             by_row["groups"] = sample.units
         return _EstimatorFitter(sample, Recipe(model, _unset_seeds(model), by_row, sklearn.get_config()))
 
 
+def _parameters(model: Any) -> dict[str, Any]:
+    return model.get_params() if hasattr(model, "get_params") else {}
+
+
 def _unset_seeds(model: Any) -> tuple[str, ...]:
-    parameters = model.get_params() if hasattr(model, "get_params") else {}
-    seeds = (name for name in parameters if name.rpartition("__")[2] == "random_state")
-    return tuple(sorted(name for name in seeds if parameters[name] is None))
+    """The names of its `random_state`s that are None, and of its splitters that have one."""
+    unset = []
+    for name, value in _parameters(model).items():
+        is_seed = name.rpartition("__")[2] == "random_state" and value is None
+        shuffles = hasattr(value, "get_n_splits") and getattr(value, "shuffle", True)
+        if is_seed or (shuffles and getattr(value, "random_state", 0) is None):
+            unset.append(name)
+    return tuple(sorted(unset))
+
+
+def _takes_groups(model: Any) -> bool:
+    splits_by_group = "Group" in type(getattr(model, "cv", None)).__name__
+    return splits_by_group or "groups" in inspect.signature(model.fit).parameters
 
 
 def _weights_keyword(model: Any) -> str:
     import sklearn.pipeline
 
-    if isinstance(model, sklearn.pipeline.Pipeline) and not sklearn.get_config()["enable_metadata_routing"]:
-        name, last = model.steps[-1]
+    within = getattr(model, "estimator", model) if hasattr(model, "cv") else model  # a search passes them on
+    if isinstance(within, sklearn.pipeline.Pipeline) and not sklearn.get_config()["enable_metadata_routing"]:
+        name, last = within.steps[-1]
         return f"{name}__{_weights_keyword(last)}"
     parameters = inspect.signature(model.fit).parameters.values()
     if not any(one.name == "sample_weight" or one.kind is one.VAR_KEYWORD for one in parameters):
@@ -103,7 +118,7 @@ def _table(sample: Sample, rows: Rows, design: int) -> OwnTable:
 
 
 @dataclass(eq=False)
-class _EstimatorFitter(Fitter):
+class _EstimatorFitter(Fitter, Remembering):
     """Each fit predicts its own block's rows where it is made, so that a refit's model need not travel."""
 
     recipe: Recipe
@@ -128,6 +143,8 @@ class _EstimatorFitter(Fitter):
         counts = block.by_problem(
             np.ones((block.designs, self.sample.n, 1), bool) if block.counts is None else block.counts
         )
+        if counts.max() > 1:
+            self._warn_of_copies()
         scored = np.ones(counts.shape, bool) if block.scored is None else block.by_problem(block.scored())
         y = block.by_problem(block.y)
         keys = for_purpose(block.keys, "estimator").ravel().tolist()
@@ -144,6 +161,15 @@ class _EstimatorFitter(Fitter):
         attempts = self.attempted(recipe.attempt, tasks, tables[0])
         predicted = _gathered(attempts, scored, block.designs)
         return _EstimatorFits(self, [attempt.model for attempt in attempts], block.rows, predicted)
+
+    @remembered
+    def _warn_of_copies(self) -> None:
+        if any(name.rpartition("__")[2] == "cv" for name in _parameters(self.recipe.model)):
+            checks.warn(
+                "Resamples repeat rows, and the copies leak through the cv of "
+                f"{type(self.recipe.model).__name__}, which then tunes for too flexible a model. Use kfold, "
+                "without n_outer."
+            )
 
     def attempted(self, work: Callable[[Any], Attempt], tasks: list, table: OwnTable) -> list[Attempt]:
         attempts = in_processes(work, tasks, kind=(work.__name__, self._description, table.shape))

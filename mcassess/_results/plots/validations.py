@@ -1,5 +1,6 @@
 """Pictures of a validation and of a comparison."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,10 @@ def calibration(found: Any, ax: Any) -> Any:
     curve = found.calibration()
     response = found.response
     ax = axes(ax, f"predicted {response}", f"mean observed {response}", f"Calibration of {found.procedure}")
+    corrected = "on the test set" if found.method == "holdout" else "corrected for overfitting"
     marker = "o" if len(curve) == 1 else ""
     ax.plot(curve["predicted"], curve["apparent"], "--", marker=marker, color="C1", label="apparent")
-    ax.plot(
-        curve["predicted"], curve["corrected"], marker=marker, color="C0", label="corrected for overfitting"
-    )
+    ax.plot(curve["predicted"], curve["corrected"], marker=marker, color="C0", label=corrected)
     _diagonal(ax, curve["predicted"].mean(), "perfect calibration")
     shown = found.fit.fitted[rows_to_show(found.fit.fitted)]
     shown = shown[(shown >= curve["predicted"].min()) & (shown <= curve["predicted"].max())]
@@ -68,7 +68,7 @@ def comparison(found: Any, ax: Any) -> Any:
     ax.hlines(places, frame["lower"], frame["upper"], color="C0")
     ax.plot(frame["difference"], places, "o", color="C0")
     names = [f"{name} (baseline)" if name == found.baseline else name for name in frame.index]
-    ax.set_yticks(places, map(text, names))
+    ax.set_yticks(places, [text(textwrap.fill(name, 32, max_lines=2)) for name in names])
     ax.set_ylim(len(frame) - 0.5, -0.5)
     return ax
 
