@@ -33,3 +33,10 @@ def one(n, p, rho=0.35, seed=0):
 def frame(n, p):
     X, y = one(n, p)
     return pd.DataFrame(X).add_prefix("x").assign(y=y).round(6)
+
+
+def events(n, p):
+    """Independent columns, of which four have a log odds ratio of 0.6."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, p))
+    return X, (rng.logistic(size=n) < 0.6 * X[:, :4].sum(1) - 1).astype(float)

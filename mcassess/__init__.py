@@ -19,6 +19,7 @@ from ._api.validate import validate
 from ._engine.options import options
 from ._procedures.custom.procedure import Custom
 from ._procedures.estimator.procedure import Estimator
+from ._procedures.glm.procedure import GLM, Firth
 from ._procedures.ols.procedure import OLS
 from ._procedures.penalised.lasso import Lasso
 from ._procedures.penalised.ridge import Ridge
@@ -39,6 +40,7 @@ from ._simulation.truth import Truth
 __version__ = "0.1.0"
 
 __all__ = [
+    "GLM",
     "OLS",
     "Assessment",
     "Backward",
@@ -48,6 +50,7 @@ __all__ = [
     "Estimate",
     "Estimator",
     "FTest",
+    "Firth",
     "Fit",
     "FitPath",
     "Forward",

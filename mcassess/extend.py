@@ -4,7 +4,7 @@ from ._blocks.block import Block, Rows, Sample
 from ._blocks.fits import Cost, Fits
 from ._engine.random import uniform
 from ._engine.target import RunsOn
-from ._families.base import Family, Working
+from ._families.base import Derivatives, Family
 from ._linear.fits import LinearFits
 from ._linear.least_squares import least_squares
 from ._metrics.base import Metric, RowLoss
@@ -14,6 +14,7 @@ from ._schemes.base import Resampling, Splitting
 __all__ = [
     "Block",
     "Cost",
+    "Derivatives",
     "Family",
     "Fits",
     "Fitter",
@@ -27,7 +28,6 @@ __all__ = [
     "Sample",
     "Splitting",
     "Traits",
-    "Working",
     "least_squares",
     "uniform",
 ]

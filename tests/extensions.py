@@ -14,18 +14,20 @@ class Binomial(extend.Family):
     def mean(self, xp, linear):
         return 1 / (1 + xp.exp(-linear))
 
-    def deviance(self, xp, y, mean):
-        return -2 * xp.log(xp.where(y == 1, mean, 1 - mean))
+    def link(self, xp, mean):
+        return xp.log(mean / (1 - mean))
 
-    def working(self, xp, y, linear):
+    def deviance(self, xp, y, linear):
+        return 2 * (xp.logaddexp(0, linear) - y * linear)
+
+    def derivatives(self, xp, y, linear):
         mean = self.mean(xp, linear)
-        variance = mean * (1 - mean)
-        return extend.Working(linear + (y - mean) / variance, variance)
+        return extend.Derivatives(y - mean, mean * (1 - mean))
 
-    def draw(self, xp, keys, mean, sigma):
-        return (extend.uniform(xp, keys, mean.shape[1]) < mean).astype(float)
+    def draw(self, xp, keys, linear, sigma):
+        return (extend.uniform(xp, keys, linear.shape[1]) < self.mean(xp, linear)).astype(float)
 
-    def check(self, y):
+    def check_values(self, y):
         if not np.isin(y, (0, 1)).all():
             raise ValueError("y must be 0 or 1.")
 
@@ -44,7 +46,9 @@ class Newton(extend.Fitter):
         y = block.by_problem(block.y)
         coef = np.zeros((block.size, X.shape[2], 1))
         for _ in range(12):
-            response, weight = family.working(np, y, (X @ coef)[..., 0])
+            linear = (X @ coef)[..., 0]
+            score, weight = family.derivatives(np, y, linear)
+            response = linear + score / weight
             weighted = X.swapaxes(1, 2) * (weight * block.weights_of())[:, None]
             coef = np.linalg.solve(weighted @ X, weighted @ response[..., None])
         return extend.LinearFits(coef.T, np.full((1, block.size), X.shape[2]), family)

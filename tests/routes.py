@@ -27,6 +27,7 @@ from mcassess._search.bound import on_factors, stage
 from mcassess._search.bound.tree import Tree
 from mcassess._search.enumeration.descent import Descent
 from mcassess._search.enumeration.driver import Enumeration
+from mcassess._search.likelihood import exact as by_deviance
 from mcassess._search.objective import Objective
 from mcassess._search.stepwise import walkers
 from mcassess._simulation.data_sets import DataSets
@@ -71,6 +72,12 @@ SEARCHES = {
 ROUTES = SEARCHES | {
     "metrics from shared sums": Route([(resamples, "_by_one_metric", None)], (resamples, "_from_sums")),
     "metrics one by one": Route([], (resamples, "_by_one_metric"), None),
+    "deviances by bounds": Route(
+        [(by_deviance, "_lists_all", _always(False))], (by_deviance._Tree, "search")
+    ),
+    "deviances of every subset": Route(
+        [(by_deviance, "_lists_all", _always(True))], (by_deviance, "offer_every_subset")
+    ),
     "few terms": Route([], (few_terms, "winners")),
     "pruning": Route([_NOT_FEW], (exact, "_by_pruning")),
     "draws done again": Route([], (fusion, "_patched"), None),

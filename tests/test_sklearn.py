@@ -7,15 +7,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import mcassess as mca
-from mcassess.sklearn import SubsetRegressor
+from mcassess.sklearn import SubsetClassifier, SubsetRegressor
 
 from . import plain
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("search", ["best", "forward"])
-def test_scikit_learns_checks(search):
-    check_estimator(SubsetRegressor(search))
+@pytest.mark.parametrize("kind", [SubsetRegressor, SubsetClassifier])
+def test_scikit_learns_checks(kind, search):
+    check_estimator(kind(search))
 
 
 def test_as_a_regressor_and_as_a_selector():

@@ -169,7 +169,7 @@ def test_with_few_rows_the_curve_is_the_corrected_line():
     assert np.polyfit(curve.predicted, curve.corrected, 1)[0] == pytest.approx(
         found.to_frame().corrected.calibration_slope
     )
-    own, refits = found._diagnostics.instability()
+    own, refits = found._diagnostics.shown_predictions(), found._diagnostics.refits_predictions()
     assert refits.shape == (25, 50) and np.corrcoef(own, refits.mean(1))[0, 1] > 0.99
 
 

@@ -5,6 +5,7 @@ args <- commandArgs(TRUE)
 n <- as.integer(args[3]); p <- as.integer(args[4]); count <- as.integer(args[5]); draws <- as.integer(args[6])
 sets <- array(readBin(args[2], "double", n * (p + 1) * count), c(n, p + 1, count))
 names <- paste0("x", seq_len(p))
+form <- reformulate(names, "y")
 select <- function(X, y, penalty) lmSubsets::lmSelect_fit(cbind(one = 1, X), y, include = 1, penalty = penalty)
 selected <- function(found) unlist(found$subset[1, -1])
 
@@ -25,8 +26,17 @@ job <- switch(args[1],
                 function(found) colSums(abs(as.matrix(found$beta)))),
   glmnet_default = list(function(X, y) glmnet::glmnet(X, y, lambda = 0.001^(0:49 / 49)),
                         function(found) colSums(abs(as.matrix(found$beta)))),
+  lrm = list(function(X, y) rms::validate(rms::lrm(form, data.frame(X, y), x = TRUE, y = TRUE), B = draws),
+             function(found) found["Dxy", "index.corrected"] / 2 + 0.5),
+  step = list(function(X, y) step(do.call(glm, list(form, binomial, data.frame(X, y))), trace = 0),
+              function(found) names %in% names(coef(found))),
+  BranchGLM = list(function(X, y) BranchGLM::VariableSelection(form, data.frame(X, y), "binomial", "logit",
+                     type = "switch branch and bound", metric = "AIC", showprogress = FALSE),
+                   function(found) drop(coef(found))[-1] != 0),
+  logistic_glmnet = list(function(X, y) glmnet::glmnet(X, y, "binomial", lambda = 0.1 * 0.001^(0:49 / 49), thresh = 1e-14),
+                         function(found) colSums(abs(as.matrix(found$beta)))),
   rms = list(function(X, y) {
-               full <- rms::ols(reformulate(names, "y"), data.frame(X, y), x = TRUE, y = TRUE)
+               full <- rms::ols(form, data.frame(X, y), x = TRUE, y = TRUE)
                capture.output(found <- rms::validate(full, B = draws, bw = TRUE, rule = "aic", type = "individual"))
                found
              },

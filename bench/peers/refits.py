@@ -89,3 +89,67 @@ def oob_best_subset(X, y, n_resamples, seed=0):
     U = np.column_stack([np.ones(len(y)), X - X.mean(0), y - y.mean()])
     with threadpool_limits(1, "blas"):
         return _best_subset(U, n_resamples, seed)
+
+
+@numba.njit(fastmath=True, inline="always")
+def _area(eta, y, order, counts):
+    """The c statistic, for predictions without ties."""
+    below = pairs = events = 0.0
+    for row in order:
+        pairs += counts[row] * y[row] * below
+        below += counts[row] * (1 - y[row])
+        events += counts[row] * y[row]
+    return pairs / (events * below)
+
+
+@numba.njit(fastmath=True, parallel=True)
+def _logistic(A, y, start, n_resamples, seed):
+    n, q = A.shape
+    optimism, ones = np.empty((n_resamples, 3)), np.ones(n)
+    for part in numba.prange(PARTS):
+        np.random.seed(seed + part)
+        counts, G, step = np.empty(n), np.empty((q, q + 1)), np.empty(q)
+        for resample in range(part, n_resamples, PARTS):
+            _draw(counts)
+            drawn = np.flatnonzero(counts)
+            rows, events, weights, b = A[drawn], y[drawn], counts[drawn], start.copy()
+            for _ in range(25):
+                mean = 1 / (1 + np.exp(-(rows @ b)))
+                scaled = rows * np.sqrt(weights * mean * (1 - mean)).reshape(-1, 1)
+                gradient = (weights * (events - mean)) @ rows
+                G[:, :q], G[:, q] = scaled.T @ scaled, gradient
+                _solve(G, step, q)
+                b += step
+                if step @ gradient < 1e-10:
+                    break
+            eta = A @ b
+            squares, order = (y - 1 / (1 + np.exp(-eta))) ** 2, np.argsort(eta)
+            level, slope = 0.0, 1.0
+            for _ in range(25):
+                g0 = g1 = h00 = h01 = h11 = 0.0
+                for row in range(n):
+                    risk = 1 / (1 + np.exp(-level - slope * eta[row]))
+                    w = risk * (1 - risk)
+                    g0, g1 = g0 + y[row] - risk, g1 + (y[row] - risk) * eta[row]
+                    h00, h01, h11 = h00 + w, h01 + w * eta[row], h11 + w * eta[row] ** 2
+                determinant = h00 * h11 - h01 * h01
+                d0, d1 = (h11 * g0 - h01 * g1) / determinant, (h00 * g1 - h01 * g0) / determinant
+                level, slope = level + d0, slope + d1
+                if d0 * g0 + d1 * g1 < 1e-10:
+                    break
+                if abs(slope - 1) > 2:  # overshot: from 0 the steps are monotone
+                    level = slope = 0.0
+            optimism[resample, 0] = _area(eta, y, order, ones) - _area(eta, y, order, counts)
+            optimism[resample, 1] = (squares.sum() - squares @ counts) / n
+            optimism[resample, 2] = slope - 1
+    return optimism
+
+
+def logistic_optimism(X, y, n_resamples, seed=0):
+    """Each resample's AUC, Brier score and calibration slope on all rows, less those on the resample."""
+    A, b = np.column_stack([np.ones(len(y)), X - X.mean(0)]), np.zeros(X.shape[1] + 1)
+    for _ in range(12):
+        mean = 1 / (1 + np.exp(-A @ b))
+        b += np.linalg.solve(A.T * (mean * (1 - mean)) @ A, (y - mean) @ A)
+    with threadpool_limits(1, "blas"):
+        return _logistic(A, np.asarray(y, float), b, n_resamples, seed)

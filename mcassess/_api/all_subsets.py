@@ -11,6 +11,7 @@ from .._search.enumeration.scorers import scorers_for
 from .._search.exhaustive import Exhaustive
 from .._search.space import Space
 from .scoring import Scoring, checked_test, searched_design
+from .subsets_by_deviance import subsets_by_deviance
 from .winners import Winners
 
 
@@ -29,11 +30,15 @@ def all_subsets(
     max_size: int | None = None,
     groups: Any = None,
     sigma2: float | None = None,
+    family: Any = "gaussian",
+    offset: Any = None,
     intercept: bool = True,
     weights: Any = None,
     seed: int | None = None,
 ) -> Subsets:
-    """Score every subset of the terms by least squares. Other options are as for `assess`.
+    """Score every subset of the terms. Other options are as for `assess`.
+
+    In families other than the Gaussian, "deviance" takes the place of "rss", and "test_loss" of "test_mse".
 
     Args:
         test: (X_test, y_test) or (X_test, y_test, weights); a frame that holds them; or new responses
@@ -58,12 +63,16 @@ def all_subsets(
         groups=groups,
         folds=[folds],
         sigma2=sigma2,
+        family=family,
+        offset=offset,
     )
     sample = design.sample
     space = Space.of(sample.terms, include, exclude, max_size)
-    scoring = Scoring.of(scores, by, has_test=test is not None)
+    scoring = Scoring.of(scores, by, test is not None, sample)
     if n_best is not None:
         n_best = checks.whole_number("n_best", n_best)
+    if not sample.is_gaussian:
+        return subsets_by_deviance(design, space, scoring, n_best, folds, test, seed)
     split = scoring.folds(design, folds)
     search = Exhaustive(space, scoring.measured, scoring.by, n_best, n_rows=sample.n, n_folds=split.count)
     block = design.block(root_key(seed))
@@ -83,6 +92,7 @@ def all_subsets(
         seed=seed,
         n_dropped=design.n_dropped,
         missing=design.missing,
+        response_note=design.response_note,
         _terms=space.terms,
         _codes=found.codes,
         _rank=found.rank,

@@ -36,6 +36,7 @@ def assess(
     sigma2: float | None = None,
     loss: Any = None,
     family: Any = "gaussian",
+    offset: Any = None,
     level: float = 0.95,
     intercept: bool = True,
     weights: Any = None,
@@ -44,14 +45,14 @@ def assess(
     """Estimate how well a procedure will predict. Whatever it selects or tunes, it does again in each refit.
 
     Args:
-        X, y, data, procedure, intercept, weights: As for `fit`.
+        X, y, data, procedure, family, offset, intercept, weights: As for `fit`.
         methods: Any of train, cp, gcv, covariance, loocv, kfold, nested_cv, oob, loo_boot,
             boot_optimism, boot632 and boot632plus. By default those that suit the procedure and
             data, less nested_cv and less a loocv that needs more than `n_resamples` refits. For an
             `Estimator`, or splits that are not a partition, only train and kfold.
-        metrics: Instead of `loss`, any of mse, rmse, mae, r2, calibration_slope and calibration_intercept,
-            or your own `mcassess.extend.Metric`. All come from one pass of refits. A method gives those
-            that it is defined for.
+        metrics: Instead of `loss`, any of mse, rmse, mae, r2, calibration_slope and calibration_intercept;
+            deviance; for "binomial", auc, brier and log_loss; or your own `mcassess.extend.Metric`. All
+            come from one pass of refits. A method gives those that it is defined for.
         test: Other rows, as a frame, (X, y) or (X, y, weights). It adds the method holdout.
         n_resamples: For the bootstrap methods, the parametric bootstrap and nested_cv's outer folds.
         folds: A count, a label for each row or their column's name, `Rolling`, a scikit-learn splitter, a
@@ -61,9 +62,8 @@ def assess(
             `mcassess.extend.Resampling`.
         groups: Labels, or a column name: the unit of every resample and fold.
         sigma2: The noise variance. By default the full model's estimate.
-        loss: "squared", "absolute", or a JAX function of (y, prediction). By default the family's
-            deviance, which for "gaussian" is squared error.
-        family: "gaussian", or your own `mcassess.extend.Family` for a procedure that fits it.
+        loss: "squared", "absolute", or a JAX function of (y, prediction). By default squared error;
+            log_loss for "binomial", and deviance for "poisson".
         level: Of nested_cv's interval.
         seed: By default one is drawn, and recorded in the result.
     """
@@ -81,6 +81,7 @@ def assess(
         groups=groups,
         sigma2=sigma2,
         family=family,
+        offset=offset,
     )
     design, fitter, name = prepared
     options = prepared.method_options(
@@ -116,9 +117,11 @@ def assess(
         n_rank_deficient=findings.mishaps.lost_rank_in_resamples,
         n_rank_deficient_folds=findings.mishaps.lost_rank_in_folds,
         n_failed=findings.mishaps.failed,
+        n_separated=findings.mishaps.separated,
+        response_note=design.response_note,
         first_error=first_error([fitter.failures]),
         _estimates=estimates,
-        _held_out=HeldOutPredictions.of(findings, design.given, fitter.traits.steps),
+        _held_out=HeldOutPredictions.of(findings, design, fitter.traits.steps),
         _metrics=[None] if metrics is None else [metric.name for metric in options.metrics],
         _higher_is_better=[metric.name for metric in options.metrics if metric.higher_is_better],
         _resample=functools.partial(

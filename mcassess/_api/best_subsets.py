@@ -6,6 +6,8 @@ from .._basics import checks
 from .._engine.limits import NO_DEADLINE, Deadline, in_words, require_memory
 from .._engine.random import choose_seed, root_key
 from .._engine.target import job
+from .._families.catalogue import checked_family
+from .._families.gaussian import Gaussian
 from .._input.design import Design
 from .._input.stack import Stack
 from .._results.subsets import Subsets
@@ -13,6 +15,7 @@ from .._search import data_sets, exact
 from .._search.enumeration.scorers import Scorers, scorers_for
 from .._search.space import Space
 from .scoring import Scoring, checked_test, searched_design
+from .subsets_by_deviance import subsets_by_deviance
 from .winners import Winners
 
 _BYTES_AN_ENTRY = 200
@@ -33,11 +36,13 @@ def best_subsets(
     folds: Any = 10,
     groups: Any = None,
     sigma2: float | None = None,
+    family: Any = "gaussian",
+    offset: Any = None,
     intercept: bool = True,
     weights: Any = None,
     seed: int | None = None,
 ) -> Subsets:
-    """The `n_best` subsets of each size by RSS, exactly, by branch and bound.
+    """The `n_best` subsets of each size by RSS or deviance, exactly, by branch and bound.
 
     Args:
         X, y: As for `fit`; or a stack of R data sets, (R, n, p) and (R, n).
@@ -54,13 +59,28 @@ def best_subsets(
     is_stack = Stack.recognises(X)
     source: Stack | Design
     if is_stack:
+        if offset is not None or not isinstance(checked_family(family), Gaussian):
+            raise ValueError("A stack is for least squares without an offset. Give one data set at a time.")
         source = Stack.of(X, y, intercept, weights, sigma2)
     else:
-        source = searched_design(X, y, include, exclude, data=data, groups=groups, folds=[folds], **fitting)
+        source = searched_design(
+            X,
+            y,
+            include,
+            exclude,
+            data=data,
+            groups=groups,
+            folds=[folds],
+            family=family,
+            offset=offset,
+            **fitting,
+        )
     sample = source.sample
     space = Space.of(sample.terms, include, exclude, max_size)
-    scoring = Scoring.of(scores, by=None, has_test=test is not None)
+    scoring = Scoring.of(scores, None, test is not None, sample)
     seed = choose_seed(seed)
+    if isinstance(source, Design) and not sample.is_gaussian:
+        return subsets_by_deviance(source, space, scoring, n_best, folds, test, seed, deadline)
     scorers = _held_out_scorers(source, space, scoring, test, folds, seed)
     count = data_sets.count(source)
     kept = count * min(space.count(), n_best * (space.max_size + 1))
@@ -83,6 +103,7 @@ def best_subsets(
         n_dropped=source.n_dropped,
         missing=source.missing,
         n_datasets=count if is_stack else None,
+        response_note=source.response_note if isinstance(source, Design) else None,
         _terms=space.terms,
         _codes=found.codes,
         _rank=found.rank,

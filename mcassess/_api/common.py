@@ -9,15 +9,15 @@ import numpy as np
 from .._engine.limits import COMPILED_SPEEDUP, require_memory, require_time
 from .._engine.random import root_key
 from .._engine.target import job
+from .._families.gaussian import GAUSSIAN
 from .._input.design import Design
 from .._input.prepare import Coding, prepare
 from .._methods import catalogue
 from .._methods.evaluation import Evaluation
 from .._methods.options import MethodOptions
 from .._procedures.base import Fitter, Procedure
-from .._procedures.checked import bound, checked_procedure
+from .._procedures.checked import bound, checked_procedure, usual_procedure
 from .._procedures.estimator.procedure import Estimator
-from .._procedures.ols.procedure import OLS
 from .._schemes.arguments import in_order_of
 
 
@@ -33,7 +33,11 @@ class Prepared(NamedTuple):
         cls, X: Any, y: Any, procedure: Any, folds: Any = None, numbers: bool = False, **options: Any
     ) -> Self:
         """`folds` are the call's own. With `numbers`, even an estimator's columns are coded too."""
-        procedure = OLS() if procedure is None else checked_procedure(procedure)
+        procedure = (
+            usual_procedure(options.get("family", GAUSSIAN))
+            if procedure is None
+            else checked_procedure(procedure)
+        )
         every_folds = [folds, getattr(procedure, "folds", None)]
         return cls.among(every_folds, X, y, procedure, numbers, **options)
 

@@ -18,6 +18,7 @@ from .._methods.cross_validation import repeated_folds
 from .._methods.options import USUAL_FOLDS, MethodOptions
 from .._methods.outcome import Findings
 from .._procedures.base import Procedure
+from .._procedures.checked import usual_procedure
 from .._procedures.estimator.procedure import Estimator
 from .._procedures.failures import first_error
 from .._results.comparison import Comparison
@@ -41,6 +42,7 @@ def compare(
     groups: Any = None,
     sigma2: float | None = None,
     family: Any = "gaussian",
+    offset: Any = None,
     level: float = 0.95,
     intercept: bool = True,
     weights: Any = None,
@@ -54,12 +56,12 @@ def compare(
     Args:
         procedures: {name: procedure}, or a list.
         metric: A name or an `extend.Metric`, as in `assess`'s `metrics`; or a JAX function, as its `loss`.
-            By default, mse.
+            By default, mse; log_loss for "binomial", and deviance for "poisson".
         baseline: A procedure's name. By default, the first.
         repeats: Rounds of random folds. Folds that are given run once.
     """
     seed = choose_seed(seed)
-    named = named_procedures(procedures)
+    named = named_procedures(usual_procedure(family) if procedures is None else procedures)
     if len(named) < 2:
         raise ValueError(
             f"procedures holds only {', '.join(named)}. Give two or more, as {{name: procedure}}."
@@ -71,6 +73,7 @@ def compare(
         "groups": groups,
         "sigma2": sigma2,
         "family": family,
+        "offset": offset,
     }
     entrants = _on_the_same_rows(X, y, named, folds, data=data, **fitting)
     first = next(iter(entrants.values()))
@@ -106,6 +109,8 @@ def compare(
         n_dropped=design.n_dropped,
         missing=design.missing,
         n_failed=n_failed,
+        n_separated=sum(one.mishaps.separated for one in findings),
+        response_note=design.response_note,
         first_error=error,
         _frame=_table(scores, index, baseline, is_random, options.confidence),
         _higher_is_better=scored_by.higher_is_better,

@@ -4,16 +4,15 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from .._basics.caching import cached_property
 from .._basics.means import mean_and_error
 from .._blocks.fits import Fits
 from .._engine.fork import survives_fork
 from .._engine.target import RunsOn, job
-from .._methods import calibration
-from .._methods.calibration import Refitted, Smoother, rows_to_show
+from .._methods import curves
 from .._methods.cross_validation import ALWAYS_KEPT, repeated_folds
+from .._methods.curves import Curve, NetBenefit, Refitted, Sensitivity, Smoother, curve_of, rows_to_show
 from .._methods.evaluation import Evaluation
 from .._methods.holdout import test_predictions
 from .._methods.options import MethodOptions
@@ -34,7 +33,7 @@ class Diagnostics:
     seed: int
     method: str
     fits: Fits
-    fitted: np.ndarray
+    fitted: np.ndarray  # on the scale of the link, as is the next
     held_out: np.ndarray | None  # (rows, any) predictions by kfold, or of the test set
 
     @classmethod
@@ -65,15 +64,17 @@ class Diagnostics:
             return FitReporter(design, design.block(), fitter, name, self.seed).one(self.fits)
 
     @cached_property
-    def _smoother(self) -> Smoother:
-        return Smoother.of(self.fitted)
+    def _curves(self) -> dict[str, Curve]:
+        family = self.prepared.design.sample.family
+        found: dict[str, Curve] = {"calibration": Smoother.of(family, self.fitted)}
+        return found | {"roc": Sensitivity(), "decision": NetBenefit()} if family.has_classes else found
 
     @cached_property
     def _refitted(self) -> Refitted:
         with self.prepared.job(self.options):
             evaluation = self.prepared.evaluation((), self.options, self.seed)
             self.prepared.fitter.check_refits(evaluation.block)
-            return calibration.refitted(evaluation, self._smoother, rows_to_show(self.fitted))
+            return curves.refitted(evaluation, list(self._curves.values()), rows_to_show(self.fitted))
 
     @cached_property
     def _cross_validated(self) -> np.ndarray:
@@ -89,24 +90,40 @@ class Diagnostics:
         return _by_row(findings.outcomes["kfold"].predictions)
 
     @survives_fork
-    def calibration(self) -> pd.DataFrame:
+    def curve(self, kind: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Its grid, and its apparent and corrected values there."""
         design = self.prepared.design
-        smoother = self._smoother
-        apparent = smoother.curve(design.y, self.fitted[:, None], design.sample.weights)
+        if kind not in self._curves:
+            raise ValueError(f'The {kind} curve is for two classes. Give validate family="binomial".')
+        curve = self._curves[kind]
+        apparent = curve_of(curve, design.y, self.fitted[:, None], design.sample.weights)
         if self.method == "boot_optimism":
-            corrected = apparent + mean_and_error(self._refitted.curve_gaps)[0]
+            gaps = self._refitted.curve_gaps[list(self._curves).index(kind)]
+            corrected = apparent + mean_and_error(gaps)[0]
         elif self.method == "holdout":
             test = self.options.test
             assert test is not None
-            corrected = smoother.curve(test.y, self._cross_validated, test.weights)
+            corrected = curve_of(curve, test.y, self._cross_validated, test.weights)
         else:
-            corrected = smoother.curve(design.y, self._cross_validated, design.sample.weights)
-        return pd.DataFrame({"predicted": smoother.grid, "apparent": apparent, "corrected": corrected})
+            corrected = curve_of(curve, design.y, self._cross_validated, design.sample.weights)
+        return curve.grid, apparent, corrected
+
+    def shown_predictions(self) -> np.ndarray:
+        """Some rows' means by the model, ascending."""
+        return self.prepared.design.sample.family.mean(np, self.fitted[rows_to_show(self.fitted)])
 
     @survives_fork
-    def instability(self) -> tuple[np.ndarray, np.ndarray]:
-        """Some rows' predictions by the model, ascending; and (rows, refits) by its refits."""
-        return self.fitted[rows_to_show(self.fitted)], self._refitted.predictions
+    def refits_predictions(self) -> np.ndarray:
+        """(those rows, refits)."""
+        return self.prepared.design.sample.family.mean(np, self._refitted.predictions)
+
+    @property
+    def prevalence(self) -> float:
+        """Among the rows on which the corrected curves are drawn."""
+        design = self.prepared.design
+        test = self.options.test
+        y, weights = (design.y, design.sample.weights) if test is None else (test.y, test.weights)
+        return float(np.average(y, weights=weights))
 
 
 def _by_row(predictions: Any) -> np.ndarray:

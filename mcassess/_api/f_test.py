@@ -3,18 +3,28 @@
 import numpy as np
 
 from .._basics import checks, tolerances
+from .._engine.special import chi_squared_tail
 from .._linear.f_tests import FTests
-from .._results.fit import Fit, FTest
+from .._results.fit import Fit, FTest, RatioTest
+from .._results.likelihood_fit import LikelihoodFit
+
+_NOT_NESTED = "small is not nested in large. Give a model whose columns the larger one spans."
 
 
 def f_test(small: Fit, large: Fit) -> FTest:
-    """Test whether the larger of two nested least-squares fits is needed, as R's `anova`."""
+    """Test whether the larger of two nested fits is needed, as R's `anova`.
+
+    For families other than the Gaussian, it is the likelihood-ratio test.
+    """
     for name, model in (("small", small), ("large", large)):
-        if not (isinstance(model, Fit) and model._least_squares):
+        if not (isinstance(model, Fit) and model._unpenalised) or getattr(model, "_by_firth", False):
             given = model.procedure if isinstance(model, Fit) else checks.brief(model)
             raise ValueError(
-                f"{name} is {given}, not a least-squares fit. Give the result of fit() with OLS."
+                f"{name} is {given}, not a least-squares fit or one by maximum likelihood. Give the result "
+                "of fit() with OLS or GLM."
             )
+    if small.family != large.family:
+        raise ValueError(f"small is {small.family} and large is {large.family}. Fit both in one family.")
     _require_same_data(small, large)
     df = int(large.rank - small.rank), int(large.n - large.rank)
     if min(df) < 1:
@@ -22,11 +32,17 @@ def f_test(small: Fit, large: Fit) -> FTest:
             f"small has rank {small.rank} and large {large.rank}, on {large.n} rows. "
             "Each must be less than the next."
         )
-    _require_nested(small, large)
+    if isinstance(small, LikelihoodFit) and isinstance(large, LikelihoodFit):
+        _require_nested_likelihoods(small, large)
+    else:
+        _require_nested(small, large)
     if small._unit_se is None or large._unit_se is None:
         checks.warn(
-            "The F-test does not hold for a model that the same data selected: its p-value is too small."
+            "The test does not hold for a model that the same data selected: its p-value is too small."
         )
+    if isinstance(small, LikelihoodFit):
+        fall = max(small._least_deviance - large._least_deviance, 0.0)
+        return RatioTest(fall, df, float(chi_squared_tail(np, df[0], fall)))
     large_rss = min(large.rss, small.rss)  # whatever the rounding
     test = FTests.of_steps(large.n, *map(np.array, (small.rss, small.rank, large_rss, large.rank)))
     return FTest(float(test.statistic), df, float(test.pvalue))
@@ -49,4 +65,17 @@ def _require_nested(small: Fit, large: Fit) -> None:
     distance = large.weights @ (small.residuals - large.residuals) ** 2
     allowed = tolerances.NESTED_FITS * small.rss + tolerances.LEAST_MEASURABLE_RSS * (y @ y)
     if abs(small.rss - large.rss - distance) > allowed:
-        raise ValueError("small is not nested in large. Give a model whose columns the larger one spans.")
+        raise ValueError(_NOT_NESTED)
+
+
+def _require_nested_likelihoods(small: LikelihoodFit, large: LikelihoodFit) -> None:
+    """The larger model's residuals are orthogonal to all that it spans. Firth's are not."""
+    if large.n_separated:
+        is_nested = small._least_deviance >= large._least_deviance - tolerances.NESTED_FITS
+    else:
+        products = large.weights * large.residuals * (small._linear - large._linear)
+        is_nested = abs(products.sum()) <= tolerances.NESTED_FITS * (
+            abs(products).sum() + tolerances.NESTED_FITS
+        )
+    if not is_nested:
+        raise ValueError(_NOT_NESTED)

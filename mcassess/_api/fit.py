@@ -18,6 +18,8 @@ def fit(
     procedure: Any = None,
     *,
     data: Any = None,
+    family: Any = "gaussian",
+    offset: Any = None,
     intercept: bool = True,
     weights: Any = None,
     groups: Any = None,
@@ -29,8 +31,11 @@ def fit(
     Args:
         X, y: Arrays or frames; a frame and the name of its response; or a formula and a frame.
         data: The formula's frame, instead of `y`.
-        procedure: How the model is obtained: one of ours, or a scikit-learn regressor. By default, `OLS()`.
-        weights: Precision weights as in R's `lm`, or the name of their column.
+        procedure: How the model is obtained: one of ours, or a scikit-learn regressor. By default, `GLM()`.
+        family: "gaussian"; "binomial", for 0 and 1, booleans, or two labels of which the later is the event;
+            "poisson", for counts; or your own `mcassess.extend.Family`.
+        offset: A known part of each row's predictor, such as a log exposure; or its column's name.
+        weights: Weights as in R's `lm` and `glm`, or the name of their column.
         groups: Labels, or a column name: rows that inner cross-validation keeps together.
         sigma2: The noise variance for Cp. By default the full model's estimate.
         seed: For inner cross-validation.
@@ -44,6 +49,8 @@ def fit(
         weights=weights,
         groups=groups,
         sigma2=sigma2,
+        family=family,
+        offset=offset,
         may_hold_response=True,
     )
     return fit_prepared(prepared, choose_seed(seed))

@@ -38,6 +38,8 @@ def optimism(
     new_responses: Any = None,
     groups: Any = None,
     sigma2: float | None = None,
+    family: Any = "gaussian",
+    offset: Any = None,
     intercept: bool = True,
     weights: Any = None,
     seed: int | None = None,
@@ -47,7 +49,7 @@ def optimism(
 
     By default this is the expected optimism, the covariance penalty: 2 k s2/n for least squares,
     and from a parametric bootstrap for a procedure that selects. Takes the options of `assess`
-    but `methods`, `metrics`, `test` and `family`.
+    but `methods`, `metrics` and `test`.
 
     Args:
         truth: Instead, give this fit's own optimism, on `n_resamples` responses from a fixed-X truth.
@@ -65,6 +67,8 @@ def optimism(
         weights=weights,
         groups=groups,
         sigma2=sigma2,
+        family=family,
+        offset=offset,
     )
     design, fitter, _ = prepared
     method_options = prepared.method_options(**options)
@@ -111,14 +115,19 @@ def _responses(design: Design, truth: Any, new_responses: Any, count: int) -> Ne
         raise ValueError("truth and new_responses are both given. Give one of them.")
     if not isinstance(truth, Truth):
         raise ValueError(f"truth={checks.brief(truth)} is not allowed: give an mca.Truth.")
-    mean = truth.fixed_mean()
+    mean = truth._fixed_predictor()
     if len(mean) != design.given.count:
         raise ValueError(
             f"truth has {truth.n} rows, but the data have {design.given.count}. Build it on the same X."
         )
     present = truth._present()
     require_aligned("truth", present.index, design.given.index)
+    if present.family.name != design.sample.family.name:
+        raise ValueError(f"truth has family={present.family.name!r}. Give that family to optimism too.")
     used = design.given.used
+    mean = mean[used]
+    if design.offset is not None and not design.sample.has_offset:
+        mean = mean - design.offset
     return DrawnResponses(
-        count, present.family, Constant(mean[None, used, None]), Constant(present.sigma[used, None])
+        count, present.family, Constant(mean[None, :, None]), Constant(present.sigma[used, None])
     )

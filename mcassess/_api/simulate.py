@@ -32,7 +32,8 @@ def simulate(
     """Draw data sets from a truth, and measure procedures and methods against it.
 
     Args:
-        procedures: One, or {name: procedure}. All see the same data sets. By default, `OLS()`.
+        procedures: One, or {name: procedure}. All see the same data sets. By default, `OLS()`, or
+            `GLM()` if the truth has another family.
         methods: Those of `assess` to run inside every replicate.
         metrics: Those of `assess`, instead of `loss`. The frames then gain the column `metric`.
         n_validation: Rows of the validation set for `select="validation"`. By default, n.

@@ -12,7 +12,7 @@ from .._engine.random import choose_seed
 from .._engine.target import job
 from .._methods.stability import refits_in_resamples
 from .._procedures.base import Procedure
-from .._procedures.ols.procedure import OLS
+from .._procedures.checked import usual_procedure
 from .._procedures.subsets.stepwise import Backward
 from .._results.estimates import warn_of_failures
 from .._results.inference import FitReporter
@@ -35,6 +35,8 @@ def stability(
     fraction: float | None = None,
     groups: Any = None,
     sigma2: float | None = None,
+    family: Any = "gaussian",
+    offset: Any = None,
     intercept: bool = True,
     weights: Any = None,
     seed: int | None = None,
@@ -48,7 +50,16 @@ def stability(
     seed = choose_seed(seed)
     procedure = Backward("aic") if procedure is None else procedure
     prepared = Prepared.of(
-        X, y, procedure, data=data, intercept=intercept, weights=weights, groups=groups, sigma2=sigma2
+        X,
+        y,
+        procedure,
+        data=data,
+        intercept=intercept,
+        weights=weights,
+        groups=groups,
+        sigma2=sigma2,
+        family=family,
+        offset=offset,
     )
     design, fitter, name = prepared
     sample = design.sample
@@ -77,13 +88,15 @@ def stability(
     warn_of_failures(int(failed.sum()))
     return Stability(
         coefs=pd.DataFrame(refits.coefs, columns=selected.coef.index),
-        full=fit_prepared(Prepared.of_design(design, OLS()), seed, evaluation.block),
+        full=fit_prepared(Prepared.of_design(design, usual_procedure(family)), seed, evaluation.block),
         selected=selected,
         seed=seed,
         n_dropped=design.n_dropped,
         missing=design.missing,
         n_failed=int(failed.sum()),
-        n_rank_deficient=refits.lost_rank,
+        n_rank_deficient=refits.troubles.lost_rank,
+        n_separated=refits.troubles.separated + selected.n_separated,
+        response_note=design.response_note,
         _terms=sample.terms,
         _codes=codes[~failed],
     )

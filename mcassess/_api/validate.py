@@ -52,6 +52,7 @@ def validate(
     sigma2: float | None = None,
     loss: Any = None,
     family: Any = "gaussian",
+    offset: Any = None,
     level: float = 0.95,
     intercept: bool = True,
     weights: Any = None,
@@ -63,8 +64,9 @@ def validate(
         method: One of `assess`'s. By default holdout if there is a `test`; kfold if `folds` or `repeats` is
             given; boot_optimism for a regression with ten rows or more for each candidate column; and
             otherwise kfold, since the optimism bootstrap is too kind to flexible models.
-        metrics: By default mse, rmse, mae, r2, calibration_slope and calibration_intercept; or as many of
-            those as the method is defined for.
+        metrics: By default mse, rmse, mae, r2, calibration_slope and calibration_intercept; for "binomial",
+            auc, brier, log_loss and both of calibration; for "poisson", deviance, rmse, mae and both of
+            calibration. Any that the method is not defined for is left out.
         n_outer: Repeat the whole validation in so many bootstrap resamples, for a percentile interval.
         repeats: Rounds of random folds. By default, 10 for kfold.
         level: Of the interval.
@@ -83,13 +85,15 @@ def validate(
         groups=groups,
         sigma2=sigma2,
         family=family,
+        offset=offset,
     )
     prepared.require_one_model("validate")
     design, fitter, name = prepared
     names_folds = repeats is not None or not (isinstance(folds, int) and folds == USUAL_FOLDS)
     choice = _chosen(method, fitter, test is not None, names_folds, resamples is not None)
     if metrics is None and loss is None:
-        metrics = list(filter(catalogue.METHODS[choice.method].suits, usual_metrics(design.sample.family)))
+        suits = catalogue.METHODS[choice.method].suits
+        metrics = [metric.name for metric in usual_metrics(design.sample.family) if suits(metric)] or None
     options = prepared.method_options(
         metrics,
         test,
@@ -125,7 +129,9 @@ def validate(
         if n_outer:
             in_resamples, mishaps = outer.in_outer_resamples(evaluation, n_outer)
             outer_values = cast(np.ndarray, in_resamples.draws)[:, 0, 0].T
-            findings = findings._replace(mishaps=findings.mishaps + Mishaps(mishaps.failed))
+            findings = findings._replace(
+                mishaps=findings.mishaps + Mishaps(mishaps.failed, separated=mishaps.separated)
+            )
         estimates = estimates_of(findings, evaluation, design, seed)
         diagnostics = Diagnostics.of(prepared, evaluation, outcome, seed)
 
@@ -142,11 +148,14 @@ def validate(
         n_dropped=design.n_dropped,
         missing=design.missing,
         n_failed=findings.mishaps.failed,
+        n_separated=findings.mishaps.separated,
+        response_note=design.response_note,
         first_error=first_error([fitter.failures]),
         _apparent=pd.Series(apparent, index),
         _estimates=estimates,
         _n_resamples=options.resamples.number,
-        _held_out=HeldOutPredictions.of(findings, design.given, None),
+        _has_classes=design.sample.family.has_classes,
+        _held_out=HeldOutPredictions.of(findings, design, None),
         _diagnostics=diagnostics,
     )
 

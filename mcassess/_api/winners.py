@@ -8,6 +8,7 @@ import numpy as np
 
 from .._input.design import Design
 from .._input.stack import Stack
+from .._procedures.glm.procedure import Likelihood
 from .._procedures.ols.procedure import FixedTerms
 from .._procedures.subsets.best_subset import BestSubset
 from .._results.fit import Fit
@@ -36,7 +37,7 @@ class Winners:
         """It is reported as a selected model, without standard errors."""
         design = self._design(dataset)
         block = design.block()
-        fitter = FixedTerms(design.sample, terms)
+        fitter = (FixedTerms if design.sample.is_gaussian else Likelihood)(design.sample, terms)
         fits = replace(fitter.solve(block), selected=terms[None, None])
         return FitReporter(design, block, fitter, "Best subset").one(fits)
 

@@ -61,6 +61,28 @@ LASSO_GAP_OF_SCALE = 1e-11
 # Added to a diagonal, relatively, so that dependent columns can be solved for in judging a grid's end.
 REGULARISER = 1e-12
 
+# --- Maximum likelihood ---
+
+# Newton's method squares its error, so after a step that moves no predictor by more than this, ten digits
+# hold.
+LAST_NEWTON_STEP = 1e-5
+# Firth's scoring only multiplies its error by a fraction, so its last step must be as small as the error.
+LAST_SCORING_STEP = 1e-10
+# A step shows separation if it moves no row the wrong way by more than this share of its largest move.
+SEPARATING_STEP = 1e-9
+# Towards no maximum, steps end once they gain so little deviance for each unit of the mean weight.
+NEGLIGIBLE_DEVIANCE = 1e-13
+# Added to a singular curvature, relatively, so that a step can be solved for. It moves no solution.
+DAMPING = 1e-15
+PENALISED_DAMPING = 1e-11
+# A row whose weight has fallen below this is fitted perfectly, and bounds nothing.
+FITTED_PERFECTLY = 1e-9
+# A bound on a change of deviance is widened by this share and this much, for the rounding of an inverse.
+DEVIANCE_BOUND_SHARE = 1e-3
+DEVIANCE_BOUND_MARGIN = 1e-6
+# Linear predictors this close are tied: ten times the error of a fit.
+TIED_PREDICTORS = 1e-9
+
 # --- The calibration curve ---
 
 # Knots this close, in standard deviations of the predictions, fall on one tied value.

@@ -15,7 +15,7 @@ from .._engine.random import for_draws
 from .._engine.run import gather
 from .._engine.tracing import array_module, at_hand, constant, is_tracing
 from .._families.base import Family
-from .._families.gaussian import GAUSSIAN
+from .._families.gaussian import GAUSSIAN, Gaussian
 from .sorted_rows import Unions
 from .terms import Terms
 
@@ -39,6 +39,11 @@ class Sample:
     sigma2: float | None = None
     column_units: np.ndarray | None = None
     family: Family = GAUSSIAN
+    has_offset: bool = False
+
+    @property
+    def is_gaussian(self) -> bool:
+        return isinstance(self.family, Gaussian)
 
     @property
     def n(self) -> int:
@@ -89,6 +94,7 @@ class Rows(Remembering):
     given_raw: Array = None
     given_centred: Array = None  # alone only where the origin is 0, or where nothing reads `raw`
     table: Any = None  # one design's columns as the user gave them, for a procedure that takes those
+    offset: Array = None  # (1, n, 1), added to the linear predictor
 
     @property
     def are_fixed(self) -> bool:
@@ -119,9 +125,14 @@ class Rows(Remembering):
         gather(fill, list(chunks(n, G * p // 4)))
         return Constant(centred)
 
-    def like(self, X: np.ndarray, table: Any = None) -> "Rows":
+    def like(self, X: np.ndarray, table: Any = None, offset: np.ndarray | None = None) -> "Rows":
         """Other (t, p) rows, for the same coefficients."""
-        return Rows(self.origin, Constant(X[None]), table=table)
+        return Rows(self.origin, Constant(X[None]), table=table, offset=as_column(offset))
+
+
+def as_column(values: np.ndarray | None) -> Constant | None:
+    """(n,) as (1, n, 1)."""
+    return None if values is None else Constant(values[None, :, None])
 
 
 def with_ones(xp: Module, X: Array) -> CentredRows:
@@ -173,14 +184,20 @@ class Block(Remembering):
 
     @classmethod
     def of_data(
-        cls, sample: Sample, X: np.ndarray, y: np.ndarray, keys: np.ndarray | None = None, table: Any = None
+        cls,
+        sample: Sample,
+        X: np.ndarray,
+        y: np.ndarray,
+        keys: np.ndarray | None = None,
+        table: Any = None,
+        offset: np.ndarray | None = None,
     ) -> Self:
         """From (G, n, p) columns and (G, n) responses."""
         sums = np.column_stack([sample.weights @ X, y @ sample.weights])
         origin = sums / sample.total_weight if sample.intercept else np.zeros(sums.shape)
         if keys is None:
             keys = np.zeros((len(y), 1), np.uint64)
-        rows = Rows(origin[:, :-1], Constant(X), table=table)
+        rows = Rows(origin[:, :-1], Constant(X), table=table, offset=as_column(offset))
         return cls(sample, rows, Constant(y[..., None]), origin[:, -1], keys, np.ones(len(y), bool))
 
     @property

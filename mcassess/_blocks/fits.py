@@ -7,6 +7,8 @@ from typing import Any, Self
 
 from .._basics.shapes import Predictions
 from .._engine.target import RunsOn, Workload
+from .._families.base import Family, link_of
+from .._families.gaussian import Gaussian
 from .block import Rows, Sample
 
 
@@ -19,6 +21,11 @@ class Fits(ABC):
 
         The rows have the block's G designs, or else one that all its problems share: then G is 1 and C is N.
         """
+
+    def linear_predictor(self, rows: Rows, family: Family) -> Predictions:
+        """The same on the scale of the link, on which all scoring is done."""
+        predicted = self.predict(rows)
+        return predicted if isinstance(family, Gaussian) else link_of(predicted, family=family)
 
     def on_host(self) -> Self:
         """The same with nothing on a device, to be kept in a result."""

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from .._basics import checks
+from .._families.catalogue import FAMILIES
 from . import session
 from .files import table
 from .files.columns import Use
@@ -20,6 +22,7 @@ class Roles(NamedTuple):
     target: str | None
     groups: str | None
     weights: str | None
+    offset: str | None
 
     @property
     def columns(self) -> list[str]:
@@ -71,6 +74,8 @@ class Data:
     def _training_names(self, test: Table) -> dict[str, str]:
         """By a test file's own names, which may be in another case. It need not have the weights."""
         wanted = list(self.modelled)
+        if self.roles.offset is not None and self.roles.offset not in wanted:
+            wanted.append(self.roles.offset)
         weights = self.roles.weights
         if weights is not None and weights not in wanted and table.fitting(weights, test.names):
             wanted.append(weights)
@@ -104,6 +109,8 @@ class DataOptions:
     factor: list[str]
     groups: str | None
     weights: str | None
+    offset: str | None
+    family: str
     reading: FileOptions
 
     def read(self, path: Path) -> Data:
@@ -112,10 +119,12 @@ class DataOptions:
         found = table.read(path, self.reading)
         roles = self._roles(found)
         kept = self._kept(found, roles)
+        has_classes = FAMILIES[checks.one_of("--family", self.family, FAMILIES)].has_classes
+        response = Use.ANYTHING if has_classes else Use.NUMBERS
         if self.formula is None:
-            model = _model_of_target(kept, roles)
+            model = _model_of_target(kept, roles, response)
         else:
-            model = _model_of_formula(self.formula, kept, roles)
+            model = _model_of_formula(self.formula, kept, roles, response)
 
         frame = _announced(found.select(self._uses(found, model, roles)))
         for name in model.removed:  # which the formula must find, though it never reads them
@@ -141,6 +150,7 @@ class DataOptions:
             target=column("--target", self.target),
             groups=column("--groups", self.groups),
             weights=column("--weights", self.weights),
+            offset=column("--offset", self.offset),
         )
 
     def _kept(self, found: Table, roles: Roles) -> list[str]:
@@ -152,12 +162,13 @@ class DataOptions:
         return [name for name in found.names if name not in dropped]
 
     def _uses(self, found: Table, model: _ColumnUses, roles: Roles) -> dict[str, Use]:
-        """The model's, with those of --groups, --weights and --factor."""
+        """The model's, with those of --groups, --weights, --offset and --factor."""
         uses = dict(model.uses)
         if roles.groups is not None:
             uses[roles.groups] = Use.ANYTHING if roles.groups in uses else Use.FACTOR
-        if roles.weights is not None:
-            uses[roles.weights] = Use.NUMBERS
+        for name in (roles.weights, roles.offset):
+            if name is not None:
+                uses[name] = Use.NUMBERS
         for given in split_names(self.factor, found.names):
             name = found.name("--factor", given)
             _require_predictor(name, uses)
@@ -165,20 +176,20 @@ class DataOptions:
         return uses
 
 
-def _model_of_target(names: Sequence[str], roles: Roles) -> _ColumnUses:
+def _model_of_target(names: Sequence[str], roles: Roles, response: Use) -> _ColumnUses:
     uses = {name: Use.PREDICTOR for name in names if name not in roles.columns}
     assert roles.target is not None
-    uses[roles.target] = Use.NUMBERS
+    uses[roles.target] = response
     return _ColumnUses(uses, removed=[], computed=set())
 
 
-def _model_of_formula(text: str, names: Sequence[str], roles: Roles) -> _ColumnUses:
+def _model_of_formula(text: str, names: Sequence[str], roles: Roles, response: Use) -> _ColumnUses:
     from .._input.formula.parsing import parse  # here, since formulaic is slow to import
 
     formula = parse(text, names, reserved=roles.columns)
     uses = dict.fromkeys(formula.columns, Use.PREDICTOR) | dict.fromkeys(formula.declared, Use.ANYTHING)
     if formula.response.code is None:
-        uses[formula.response.name] = Use.NUMBERS
+        uses[formula.response.name] = response
     removed = [name for name in names if name in formula.removed]
     return _ColumnUses(uses, removed, formula.computed)
 
@@ -199,7 +210,7 @@ def _require_predictor(name: str, uses: dict[str, Use]) -> None:
         )
     if uses[name] is Use.NUMBERS:
         raise ValueError(
-            f"--factor {name!r} names the target or the weights, which must be numbers. Leave it out."
+            f"--factor {name!r} names the target, weights or offset, which must be numbers. Leave it out."
         )
 
 

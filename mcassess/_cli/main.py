@@ -46,6 +46,10 @@ Missing = Annotated[
 NoHeader = Annotated[bool, Option("--no-header", help="The file has no names; call its columns V1, V2, ...")]
 Groups = Annotated[str | None, Option(metavar="NAME", help="A column whose rows are resampled together.")]
 Weights = Annotated[str | None, Option(metavar="NAME", help="A column of precision weights.")]
+Family = Annotated[
+    str, Option(metavar="NAME", help="gaussian; binomial for two classes; poisson for counts.")
+]
+Offset = Annotated[str | None, Option(metavar="NAME", help="A column that is added to the linear predictor.")]
 Folds = Annotated[int, Option(help="Folds of cross-validation.")]
 Sigma2 = Annotated[float | None, Option(help="The noise variance, if it is known.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="Which sheet of a workbook to read.")]
@@ -74,9 +78,14 @@ def assess(
     n_resamples: Annotated[int, Option(help="Bootstrap resamples.")] = 1000,
     folds: Folds = 10,
     repeats: Annotated[int, Option(help="Rounds of random folds.")] = 1,
-    loss: Annotated[str, Option(help="squared or absolute.")] = "squared",
+    metrics: Annotated[
+        list[str] | None, Option(metavar="NAMES", help="Instead of a loss: such as rmse,r2 or auc,brier.")
+    ] = None,
+    loss: Annotated[str | None, Option(help="squared or absolute. By default, the family's own.")] = None,
     groups: Groups = None,
     weights: Weights = None,
+    family: Family = "gaussian",
+    offset: Offset = None,
     sigma2: Sigma2 = None,
     missing: Missing = None,
     no_header: NoHeader = False,
@@ -86,7 +95,7 @@ def assess(
     plot: Plot = None,
     as_json: Json = False,
 ) -> None:
-    """Estimate the prediction error of least squares, or of a search."""
+    """Estimate the prediction error of a regression, or of a search."""
     with session.reporting():
         output.require_plot_file(plot)
         procedure = None
@@ -100,6 +109,8 @@ def assess(
             factor=factor or [],
             groups=groups,
             weights=weights,
+            offset=offset,
+            family=family,
             reading=reading,
         )
         data = source.read(file)
@@ -109,10 +120,13 @@ def assess(
             "folds": folds,
             "repeats": repeats,
             "loss": loss,
+            "metrics": split_names(metrics) if metrics else None,
             "sigma2": sigma2,
             "seed": seed,
             "groups": data.roles.groups,
             "weights": data.roles.weights,
+            "offset": data.roles.offset,
+            "family": family,
         }
         result = mca.assess(*data.arguments, procedure, **options)
         output.show(result, as_json, plot, data.model_frame)
@@ -137,12 +151,15 @@ def subsets(
         list[str] | None, Option(metavar="NAMES", help="Criteria, kfold or loocv, such as bic,kfold.")
     ] = None,
     by: Annotated[
-        str, Option(metavar="SCORE", help="Rank by this. Any score but rss visits every subset.")
-    ] = "rss",
+        str | None,
+        Option(metavar="SCORE", help="Rank by this, not the rss or deviance. It visits every subset."),
+    ] = None,
     time_limit: Annotated[float | None, Option(help="Seconds after which to give the best so far.")] = None,
     folds: Folds = 10,
     groups: Groups = None,
     weights: Weights = None,
+    family: Family = "gaussian",
+    offset: Offset = None,
     sigma2: Sigma2 = None,
     missing: Missing = None,
     no_header: NoHeader = False,
@@ -163,6 +180,8 @@ def subsets(
             factor=factor or [],
             groups=groups,
             weights=weights,
+            offset=offset,
+            family=family,
             reading=reading,
         )
         data = source.read(file)
@@ -177,8 +196,10 @@ def subsets(
             "seed": seed,
             "groups": data.roles.groups,
             "weights": data.roles.weights,
+            "offset": data.roles.offset,
+            "family": family,
         }
-        if by == "rss":
+        if by in (None, "rss" if family == "gaussian" else "deviance"):
             result = mca.best_subsets(*data.arguments, time_limit=time_limit, **options)
         elif time_limit is None:
             result = mca.all_subsets(*data.arguments, by=by, **options)

@@ -25,6 +25,7 @@ KEYS = (
     "snr",
     "sigma",
     "noise",
+    "family",
     "intercept",
     "fixed_x",
     "x_seed",
@@ -35,7 +36,7 @@ KEYS = (
 LIST_KEYS = ("coef", "drop", "factor")  # whose value in one cell is a list
 _OVERRIDES = {"x_file": ("n", "rho", "fixed_x", "x_seed"), "coef": ("nonzero", "pattern")}
 _NEEDS = {"drop": "x_file", "factor": "x_file", "x_seed": "fixed_x"}
-_PASSED_ON = ("intercept", "sigma", "snr", "noise")
+_PASSED_ON = ("intercept", "sigma", "snr", "noise", "family")
 _PATTERNS = ("first", "spaced", "graded", "decaying")
 
 
@@ -76,7 +77,7 @@ def _with_gaussian_x(values: dict[str, Any]) -> mca.Truth:
     if not checks.flag("fixed_x", values.get("fixed_x", False)):
         return drawn
     seed = checks.whole_number("x_seed", values.get("x_seed", 0), 0)
-    X = mca.simulate(drawn, mca.OLS([]), n_replicates=1, seed=seed).dataset(0)[0]
+    X = mca.simulate(drawn, mca.GLM([]), n_replicates=1, seed=seed).dataset(0)[0]
     return mca.Truth.linear(X, coef, **_passed_on(values))
 
 

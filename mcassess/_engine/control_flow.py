@@ -148,17 +148,6 @@ def sums_in_one_loop(xp: Module, arrays: Sequence[Array], axis: int) -> Sequence
     return barrier(xp, *jax.lax.reduce(tuple(arrays), (0.0,) * len(arrays), add, (axis,)))
 
 
-def erf(xp: Module, x: Array) -> Array:
-    if xp is np:
-        from scipy import special
-
-        return special.erf(x)
-
-    import jax
-
-    return jax.lax.erf(x)
-
-
 def histogram(xp: Module, values: Array, length: int, weights: Array = None) -> Array:
     """How often each whole number below `length` occurs. There must be no others."""
     if xp is np:
@@ -202,15 +191,3 @@ def by_lapack(xp: Module, function: Callable, matrices: Array) -> Any:
     import jax
 
     return jax.lax.map(function, matrices)
-
-
-def f_tail(xp: Module, df: Array, residual_df: Array, statistic: Array) -> Array:
-    """The chance of a greater F."""
-    if xp is np:
-        from scipy import special
-
-        return special.fdtrc(df, residual_df, statistic)
-
-    from jax.scipy.special import betainc
-
-    return betainc(residual_df / 2, df / 2, residual_df / (residual_df + df * statistic))

@@ -14,11 +14,11 @@ import numpy as np
 from .._basics.checks import whole_number
 from .._basics.shapes import Array, Keys, Module
 from .control_flow import in_one_loop, ranks_of
+from .special import log, series
 from .tracing import array_module
 
 _WORD = np.uint64
 _BITS_OF_ONE = 0x3FF0000000000000
-_BITS_OF_SQRT_HALF = 0x3FE6A09E667F3BCD
 _HALF_WORD_LIMIT = 1 << 16  # beyond this, 32 bits would favour some rows by over 1 in 65,536
 
 
@@ -39,30 +39,11 @@ def uniform(xp: Module, keys: Array, count: int, first: Array = 0) -> Array:
     return (_words(xp, keys, count, first) >> _WORD(12) | _WORD(_BITS_OF_ONE)).view(np.float64) - 1
 
 
-def _series(z: Array, coefficients: list[float]) -> Array:
-    total = coefficients[-1]
-    for coefficient in coefficients[-2::-1]:
-        total = total * z + coefficient
-    return total
-
-
-def _log(xp: Module, x: Array) -> Array:
-    """XLA does not vectorise its float64 log; log m = 2 atanh((m - 1)/(m + 1)) it does."""
-    if xp is np:
-        return np.log(x)
-    bits = x.view(np.int64)
-    exponent = (bits - _BITS_OF_SQRT_HALF) >> 52
-    mantissa = (bits - (exponent << 52)).view(np.float64)
-    s = (mantissa - 1) / (mantissa + 1)
-    series = _series(s * s, [2 / k for k in range(1, 21, 2)])
-    return s * series + exponent.astype(np.int32) * math.log(2)
-
-
 def _on_circle(u: Array) -> tuple[Array, Array]:
     """The sine and cosine of 2 pi (u - 1/2), by doubling a quarter of that angle twice."""
     x = (u - 0.5) * (math.pi / 2)
-    sin = x * _series(x * x, [(-1) ** k / math.factorial(2 * k + 1) for k in range(8)])
-    cos = _series(x * x, [(-1) ** k / math.factorial(2 * k) for k in range(9)])
+    sin = x * series(x * x, [(-1) ** k / math.factorial(2 * k + 1) for k in range(8)])
+    cos = series(x * x, [(-1) ** k / math.factorial(2 * k) for k in range(9)])
     sin, cos = 2 * sin * cos, 1 - 2 * sin * sin
     return 2 * sin * cos, 1 - 2 * sin * sin
 
@@ -70,20 +51,20 @@ def _on_circle(u: Array) -> tuple[Array, Array]:
 def normal(xp: Module, keys: Array, n: int) -> Array:
     """Box and Muller's method. (K,) keys give (K, n) draws."""
     pairs = (n + 1) // 2
-    radius = xp.sqrt(-2 * _log(xp, 1 - uniform(xp, keys, pairs)))
+    radius = xp.sqrt(-2 * log(xp, 1 - uniform(xp, keys, pairs)))
     sin, cos = _on_circle(uniform(xp, keys, pairs, pairs))
     halves = in_one_loop(xp, [(radius * sin)[None], (radius * cos)[None]])
     return xp.concatenate(halves, 1)[:, :n]
 
 
 def laplace(xp: Module, keys: Array, n: int) -> Array:
-    size = -_log(xp, 1 - uniform(xp, keys, n)) / math.sqrt(2)
+    size = -log(xp, 1 - uniform(xp, keys, n)) / math.sqrt(2)
     return xp.where(uniform(xp, keys, n, n) < 0.5, -size, size)
 
 
 def student(xp: Module, keys: Array, n: int, df: float) -> Array:
     """One coordinate of a spherical bivariate t, scaled to unit variance."""
-    radius = xp.sqrt((df - 2) * xp.expm1(-2 / df * _log(xp, 1 - uniform(xp, keys, n))))
+    radius = xp.sqrt((df - 2) * xp.expm1(-2 / df * log(xp, 1 - uniform(xp, keys, n))))
     return radius * _on_circle(uniform(xp, keys, n, n))[0]
 
 
@@ -105,10 +86,15 @@ def integers(xp: Module, keys: Keys, n: int) -> Array:
     return xp.concatenate(rows, 1)[:, :n]
 
 
-def shuffled_ranks(keys: Keys, n: int, present: Array | None = None) -> Array:
-    """(G, n, C): each unit's place in a random order. Absent ones come last, and may share a place."""
+def shuffled_ranks(keys: Keys, n: int, present: Array | None = None, later: Array | None = None) -> Array:
+    """(G, n, C): each unit's place in a random order.
+
+    Those flagged as `later` follow the others. Absent ones come last, and may share a place.
+    """
     xp = array_module()
     words = fold(keys[..., None], np.arange(n, dtype=_WORD))
+    if later is not None:
+        words = words >> _WORD(2) | later.swapaxes(1, 2).astype(_WORD) << _WORD(62)
     if present is not None:
         words = xp.where(present.swapaxes(1, 2), words, ~_WORD(0))
     return ranks_of(xp, words).swapaxes(1, 2)

@@ -7,7 +7,7 @@ from .._basics.shapes import Array, Keys, Module, Responses
 from .._engine import random
 from .._engine.target import RunsOn
 from .._user_code.functions import Program
-from .base import Family, Working
+from .base import Derivatives, Family
 
 Noise: TypeAlias = str | float | Program  # "normal", "laplace", a t's degrees of freedom, or a function
 
@@ -26,14 +26,17 @@ class Gaussian(Family):
     def mean(self, xp: Module, linear: Array) -> Array:
         return linear
 
-    def deviance(self, xp: Module, y: Array, mean: Array) -> Array:
-        return (y - mean) ** 2
+    def link(self, xp: Module, mean: Array) -> Array:
+        return mean
 
-    def working(self, xp: Module, y: Array, linear: Array) -> Working:
-        return Working(y, xp.ones_like(linear))
+    def deviance(self, xp: Module, y: Array, linear: Array) -> Array:
+        return (y - linear) ** 2
 
-    def draw(self, xp: Module, keys: Keys, mean: Responses, sigma: Array) -> Responses:
-        return mean + sigma * self._unit_noise(xp, keys, mean.shape[1])
+    def derivatives(self, xp: Module, y: Array, linear: Array) -> Derivatives:
+        return Derivatives(y - linear, xp.ones_like(linear))
+
+    def draw(self, xp: Module, keys: Keys, linear: Responses, sigma: Array) -> Responses:
+        return linear + sigma * self._unit_noise(xp, keys, linear.shape[1])
 
     def _unit_noise(self, xp: Module, keys: Keys, n: int) -> Responses:
         """Of mean 0 and variance 1."""

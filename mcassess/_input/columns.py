@@ -103,8 +103,8 @@ class ColumnCoder:
         coded[codes < 0] = np.nan
         return coded
 
-    def response(self, frame: pd.DataFrame) -> np.ndarray:
+    def response(self, frame: pd.DataFrame) -> Any:
         if self.target is None:
             raise ValueError("test is a table without a known response. Give test=(X_test, y_test).")
         require_columns(frame, [self.target])
-        return floats(f"Column {self.target!r}", frame[self.target])
+        return frame[self.target]

@@ -1,6 +1,6 @@
 """A user's data, checked and coded; and new rows or responses to go with them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -13,7 +13,9 @@ from . import sizes
 from .arrays import as_frame, checked_weights, floats, per_row, refuse_infinity
 from .given import GivenRows, index_of, require_aligned
 from .missing import Missing
+from .offsets import OffsetSource
 from .own_columns import OwnColumns, OwnTable, rows_of
+from .response import ResponseCoder
 
 
 class Coder(Protocol):
@@ -25,7 +27,7 @@ class Coder(Protocol):
     def predictors(self, data: Any, needed: np.ndarray) -> np.ndarray:
         """(rows, p): the columns of the `needed` terms, NaN where they are missing, and 0 in the others."""
 
-    def response(self, frame: pd.DataFrame) -> np.ndarray: ...
+    def response(self, frame: pd.DataFrame) -> Any: ...
 
 
 class TestSet(NamedTuple):
@@ -35,6 +37,7 @@ class TestSet(NamedTuple):
     y: np.ndarray
     weights: np.ndarray
     table: OwnTable | None
+    offset: np.ndarray | None  # unless it has been taken off y
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +55,31 @@ class Design:
     weights_column: str | None
     only_variable: tuple[str, np.ndarray] | None  # where a formula reads one numeric predictor
     table: OwnTable | None = None  # a copy of the user's own columns, for a procedure that takes those
+    response_coder: ResponseCoder = field(default_factory=ResponseCoder)
+    response_note: str | None = None
+    offset: np.ndarray | None = None  # for a Gaussian response, it has been taken off y
+    offset_source: OffsetSource = field(default_factory=OffsetSource)
 
     @property
     def own_columns(self) -> OwnColumns | None:
         return None if self.table is None else OwnColumns.of(self.table)
 
     def block(self, keys: np.ndarray | None = None) -> Block:
-        return Block.of_data(self.sample, self.X[None], self.y[None], keys, self.table)
+        return Block.of_data(
+            self.sample,
+            self.X[None],
+            self.y[None],
+            keys,
+            self.table,
+            self.offset if self.sample.has_offset else None,
+        )
+
+    def on_the_responses_scale(self, linear: np.ndarray) -> np.ndarray:
+        """From the (n, ...) linear predictors of its block."""
+        if self.offset is not None and not self.sample.has_offset:
+            return (linear.T + self.offset).T
+        with np.errstate(all="ignore"):
+            return self.sample.family.mean(np, linear)
 
     def copied(self) -> Self:
         """Sharing nothing with the user's data, which they may go on to change."""
@@ -72,9 +93,9 @@ class Design:
         return self.only_variable
 
     def test_set(self, test: Any, needed: np.ndarray) -> TestSet:
-        """From a frame, (X, y) or (X, y, weights). Only the `needed` terms must be there."""
+        """From a frame; or (X, y), and then any weights and offset. Only the `needed` terms must be there."""
         frame = as_frame(test)
-        if frame is None and not (isinstance(test, tuple | list) and len(test) in (2, 3)):
+        if frame is None and not (isinstance(test, tuple | list) and len(test) in (2, 3, 4)):
             raise ValueError(f"test={checks.brief(test)} is not allowed: give a frame, or (X_test, y_test).")
         given_X = test[0] if frame is None else frame
         table = None if self.own_columns is None else self.own_columns.of_new_rows(given_X)
@@ -84,9 +105,12 @@ class Design:
             X = np.zeros((len(table), self.sample.p))
         if frame is None:
             require_aligned("The test set's y", index_of(test[1]), index_of(given_X))
-            y = per_row("The test set's y", floats("The test set's y", test[1]), len(X))
-        else:
-            y = self.coder.response(frame)
+        given_y = test[1] if frame is None else self.coder.response(frame)
+        y = per_row("The test set's y", self.response_coder("The test set's y", given_y), len(X))
+        given_offset = test[3] if frame is None and len(test) == 4 else None
+        offset = self.offset_source.of_new_rows(
+            given_X, given_offset, len(X), "test=(X, y, weights or None, offset)"
+        )
         refuse_infinity("The test set's y", y[:, None], [self.response])
         sizes.require_ordinary("The test set's y", y)
         weights = self._test_weights(test if frame is None else [frame], len(y))
@@ -96,14 +120,24 @@ class Design:
         missing.note_columns(terms.names, terms.touched(np.isnan(X)))
         missing.note(self.response, np.isnan(y))
         missing.note(self.weights_column or "weights", np.isnan(weights))
+        if offset is not None:
+            missing.note(self.offset_source.column or "offset", np.isnan(offset))
         used = missing.complete_among(weights > 0)
         missing.warn()
+        self.sample.family.check_values(y[used])
+        if offset is not None and not self.sample.has_offset:
+            y = y - offset
+            offset = None
         return TestSet(
-            X[used], y[used], weights[used], None if table is None else rows_of(table, np.flatnonzero(used))
+            X[used],
+            y[used],
+            weights[used],
+            None if table is None else rows_of(table, np.flatnonzero(used)),
+            None if offset is None else offset[used],
         )
 
     def _test_weights(self, test: Any, count: int) -> np.ndarray:
-        if len(test) == 3:
+        if len(test) > 2 and test[2] is not None:
             require_aligned("The test set's weights", index_of(test[2]), index_of(*test[:2]))
             return checked_weights(test[2], count)
         frame = as_frame(test[0])
@@ -136,6 +170,9 @@ class Design:
             Y = Y[:, given.used]
         if not np.isfinite(Y).all():
             raise ValueError(f"{name} holds missing or infinite values. Give finite responses.")
+        self.sample.family.check_values(Y.ravel())
+        if self.offset is not None and not self.sample.has_offset:
+            return Y - self.offset
         return Y
 
 

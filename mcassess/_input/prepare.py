@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -14,14 +14,16 @@ from .._blocks.block import Sample
 from .._blocks.terms import Terms
 from .._families.base import Family
 from .._families.catalogue import checked_family
-from .._families.gaussian import GAUSSIAN
+from .._families.gaussian import GAUSSIAN, Gaussian
 from . import sizes
 from .arrays import as_frame, checked_weights, floats, matrix, per_row, predictor_frame, refuse_infinity
 from .columns import ColumnCoder
 from .design import Coder, Design
 from .given import GivenRows, index_of, named_column, require_aligned
 from .missing import Missing
+from .offsets import OffsetSource, checked_offset
 from .own_columns import OwnTable, numeric_part, own_array, rows_of
+from .response import ResponseCoder, response_note
 from .response_leak import check_for_response
 from .spans import Companions
 
@@ -42,6 +44,20 @@ class _Request(NamedTuple):
     intercept: bool
     companions: Companions | None
     coding: Coding
+    family: Family
+
+
+class _Response(NamedTuple):
+    """In the rows as given."""
+
+    name: str
+    values: np.ndarray
+    coder: ResponseCoder
+
+    @classmethod
+    def of(cls, name: str, given: Any, request: _Request) -> Self:
+        coder = ResponseCoder.learn(name, given, request.family)
+        return cls(name, per_row("y", coder("y", given), len(request.wanted)), coder)
 
 
 @dataclass(frozen=True)
@@ -50,16 +66,16 @@ class _RowsInUse:
 
     coder: Coder
     X: np.ndarray
-    y_as_given: np.ndarray
+    response: _Response
     rows: np.ndarray
-    response: str
     intercept: bool
     only_variable: tuple[str, np.ndarray] | None = None
     own: OwnTable | None = None  # all the rows, if the columns are wanted as they were given
 
     @cached_property
     def y(self) -> np.ndarray:
-        return self.y_as_given if len(self.rows) == len(self.y_as_given) else self.y_as_given[self.rows]
+        values = self.response.values
+        return values if len(self.rows) == len(values) else values[self.rows]
 
 
 def prepare(
@@ -73,6 +89,7 @@ def prepare(
     folds: Iterable[Any] = (),
     sigma2: float | None = None,
     family: Any = GAUSSIAN,
+    offset: Any = None,
     companions: Companions | None = None,
     coding: Coding = Coding.NUMBERS,
     rows: np.ndarray | None = None,
@@ -87,6 +104,8 @@ def prepare(
     intercept = checks.flag("intercept", intercept)
     sigma2 = None if sigma2 is None else checks.number("sigma2", sigma2)
     family = checked_family(family)
+    if sigma2 is not None and not isinstance(family, Gaussian):
+        raise ValueError(f"sigma2={sigma2:g} has no effect with family={family.name!r}. Omit it.")
     formula = X if isinstance(X, str) else None
     given_X = _predictors(X, y, data)
     frame = predictor_frame(given_X) if formula is None else _formula_frame(formula, given_X)
@@ -94,21 +113,26 @@ def prepare(
     if not len(table):
         raise ValueError("X has no rows. Give at least one.")
 
-    index = index_of(given_X, y, weights, groups)
+    index = index_of(given_X, y, weights, groups, offset)
     require_aligned("y", index_of(y), index)
     require_aligned("weights", index_of(weights), index)
-    reserved = [name for name in (weights, groups) if isinstance(name, str)]
+    require_aligned("offset", index_of(offset), index)
+    reserved = [name for name in (weights, groups, offset) if isinstance(name, str)]
     reserved.extend(named_column(frame, "folds", name).name for name in folds if isinstance(name, str))
     weights_column = _name_in(frame, weights)
     weights = checked_weights(named_column(frame, "weights", weights), len(table))
     groups = named_column(frame, "groups", groups)
     missing = Missing(len(table))
     missing.note(weights_column or "weights", np.isnan(weights))
+    offset_source = OffsetSource(offset is not None, _name_in(frame, offset))
+    if offset is not None:
+        offset = checked_offset("offset", named_column(frame, "offset", offset), len(table))
+        missing.note(offset_source.column or "offset", np.isnan(offset))
 
     wanted = weights > 0
     if rows is not None:
         wanted &= np.bincount(rows, minlength=len(table)) > 0
-    request = _Request(wanted, missing, intercept, companions, coding)
+    request = _Request(wanted, missing, intercept, companions, coding, family)
     if formula is not None:
         coded = _by_formula(formula, frame, reserved, request)
     elif frame is not None:
@@ -118,14 +142,18 @@ def prepare(
     _check_values(coded, family)
     own = None if coded.own is None else rows_of(coded.own, coded.rows)
     columns = (coded.X, coded.coder.terms.columns) if own is None else numeric_part(own)
-    check_for_response(*columns, coded.y, coded.response, refuse=frame is not None or not may_hold_response)
+    check_for_response(
+        *columns, coded.y, coded.response.name, refuse=frame is not None or not may_hold_response
+    )
     missing.warn()
 
-    given = GivenRows(len(table), coded.rows, index, table, coded.y_as_given, groups)
+    given = GivenRows(len(table), coded.rows, index, table, coded.response.values, groups)
     column_units = sizes.column_units(coded.X)
+    offset = None if offset is None else offset[coded.rows]
+    is_shift = offset is not None and isinstance(family, Gaussian)
     return Design(
         X=coded.X if column_units is None else coded.X / column_units,
-        y=coded.y,
+        y=coded.y - offset if is_shift else coded.y,
         sample=Sample(
             coded.coder.terms,
             coded.intercept,
@@ -134,12 +162,17 @@ def prepare(
             sigma2,
             column_units,
             family,
+            has_offset=offset is not None and not is_shift,
         ),
         coder=coded.coder,
         given=given,
         n_dropped=missing.n_dropped,
         missing=missing.by_column,
-        response=coded.response,
+        response=coded.response.name,
+        response_coder=coded.response.coder,
+        response_note=response_note(coded.response.name, coded.y, coded.response.coder, family),
+        offset=offset,
+        offset_source=offset_source,
         weights_column=weights_column,
         only_variable=coded.only_variable,
         table=own,
@@ -176,9 +209,15 @@ def _formula_frame(formula: str, given: Any) -> pd.DataFrame:
 
 def _check_values(coded: _RowsInUse, family: Family) -> None:
     refuse_infinity("X", coded.X, coded.coder.terms.columns, coded.rows)
-    refuse_infinity("y", coded.y[:, None], [coded.response], coded.rows)
+    refuse_infinity("y", coded.y[:, None], [coded.response.name], coded.rows)
     sizes.require_ordinary("y", coded.y)
-    family.check(coded.y)
+    family.check_values(coded.y)
+    if not isinstance(family, Gaussian) and abs(family.edge(np, coded.y).mean()) == 1:
+        problem = "has only one class" if family.has_classes else f"is {coded.y[0]:g}"
+        raise ValueError(
+            f"{coded.response.name} {problem} in all the rows in use, so there is nothing to predict. Give "
+            "rows that differ in it."
+        )
 
 
 def _name_in(frame: pd.DataFrame | None, value: Any) -> str | None:
@@ -199,12 +238,10 @@ def _units(given: GivenRows) -> np.ndarray | None:
     return units
 
 
-def _response(y: Any, request: _Request) -> tuple[str, np.ndarray]:
-    """Its name, and its values in the rows as given."""
-    name = str(getattr(y, "name", None) or "y")
-    values = per_row("y", floats("y", y), len(request.wanted))
-    request.missing.note(name, np.isnan(values))
-    return name, values
+def _response(y: Any, request: _Request) -> _Response:
+    response = _Response.of(str(getattr(y, "name", None) or "y"), y, request)
+    request.missing.note(response.name, np.isnan(response.values))
+    return response
 
 
 def _rows_in_use(request: _Request) -> tuple[np.ndarray, np.ndarray | slice]:
@@ -217,16 +254,16 @@ def _by_position(X: np.ndarray, y: Any, request: _Request) -> _RowsInUse:
     own = None if request.coding is Coding.NUMBERS else X
     X = np.empty((len(X), 0)) if request.coding is Coding.AS_GIVEN else floats("X", X)
     terms = Terms.numbered(X.shape[1])
-    response, y = _response(y, request)
+    response = _response(y, request)
     request.missing.note_columns(terms.columns, np.isnan(X))
     rows, used = _rows_in_use(request)
     coder = ColumnCoder(terms, {}, by_name=False)
-    return _RowsInUse(coder, X[used], y, rows, response, request.intercept, own=own)
+    return _RowsInUse(coder, X[used], response, rows, request.intercept, own=own)
 
 
 def _by_columns(frame: pd.DataFrame, y: Any, reserved: list[str], request: _Request) -> _RowsInUse:
     target = y if isinstance(y, str) else None
-    response, y = _response(named_column(frame, "y", y), request)
+    response = _response(named_column(frame, "y", y), request)
     frame = frame.drop(columns=reserved if target is None else [target, *reserved])
     own = None if request.coding is Coding.NUMBERS else frame
     if request.coding is Coding.AS_GIVEN:
@@ -236,7 +273,7 @@ def _by_columns(frame: pd.DataFrame, y: Any, reserved: list[str], request: _Requ
     frame = frame.iloc[used]
     coder = ColumnCoder.learn(frame, request.intercept, request.companions)
     X = coder.predictors(frame, np.ones(len(coder.terms), bool))
-    return _RowsInUse(replace(coder, target=target), X, y, rows, response, request.intercept, own=own)
+    return _RowsInUse(replace(coder, target=target), X, response, rows, request.intercept, own=own)
 
 
 def _by_formula(text: str, frame: pd.DataFrame, reserved: list[str], request: _Request) -> _RowsInUse:
@@ -256,6 +293,7 @@ def _by_formula(text: str, frame: pd.DataFrame, reserved: list[str], request: _R
         request.missing,
         intercept=request.intercept,
         companions=request.companions,
+        has_classes=request.family.has_classes,
     )
     only_variable = None
     readings = {reading for variable in formula.variables.values() for reading in variable.readings}
@@ -264,13 +302,5 @@ def _by_formula(text: str, frame: pd.DataFrame, reserved: list[str], request: _R
         (name,) = names
         if frame[name].dtype.kind in "fiu":
             only_variable = name, floats(name, frame[name])[coded.rows]
-    return _RowsInUse(
-        coder,
-        coded.X,
-        coded.y_as_given,
-        coded.rows,
-        formula.response.name,
-        coder.intercept,
-        only_variable,
-        own,
-    )
+    response = _Response.of(formula.response.name, coded.y_as_given, request)
+    return _RowsInUse(coder, coded.X, response, coded.rows, coder.intercept, only_variable, own)

@@ -5,7 +5,7 @@ order, and makes a tie a relative difference in RSS, whatever the response's sca
 """
 
 from dataclasses import dataclass, fields
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -45,6 +45,9 @@ def require_known_variance(name: str, n: float) -> None:
 @dataclass(frozen=True)
 class Criteria:
     """What the criteria need to know of N problems, which lie in the last axis."""
+
+    names: ClassVar[tuple[str, ...]] = CRITERIA
+    misfit: ClassVar[str] = "rss"  # what they are functions of
 
     n: np.ndarray
     total: np.ndarray  # of the weights

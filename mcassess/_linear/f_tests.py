@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._engine.control_flow import f_tail
+from .._engine.special import f_tail
 from .._engine.tracing import array_module
 
 

@@ -10,12 +10,13 @@ from .._blocks.block import Rows, Sample
 from .._blocks.fits import Fits
 from .._engine.kernel import kernel
 from .._engine.tracing import array_module, at_hand
-from .._families.base import Family
+from .._families.base import Family, means_of
+from .._families.gaussian import Gaussian
 
 
 @dataclass(frozen=True)
 class LinearFits(Fits):
-    """Models whose prediction is the family's mean at `rows.centred @ coef`.
+    """Models whose prediction is the family's mean at `rows.centred @ coef`, plus any offset.
 
     Attributes:
         coef: (S, q, N): the linear predictor at the rows' origin, then the slopes. NaN for a failed fit.
@@ -23,6 +24,7 @@ class LinearFits(Fits):
         k: (S, N) parameters, the intercept counted. Only a ridge refit, whose Cp nobody takes, has None.
         selected: (S, N, T) flags for the terms in each model, where the procedure selects.
         tuning: (S, N) values by name, such as a penalty.
+        separated: (S, N) flags for the fits that had no finite maximum, and are Firth's instead.
         trace: The steps of a stepwise search.
         curve: What one data set's model was chosen from: (S,) columns by name.
     """
@@ -32,11 +34,16 @@ class LinearFits(Fits):
     family: Family
     selected: np.ndarray | None = None
     tuning: dict[str, np.ndarray] = field(default_factory=dict)
+    separated: Array = None
     trace: Any = None
     curve: dict[str, np.ndarray] | None = None
 
     def predict(self, rows: Rows) -> Predictions:
-        return predict_linear(rows.centred, self.coef, family=self.family)
+        linear = self.linear_predictor(rows, self.family)
+        return linear if isinstance(self.family, Gaussian) else means_of(linear, family=self.family)
+
+    def linear_predictor(self, rows: Rows, family: Family) -> Predictions:
+        return predict_linear(rows.centred, self.coef, rows.offset)
 
     def on_host(self) -> Self:
         return replace(self, coef=at_hand(self.coef))
@@ -60,19 +67,22 @@ class LinearFits(Fits):
             coef=coef[None],
             k=picked(self.k),
             selected=None if self.selected is None else picked(self.selected),
+            separated=None if self.separated is None else picked(self.separated),
             tuning={name: picked(values) for name, values in self.tuning.items()},
         )
 
 
 @kernel(resident=True)
-def predict_linear(xp: Module, X: CentredRows, coef: Coefficients, *, family: Family) -> Predictions:
+def predict_linear(xp: Module, X: CentredRows, coef: Coefficients, offset: Array = None) -> Predictions:
     S, q, _ = coef.shape
     G, n, _ = X.shape
     if G == 1:
         flat = X[0] @ coef.swapaxes(0, 1).reshape(q, -1)
-        return family.mean(xp, flat.reshape(n, S, 1, -1).transpose(1, 2, 0, 3))
-    by_design = coef.reshape(S, q, G, -1).transpose(2, 1, 0, 3).reshape(G, q, -1)
-    return family.mean(xp, (X @ by_design).reshape(G, n, S, -1).transpose(2, 0, 1, 3))
+        linear = flat.reshape(n, S, 1, -1).transpose(1, 2, 0, 3)
+    else:
+        by_design = coef.reshape(S, q, G, -1).transpose(2, 1, 0, 3).reshape(G, q, -1)
+        linear = (X @ by_design).reshape(G, n, S, -1).transpose(2, 0, 1, 3)
+    return linear if offset is None else linear + offset
 
 
 def as_given(coef: np.ndarray, sample: Sample, origin: np.ndarray) -> np.ndarray:

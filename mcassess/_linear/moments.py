@@ -202,7 +202,7 @@ def _lower_triangle(xp: Module, Z: Array, counts: Array | None, weights: Array) 
     if 4 * counts.shape[2] < k:  # too few problems to repay forming the product of every pair of columns
         copies = (counts.swapaxes(1, 2)[:, :, None] * weighted[:, None]).reshape(G, -1, n)
         return (copies @ Z.swapaxes(1, 2)).reshape(G, -1, k, k)[:, :, i, j].swapaxes(1, 2)
-    return (weighted[:, i] * Z[:, j]) @ counts.astype(float)
+    return (weighted[:, i] * Z[:, j]) @ counts.astype(float, copy=False)
 
 
 def _with_responses(xp: Module, Z: Array, y: Array, counts: Array | None, weights: Array) -> Array:
@@ -222,15 +222,15 @@ def cross_products(
     xp: Module,
     X: CentredRows,
     basis: Annotated[Array, "q k"] | None,
-    y: Responses,
-    y_origin: Annotated[Array, "#G"],
+    y: Responses | None,
+    y_origin: Annotated[Array, "#G"] | None,
     counts: Counts | None,
     weights: RowWeights,
 ) -> MomentMatrices:
-    """Of [X basis, y - y_origin], summed over chunks of rows to bound memory."""
+    """Of [X basis, y - y_origin], or without y, summed over chunks of rows to bound memory."""
     G, n, _ = X.shape
-    m = 1 + (X if basis is None else basis).shape[-1]
-    C = max(y.shape[2], 1 if counts is None else counts.shape[2])
+    m = (y is not None) + (X if basis is None else basis).shape[-1]
+    C = max(1 if by_row is None else by_row.shape[2] for by_row in (y, counts))
     pairs = m * (m + 1) // 2
     n_chunks = ceil_div(n, max(_LEAST_KERNEL_CHUNK, _CHUNK_VALUES // min(pairs, m * C)))
     size = ceil_div(n, n_chunks)
@@ -241,10 +241,12 @@ def cross_products(
         is_new = start + xp.arange(size) >= chunk * size
         weights_part = xp.where(is_new, window(xp, weights, start, size, 0), 0)
         counts_part = None if counts is None else window(xp, counts, start, size, 1)
-        y_part = window(xp, y, start, size, 1) - y_origin[:, None, None]
         Z = window(xp, X, start, size, 1)
         if basis is not None:
             Z = Z @ basis
+        if y is None or y_origin is None:
+            return total + _lower_triangle(xp, Z.swapaxes(1, 2), counts_part, weights_part)
+        y_part = window(xp, y, start, size, 1) - y_origin[:, None, None]
         return total + _with_responses(xp, Z.swapaxes(1, 2), y_part, counts_part, weights_part)
 
     packed = loop(xp, 0, n_chunks, add, xp.zeros((G, pairs, C)))

@@ -25,6 +25,7 @@ _UNROLL_LIMIT = 12  # wider systems take too long to compile entry by entry
 _MANY_PROBLEMS = 500  # from which NumPy too is faster entry by entry
 _PANEL = 6  # columns
 _PANEL_LIMIT = 14  # wider systems are quicker by LAPACK, one at a time
+_ROOM = 1e300  # as the sum of squares of a response that there is not
 
 
 class Solution(NamedTuple):
@@ -188,7 +189,8 @@ def solve_subsets(M: Array, floor: np.ndarray, used: np.ndarray) -> Solution:
     with _where_to_solve(len(used) - 1):
         if present_target().compiled:
             return _solve_masked(M, floors, used)
-        return _solve_packed(np.asarray(M), floors, used)
+        with np.errstate(all="ignore"):
+            return _solve_packed(np.asarray(M), floors, used)
 
 
 @kernel(shared_loops=True, outer_products=True)
@@ -208,7 +210,7 @@ def _solve_packed(M: np.ndarray, floor: np.ndarray, used: np.ndarray) -> Solutio
     order = np.argsort(~used[:-1], 0, kind="stable")[: used.sum(0).max() - 1]
     order = np.vstack([order, np.full(N, m - 1)])
     packed = M.take((order[:, None] * m + order) * N + problem)
-    found = _solve_masked(packed, floor[order, problem], used[order, problem])
+    found = _solve_masked.function(np, packed, floor[order, problem], used[order, problem])
     coef = np.zeros((m - 1, N))
     coef[order[:-1], problem] = found.coef
     return Solution(coef, found.safe)
@@ -231,3 +233,14 @@ def _nested_rss(
     rss = M[-1, -1] - falls.cumsum(0)
     pivots = xp.concatenate([xp.diagonal(L, 0, 1, 2).T[:-1] ** 2, rss[-1:]])
     return rss, (pivots > tolerances.SMALL_PIVOT_OF_NESTED_MODELS * (diagonal(M) + floor[order, None])).all(0)
+
+
+def solve_system(xp: Module, A: Array, b: Array, used: Array | None) -> Solution:
+    """Within a kernel: (k, k, N) positive definite systems, on the entries that (k, N) flags mark."""
+    corner = xp.full((1, 1, b.shape[1]), _ROOM, float)
+    M = xp.concatenate([xp.concatenate([A, b[:, None]], 1), xp.concatenate([b[None], corner], 1)])
+    floor = xp.zeros((len(M), b.shape[1]))
+    if used is None:
+        return _solve(xp, M, floor[1:])
+    used = xp.concatenate([used, xp.ones_like(used[:1])])
+    return _solve_packed(M, floor, used) if xp is np else _solve_masked.function(xp, M, floor, used)

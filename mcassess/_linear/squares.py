@@ -21,7 +21,6 @@ from .._basics.shapes import (
 from .._blocks.block import Block, Sample
 from .._engine.kernel import kernel
 from .._engine.tracing import array_module, at_hand, exceptions
-from .._families.gaussian import GAUSSIAN
 from .._metrics.scoring import over_rows
 from .factor import negligible_rss, own_factor
 from .fits import LinearFits, predict_linear
@@ -80,7 +79,7 @@ def residuals_of(
 ) -> Predictions:
     """Taken from the origin, so that a large offset in y costs them no digits."""
     by_problem = xp.repeat(y_origin, coef.shape[2] // len(y_origin))
-    predicted = predict_linear.function(xp, X, with_origin(xp, coef, -by_problem), family=GAUSSIAN)
+    predicted = predict_linear.function(xp, X, with_origin(xp, coef, -by_problem))
     return (y - y_origin[:, None, None]) - predicted
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from .._basics.means import jackknife_error
+from .._basics.means import jackknife_error, mean_and_error
 from .._basics.shapes import Predictions, Responses
 from .._blocks.block import Sample
 from .._engine.batches import GROUPS, chunks
@@ -53,15 +53,21 @@ def _outcomes(evaluation: Evaluation, model: Model, totals: PassTotals) -> dict[
     if "boot632" not in names and "boot632plus" not in names:
         return outcomes
 
+    left_out = left_out.with_others(evaluation.metrics, outcomes["oob"])
     train = model.train(left_out.metrics)
     if "boot632" in names:
         outcome = left_out.outcome(lambda error: _blend(train, error), train=train)
         outcomes["boot632"] = model.built_on_this_fit(outcome)
     if "boot632plus" in names:
         ceiling = array_module().stack([_no_information(model, metric) for metric in left_out.metrics])
-        outcome = left_out.outcome(
-            lambda error: _blend_plus(train, error, ceiling), train=train, no_information=ceiling
-        )
+        sign = np.array([-1.0 if metric.higher_is_better else 1.0 for metric in left_out.metrics])[
+            :, None, None
+        ]
+
+        def blend(error: np.ndarray) -> np.ndarray:
+            return sign * _blend_plus(sign * train, sign * error, sign * ceiling)
+
+        outcome = left_out.outcome(blend, train=train, no_information=ceiling)
         outcomes["boot632plus"] = model.built_on_this_fit(outcome)
     return outcomes
 
@@ -82,7 +88,7 @@ def _blend_plus(train: np.ndarray, error: np.ndarray, ceiling: np.ndarray) -> np
 class _LeftOutError:
     """The mean over rows of each one's mean loss in the resamples that leave it out."""
 
-    metrics: tuple[RowLoss, ...]
+    metrics: tuple[Metric, ...]
     value: np.ndarray  # (M, S, N)
     # In a detailed evaluation:
     without_group: np.ndarray | None = None  # (groups, M, S, N), for those that have any resample
@@ -118,6 +124,34 @@ class _LeftOutError:
             reliable=np.broadcast_to(oob.reliable, oob.value.shape)[is_loss],
         )
 
+    def with_others(self, metrics: tuple[Metric, ...], oob: Outcome) -> Self:
+        """For a metric that suits the .632 pair but is no mean over rows, the out-of-bag value stands in."""
+        wanted = tuple(filter(_suits_632, metrics))
+        if wanted == self.metrics:
+            return self
+
+        def joined(own: Any, others: Any, axis: int = 0) -> Any:
+            parts = [
+                own.take(self.metrics.index(one), axis)
+                if one in self.metrics
+                else others.take(metrics.index(one), axis)
+                for one in wanted
+            ]
+            return array_module().stack(parts, axis)
+
+        found = replace(self, metrics=wanted, value=joined(self.value, oob.value))
+        if oob.draws is None or self.without_group is None or self.row_loss is None:
+            return found
+        group = np.arange(oob.draws.shape[-1]) % GROUPS
+        without = [mean_and_error(oob.draws[..., group != one])[0] for one in range(len(self.without_group))]
+        no_rows = np.broadcast_to(np.nan, (len(metrics), *self.row_loss.shape[1:]))
+        return replace(
+            found,
+            without_group=joined(self.without_group, np.stack(without), 1),
+            row_loss=joined(self.row_loss, no_rows),
+            reliable=joined(self.reliable, np.broadcast_to(oob.reliable, oob.value.shape)),
+        )
+
     def outcome(self, estimate: Callable[[np.ndarray], np.ndarray], **parts: np.ndarray) -> Outcome:
         """For an `estimate` that is a function of this error."""
         if self.without_group is None or self.row_loss is None:
@@ -128,9 +162,15 @@ class _LeftOutError:
         return Outcome(self.metrics, estimate(self.value), mcse, reliable=self.reliable, parts=parts)
 
 
-def _no_information(model: Model, metric: RowLoss) -> np.ndarray:
+def _suits_632(metric: Metric) -> bool:
+    return isinstance(metric, RowLoss) or metric.no_information is not None
+
+
+def _no_information(model: Model, metric: Metric) -> np.ndarray:
     """(S, N): the mean loss over all pairs of a response and a fitted value, in memory linear in n."""
     block = model.block
+    if not isinstance(metric, RowLoss):
+        return np.full((len(model.fitted), block.size), metric.no_information)
     if block.counts is None:
         return _over_all_pairs(
             metric, block.y, model.fitted, block.sample.weights / block.sample.total_weight
@@ -181,6 +221,6 @@ METHODS = {
     "oob": _method(any_metric, scores_own_fit=False),
     "loo_boot": _method(row_losses_only, scores_own_fit=False),
     "boot_optimism": _method(any_metric),
-    "boot632": _method(row_losses_only),
-    "boot632plus": replace(_method(row_losses_only), traceable=_traceable_in_pairs),
+    "boot632": _method(_suits_632),
+    "boot632plus": replace(_method(_suits_632), traceable=_traceable_in_pairs),
 }

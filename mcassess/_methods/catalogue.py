@@ -9,6 +9,7 @@ from .._basics import checks
 from .._blocks.block import Block
 from .._engine.tracing import is_tracing
 from .._metrics import probe
+from .._metrics.on_means import as_given_by_user
 from .._procedures.base import Fitter
 from . import bootstrap, corrections, cross_validation, holdout, nested_cv
 from .base import Method, Obstacle
@@ -94,13 +95,13 @@ def evaluate(evaluation: Evaluation) -> list[Findings]:
     found = []
     for model, *parts in zip(evaluation.models, *by_function, strict=True):
         outcomes = {name: outcome for part in parts for name, outcome in part.outcomes.items()}
-        mishaps = sum((part.mishaps for part in parts), Mishaps(model.n_failed if scores_own_fit else 0))
+        mishaps = sum((part.mishaps for part in parts), model.mishaps if scores_own_fit else Mishaps())
         found.append(Findings({name: outcomes[name] for name in names}, mishaps))
     return found
 
 
 def _probe_users_metrics(evaluation: Evaluation) -> None:
     for metric in evaluation.metrics:
-        if not checks.is_ours(metric):
+        if not checks.is_ours(as_given_by_user(metric)):
             fitted = np.asarray(evaluation.models[0].fitted)[-1, 0, :, 0]
             probe.require_sound(metric, np.asarray(evaluation.block.y)[0, :, 0], fitted)

@@ -10,10 +10,12 @@ from .._basics.shapes import Array
 from .._blocks.block import Block, Sample
 from .._engine.batches import Batch
 from .._engine.tracing import any_exception, array_module, at_hand
-from .._metrics.scoring import score, score_left_out, score_without_failures
+from .._metrics.base import Metric, WithinFolds
+from .._metrics.scoring import score, score_left_out, score_within_folds, score_without_failures
 from .._procedures.base import Fitter, Traits
 from .._schemes.base import Folds
 from .._schemes.folds import single_units
+from .._schemes.held_out import Troubles
 from .._schemes.splits import Division, Splits, Tests
 from .base import Method, needs_two_rows
 from .evaluation import Drawn, Draws, Evaluation, Model
@@ -44,24 +46,34 @@ def _pooled(
     xp = array_module()
     division = folds.divide(copies)
     found = []
-    for predicted, lost_rank in evaluation.held_out(copies, division, alone):
+    for predicted, troubles in evaluation.held_out(copies, division, alone):
         tests = division.tests(copies, predicted)
-        values = [score(*tests, metric=metric) for metric in evaluation.metrics]
+        values = [_value(metric, tests, division) for metric in evaluation.metrics]
         failed = 0
         for place, metric in enumerate(evaluation.metrics):
             if any_exception(xp.isnan(values[place]).any(0)):
-                counted = (
-                    tests
-                    if tests.counts is not None
-                    else tests._replace(counts=np.ones(tests.predicted.shape[1:], bool))
-                )
-                values[place], failed_rows = score_without_failures(*counted, metric=metric)
-                failed = max(
-                    failed, failed_folds(copies, division.tested_by, copies.by_problem(failed_rows.any(0)))
-                )
+                values[place], failed_rows = _value_without_failures(metric, tests, division)
+                failed_rows = copies.by_problem(failed_rows.any(0))
+                failed = max(failed, failed_folds(copies, division.tested_by, failed_rows))
         kept = _by_test(tests, copies.sample.n) if keep else None
-        found.append(Drawn(xp.array(values), Mishaps(failed, lost_rank_in_folds=lost_rank), kept))
+        found.append(Drawn(xp.array(values), Mishaps.in_folds(failed, troubles), kept))
     return found
+
+
+def _value(metric: Metric, tests: Tests, division: Division) -> Array:
+    if not isinstance(metric, WithinFolds):
+        return score(*tests, metric=metric)
+    return score_within_folds(*tests, division.tested_by, metric=metric, n_folds=division.splits.n_fits)
+
+
+def _value_without_failures(metric: Metric, tests: Tests, division: Division) -> tuple[Array, Array]:
+    """With flags for the tests that have no prediction."""
+    counts = np.ones(tests.predicted.shape[1:], bool) if tests.counts is None else tests.counts
+    if not isinstance(metric, WithinFolds):
+        return score_without_failures(*tests._replace(counts=counts), metric=metric)
+    failed = np.isnan(tests.predicted) & (counts > 0)
+    known = tests._replace(predicted=np.nan_to_num(tests.predicted), counts=counts * ~failed.any(0))
+    return _value(metric, known, division), failed
 
 
 def _by_test(tests: Tests, n: int) -> Array:
@@ -138,12 +150,12 @@ def _by_leverage(evaluation: Evaluation, model: Model) -> Findings:
     leverage = model.fitter.leverage(block, model.fits)
     refitted = leverage > tolerances.HIGH_LEVERAGE
     predicted = model.fitted
-    lost_rank = 0
+    troubles = Troubles()
     if any_exception(refitted.any(1).repeat(block.per_design)):
         count = int(refitted.sum(1).max())
         labels = np.where(refitted, refitted.cumsum(1) - 1, count)[..., None].repeat(block.per_design, 2)
         alone = replace(evaluation, models=(model,))
-        ((held, lost_rank),) = alone.held_out(block, Division(labels, Splits.of_folds(count, spare_labels=1)))
+        ((held, troubles),) = alone.held_out(block, Division(labels, Splits.of_folds(count, spare_labels=1)))
         predicted = np.where(refitted[..., None], held, np.asarray(predicted))
     inflation = 1 / array_module().where(refitted, 1, 1 - leverage)
     weights = block.sample.row_weights
@@ -152,7 +164,7 @@ def _by_leverage(evaluation: Evaluation, model: Model) -> Findings:
     ]
     return Findings(
         {"loocv": Outcome(evaluation.metrics, array_module().array(values))},
-        Mishaps(lost_rank_in_folds=lost_rank),
+        Mishaps.in_folds(0, troubles),
     )
 
 
@@ -166,6 +178,8 @@ METHODS = {
         refits=_loocv_refits,
         obstacle=needs_two_rows,
         by_default=lambda fitter, options: _loocv_refits(fitter, options) <= options.resamples.number,
+        suits=lambda metric: not isinstance(metric, WithinFolds),
+        defined_for="metrics that do not compare the rows of one fold",
         scores_own_fit=False,
     ),
     "kfold": Method(

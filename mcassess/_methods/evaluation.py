@@ -22,7 +22,7 @@ from .._metrics.base import Metric, RowLoss
 from .._metrics.scoring import score
 from .._metrics.squared import SQUARED_ERROR
 from .._procedures.base import Fitter, Traits, solved, suit_one_kernel
-from .._schemes.held_out import HeldOut, Refit, held_out
+from .._schemes.held_out import HeldOut, Refit, Troubles, held_out
 from .._schemes.splits import Division
 from .options import MethodOptions
 from .outcome import Findings, Mean, Mishaps, Outcome, failures
@@ -45,7 +45,8 @@ class Model(Remembering):
 
     @cached_property
     def fitted(self) -> Predictions:
-        return self.fits.predict(self.block.rows)
+        """On the scale of the link."""
+        return self.fits.linear_predictor(self.block.rows, self.block.sample.family)
 
     @cached_property
     def rank(self) -> np.ndarray | None:
@@ -69,18 +70,29 @@ class Model(Remembering):
         losses = [metric for metric in self.metrics if isinstance(metric, RowLoss)]
         return failures(self.block, self.train(losses) if losses else self._score(SQUARED_ERROR))
 
+    @property
+    def mishaps(self) -> Mishaps:
+        return Mishaps(self.n_failed, separated=n_separated(self.fits, self.block))
+
     def refit(self, copies: Block) -> Refit:
         """To a block that was made from this one."""
         fits = solved(self.fitter, copies)
         rank = self.fitter.rank(copies, fits)
+        separated = n_separated(fits, copies)
         if is_tracing() or rank is None or self.rank is None:  # in a trace, lost rank is an exception
-            return Refit(fits)
+            return Refit(fits, Troubles(separated=separated))
         lower = rank.reshape(len(self.rank), -1) < self.rank[:, None]
-        return Refit(fits, int(np.count_nonzero(lower.ravel() & copies.live)))
+        return Refit(fits, Troubles(int(np.count_nonzero(lower.ravel() & copies.live)), separated))
 
     def built_on_this_fit(self, outcome: Outcome) -> Outcome:
         """If one random split tuned the fit, no draws show the error that comes of it."""
         return replace(outcome, mcse=np.nan) if self.fitter.traits.random else outcome
+
+
+def n_separated(fits: Any, block: Block) -> int:
+    """Problems with any such model. In a trace they are exceptions."""
+    flags = getattr(fits, "separated", None)
+    return 0 if flags is None or is_tracing() else int(np.count_nonzero(flags.any(0) & block.live))
 
 
 class Drawn(NamedTuple):

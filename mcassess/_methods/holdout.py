@@ -14,7 +14,9 @@ from .outcome import Findings, Mishaps, Outcome, failures
 
 
 def test_predictions(model: Model, test: TestSet) -> Predictions:
-    return model.fits.predict(model.block.rows.like(test.X, test.table))
+    return model.fits.linear_predictor(
+        model.block.rows.like(test.X, test.table, test.offset), model.block.sample.family
+    )
 
 
 def _holdout(evaluation: Evaluation) -> list[Findings]:

@@ -90,7 +90,7 @@ def _one_round(evaluation: Evaluation, copies: Block, labels: np.ndarray) -> Dra
     plain_losses: Any = 0.0
     mishaps = Mishaps()
     for outer in np.array_split(np.arange(K), ceil_div(K, together)):
-        ((predicted, lost_rank),) = evaluation.held_out(
+        ((predicted, troubles),) = evaluation.held_out(
             copies, Division(labels, Splits.of_nested_folds(K, outer))
         )
         losses = _losses(evaluation.metrics, copies, predicted)
@@ -106,7 +106,7 @@ def _one_round(evaluation: Evaluation, copies: Block, labels: np.ndarray) -> Dra
         if any_exception(xp.isnan(inner_error + outer_error).any((0, 1, 3))):
             failed_rows = xp.isnan(losses).any((0, 1)).swapaxes(0, 1)
             failed = sum(failed_folds(copies, labels, rows) for rows in failed_rows)
-        mishaps += Mishaps(failed, lost_rank_in_folds=lost_rank)
+        mishaps += Mishaps.in_folds(failed, troubles)
 
     plain_error, naive_variance = _mean_and_variance(sample, plain_losses, np.ones(by_row[:, 0].shape, bool))
     estimate = nested_error - (1 + (K - 2) / K) * (nested_error - plain_error)

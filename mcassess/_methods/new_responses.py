@@ -14,7 +14,7 @@ from .._engine.target import Workload
 from .._families.base import Family, draw_responses
 from .._metrics.scoring import score
 from .evaluation import Evaluation
-from .outcome import Findings, Mishaps
+from .outcome import Findings
 
 _SECONDS_A_RESPONSE = 3e-8  # under NumPy
 
@@ -75,4 +75,4 @@ def optimism_on(responses: NewResponses, evaluation: Evaluation) -> Findings:
     n = block.sample.n
     pace = Pace(n * model.fitter.traits.n_steps, _SECONDS_A_RESPONSE * n, passes_over_x=False, remote=False)
     each_batch(work, responses.count, mean.add, pace, "New responses")
-    return Findings({"optimism": model.built_on_this_fit(mean.outcome(metrics))}, Mishaps(model.n_failed))
+    return Findings({"optimism": model.built_on_this_fit(mean.outcome(metrics))}, model.mishaps)

@@ -6,7 +6,7 @@ from typing import Any, Self
 from .._basics import checks
 from .._blocks.block import Sample
 from .._blocks.fits import Cost
-from .._engine.target import RunsOn
+from .._engine.target import RunsOn, present_target
 from .._input.design import TestSet
 from .._input.given import GivenRows
 from .._metrics.base import Metric
@@ -41,7 +41,7 @@ class MethodOptions:
         resamples: Any = None,
         folds: Any = USUAL_FOLDS,
         repeats: Any = 1,
-        loss: Any = "squared",
+        loss: Any = None,
         level: Any = 0.95,
     ) -> Self:
         options = cls(
@@ -65,7 +65,10 @@ class MethodOptions:
     @property
     def traceable(self) -> bool:
         """Whether every metric can be part of a kernel."""
-        return all(metric.runs_on in (RunsOn.KERNELS, RunsOn.JAX) for metric in self.metrics)
+        allowed = [RunsOn.KERNELS, RunsOn.JAX]
+        if present_target().accelerator:
+            allowed.append(RunsOn.BLAS)
+        return all(metric.runs_on in allowed for metric in self.metrics)
 
     def without_counts(self) -> Self:
         """For the work on one batch, which should compile nothing for another number of draws."""

@@ -11,6 +11,7 @@ from .._blocks.block import Block
 from .._engine.batches import Batch
 from .._engine.tracing import array_module, exceptions
 from .._metrics.base import Metric
+from .._schemes.held_out import Troubles
 
 
 @dataclass(frozen=True)
@@ -31,18 +32,19 @@ class Outcome:
 
 
 class Mishaps(NamedTuple):
-    """How many fits failed, and how many refits had lower rank than the fit to all the rows."""
+    """How many fits failed; had lower rank than the fit to all the rows; or were separated."""
 
     failed: int = 0
     lost_rank_in_resamples: int = 0
     lost_rank_in_folds: int = 0
+    separated: int = 0
+
+    @classmethod
+    def in_folds(cls, failed: int, troubles: Troubles) -> "Mishaps":
+        return cls(failed, lost_rank_in_folds=troubles.lost_rank, separated=troubles.separated)
 
     def __add__(self, other: "Mishaps") -> "Mishaps":  # type: ignore[override]
-        return Mishaps(
-            self.failed + other.failed,
-            self.lost_rank_in_resamples + other.lost_rank_in_resamples,
-            self.lost_rank_in_folds + other.lost_rank_in_folds,
-        )
+        return Mishaps(*(own + others for own, others in zip(self, other, strict=True)))
 
     @property
     def lost_rank(self) -> int:

@@ -46,7 +46,7 @@ class RowSums:
         parts = [
             one.value.transpose(0, 5, 1, 2, 4, 3).reshape(2, -1, *self.loss.shape[2:]) for one in by_metric
         ]
-        if len(self.loss) == 1:  # as in a simulation, which may be traced
+        if len(self.loss) == 1 and parts:  # as in a simulation, which may be traced
             loss, count = array_module().stack(parts, 2)
             self.loss = self.loss + loss
             self.count = self.count + count
@@ -120,9 +120,13 @@ def _score(request: PassRequest, evaluation: Evaluation, batch: Batch) -> list[_
 
     found = []
     for model in evaluation.models:
-        fits, lost_rank = model.refit(block)
+        fits, troubles = model.refit(block)
         resampled = Resampled(
-            block.y, fits.predict(block.rows), block.counts, whole, block.sample.row_weights
+            block.y,
+            fits.linear_predictor(block.rows, block.sample.family),
+            block.counts,
+            whole,
+            block.sample.row_weights,
         )
         by_metric = score_resamples(resampled, evaluation.metrics, wanted)
         failed = failures(block, xp.stack([scores.checksum for scores in by_metric]))
@@ -131,7 +135,9 @@ def _score(request: PassRequest, evaluation: Evaluation, batch: Batch) -> list[_
                 oob=xp.stack([scores.oob for scores in by_metric]) if request.oob else None,
                 optimism=xp.stack([scores.optimism for scores in by_metric]) if request.optimism else None,
                 by_row=[summed(scores.row_loss) for scores in by_metric if scores.row_loss is not None],
-                mishaps=Mishaps(failed, lost_rank_in_resamples=lost_rank),
+                mishaps=Mishaps(
+                    failed, lost_rank_in_resamples=troubles.lost_rank, separated=troubles.separated
+                ),
             )
         )
     return found

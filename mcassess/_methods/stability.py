@@ -1,5 +1,6 @@
 """The coefficients and terms that a procedure gives in each resample."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from .._basics.shapes import Array
 from .._engine.batches import Batch
 from .._engine.tracing import at_hand
 from .._linear.fits import as_given
+from .._schemes.held_out import Troubles
 from .._search import bitsets
 from .evaluation import Draws, Evaluation
 
@@ -17,7 +19,7 @@ class Refits(NamedTuple):
 
     coefs: np.ndarray  # (B, q) for the columns as given; NaN where the fit failed
     codes: np.ndarray | None  # (B, W) the terms, if it selects
-    lost_rank: int
+    troubles: Troubles
 
 
 def refits_in_resamples(evaluation: Evaluation) -> Refits:
@@ -26,17 +28,21 @@ def refits_in_resamples(evaluation: Evaluation) -> Refits:
     scheme, count = evaluation.options.resamples
     coefs = []
     codes = []
-    lost_rank = []
+    troubles: list[Troubles] = []
 
     def collect(_: Batch, part: _Refitted) -> None:
         coefs.append(as_given(part.coef.T, block.sample, block.rows.origin))
         if part.selected is not None:
             codes.append(bitsets.pack(part.selected.T))
-        lost_rank.append(part.lost_rank)
+        troubles.append(part.troubles)
 
     draws = Draws(_refit, count, "Resampling", scheme.traceable, kept=2 * block.sample.p + 1)
     evaluation.each_batch(draws, collect)
-    return Refits(np.concatenate(coefs), np.concatenate(codes) if codes else None, sum(lost_rank))
+    return Refits(
+        np.concatenate(coefs),
+        np.concatenate(codes) if codes else None,
+        functools.reduce(Troubles.plus, troubles),
+    )
 
 
 class _Refitted(NamedTuple):
@@ -44,10 +50,10 @@ class _Refitted(NamedTuple):
 
     coef: Array  # (q, B)
     selected: Array | None  # (T, B)
-    lost_rank: int
+    troubles: Troubles
 
 
 def _refit(evaluation: Evaluation, batch: Batch) -> _Refitted:
     (model,) = evaluation.models
-    fits, lost_rank = model.refit(evaluation.options.resamples.scheme.resampled(evaluation.block, batch))
-    return _Refitted(at_hand(fits.coef)[0], None if fits.selected is None else fits.selected[0].T, lost_rank)
+    fits, troubles = model.refit(evaluation.options.resamples.scheme.resampled(evaluation.block, batch))
+    return _Refitted(at_hand(fits.coef)[0], None if fits.selected is None else fits.selected[0].T, troubles)

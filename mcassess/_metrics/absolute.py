@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._basics.shapes import Array, Module
-from .._engine.control_flow import erf
+from .._engine.special import erf
 from .._engine.target import RunsOn
 from .._families.base import Family
 from .._families.gaussian import Gaussian

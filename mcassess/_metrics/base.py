@@ -1,6 +1,7 @@
 """What a metric provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,11 +11,16 @@ from .._families.base import Family
 
 
 class Metric(KernelCode, ABC):
-    """A way to score predictions. Every method is a choice of the weights with which it is called."""
+    """A way to score predictions. Every method is a choice of the weights with which it is called.
+
+    A user's metric is given predictions on the response's scale. Within mcassess they are on the link's.
+    """
 
     name: str
     higher_is_better = False
     ideal: float | None = None  # the best value, if that is neither the highest nor the lowest
+    no_information: float | None = None  # its value for useless predictions; if fixed, the .632 pair suit it
+    linear_in_y = False  # whether unlimited new responses would give what their means do
 
     @abstractmethod
     def score(self, xp: Module, y: Array, predicted: Array, weights: Array) -> Array:
@@ -23,9 +29,23 @@ class Metric(KernelCode, ABC):
         A row of weight 0 must have no effect. Give NaN where the metric is not defined.
         """
 
+    def score_each(self, xp: Module, y: Array, predicted: Array, weightings: Sequence[Array]) -> list[Array]:
+        """For a metric whose scores under several weights have work in common."""
+        return [self.score(xp, y, predicted, weights) for weights in weightings]
+
+
+class WithinFolds(Metric):
+    """A metric that compares rows, which it is fair to do only where one fit predicted both."""
+
+    @abstractmethod
+    def score_within(
+        self, xp: Module, y: Array, predicted: Array, weights: Array, fold: Array, n_folds: int
+    ) -> Array:
+        """`fold` is each row's, from 0; or -1 for a row of weight 0."""
+
 
 class RowLoss(Metric):
-    """A weighted mean of each row's loss. Only these suit `loo_boot`, the .632 pair and `nested_cv`."""
+    """A weighted mean of each row's loss. Only these suit `loo_boot` and `nested_cv`."""
 
     @abstractmethod
     def loss(self, xp: Module, y: Array, predicted: Array) -> Array:
@@ -44,5 +64,5 @@ class RowLoss(Metric):
     def expected(
         self, xp: Module, predicted: Array, mean: Array, sigma: Array, family: Family
     ) -> Array | None:
-        """Each row's expected loss on a new response, if there is a formula for it."""
+        """Each row's expected loss on a new response, if it has a formula. `mean` is on the link's scale."""
         return None

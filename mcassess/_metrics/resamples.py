@@ -10,7 +10,7 @@ from .._engine.kernel import kernel
 from .._engine.tracing import any_exception, at_hand
 from .base import Metric, RowLoss
 from .moments import MomentMetric
-from .scoring import over_rows, score, sums_of_products
+from .scoring import over_rows, sums_of_products, weights_by_row
 from .squared import SQUARED_ERROR
 from .sums import rough_moments
 
@@ -76,10 +76,11 @@ def _by_one_metric(xp: Module, resampled: Resampled, *, metric: Metric, wanted: 
         return _by_row_loss(xp, resampled, metric, wanted)
     y, predicted, _, _, weights = resampled
     countings = resampled.countings(xp, wanted)
-    values = {
-        name: score.function(xp, y, predicted, counts, weights, metric=metric)
-        for name, counts in countings.items()
-    }
+    weightings = [weights_by_row(counts, weights) for counts in countings.values()]
+    S, G, _, C = predicted.shape
+    found = metric.score_each(xp, y.swapaxes(-1, -2), predicted.swapaxes(-1, -2), weightings)
+    flat = [xp.broadcast_to(values, (S, G, C)).reshape(S, -1) for values in found]
+    values = dict(zip(countings, flat, strict=True))
     if wanted.oob:
         values["left out"] = xp.where(xp.any(countings["left out"], 1).ravel(), values["left out"], xp.nan)
     return _scores(values, over_rows(xp, predicted))

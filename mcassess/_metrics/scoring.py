@@ -12,7 +12,7 @@ from .._basics.shapes import Array, ByStep, Counts, Module, Predictions, Respons
 from .._engine.control_flow import sums_in_one_loop
 from .._engine.kernel import kernel
 from .._engine.target import present_target
-from .base import Metric, RowLoss
+from .base import Metric, RowLoss, WithinFolds
 
 _ROWS_IN_A_LOOP = 8
 
@@ -77,6 +77,28 @@ def _metric_values(xp: Module, metric: Metric, y: Array, predicted: Array, weigh
     values = metric.score(xp, y.swapaxes(-1, -2), predicted.swapaxes(-1, -2), weights.swapaxes(-1, -2))
     *leading, G, _, C = np.broadcast_shapes(y.shape, predicted.shape, weights.shape)
     return xp.broadcast_to(values, (*leading, G, C)).reshape(*leading, -1)
+
+
+def weights_by_row(counts: Counts | None, weights: RowWeights) -> Array:
+    """With the rows last, as a metric takes them."""
+    return weights[None] if counts is None else (weights[:, None] * counts).swapaxes(-1, -2)
+
+
+@kernel()
+def score_within_folds(
+    xp: Module,
+    y: Responses,
+    predicted: Predictions,
+    counts: Counts | None,
+    weights: RowWeights,
+    fold: Counts,
+    *,
+    metric: WithinFolds,
+    n_folds: int,
+) -> ByStep:
+    y, predicted, fold = (array.swapaxes(-1, -2) for array in (y, predicted, fold))
+    values = metric.score_within(xp, y, predicted, weights_by_row(counts, weights), fold, n_folds)
+    return values.reshape(len(predicted), -1)
 
 
 @kernel()

@@ -39,7 +39,7 @@ class Traits:
         selects: Its fits say which terms are `selected`.
         steps: (S,) different whole numbers that label its models, if it gives a whole path of them.
         terms: (T,) flags, if it never uses the other terms.
-        least_squares_columns: The most that a model has, if it is least squares on its terms.
+        unpenalised_columns: The most that a model has, if it fits its terms without shrinking them.
         exact_leverage: e/(1 - h) is exactly the error of leaving a row out.
         needs_validation: It reads `block.validation`.
         resamples_by_default: Whether it is quick enough to refit very often, and safe with copies of a row.
@@ -52,7 +52,7 @@ class Traits:
     selects: bool = False
     steps: np.ndarray | None = None
     terms: np.ndarray | None = None
-    least_squares_columns: int | None = None
+    unpenalised_columns: int | None = None
     exact_leverage: bool = False
     needs_validation: bool = False
     resamples_by_default: bool = True
@@ -161,7 +161,15 @@ def require_gaussian(procedure: Procedure, sample: Sample) -> None:
     if not isinstance(sample.family, Gaussian):
         raise ValueError(
             f"{procedure!r} fits by least squares, so family={sample.family.name!r} does not suit it. "
-            "Give a procedure for that family, or omit family."
+            "Give mca.GLM(), or omit family."
+        )
+
+
+def require_no_offset(name: str, sample: Sample) -> None:
+    if sample.has_offset:
+        raise ValueError(
+            f"{name} has no coefficients to which an offset could be added. Omit offset, and give it the "
+            "exposure as a predictor."
         )
 
 

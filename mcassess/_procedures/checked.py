@@ -9,10 +9,18 @@ from .._basics import checks
 from .._basics.shapes import Array, Predictions
 from .._blocks.block import Block, Rows, Sample
 from .._blocks.fits import Cost, Fits
+from .._families.catalogue import checked_family
+from .._families.gaussian import Gaussian
 from .._input.given import GivenRows
 from .._linear.fits import LinearFits
-from .base import Fitter, Procedure, Traits, require_ordinary_columns
+from .base import Fitter, Procedure, Traits, require_no_offset, require_ordinary_columns
 from .estimator.procedure import Estimator, is_estimator
+from .glm.procedure import GLM
+from .ols.procedure import OLS
+
+
+def usual_procedure(family: Any) -> Procedure:
+    return OLS() if isinstance(checked_family(family), Gaussian) else GLM()
 
 
 def checked_procedure(procedure: Any, argument: str = "procedure") -> Procedure:
@@ -28,9 +36,11 @@ def checked_procedure(procedure: Any, argument: str = "procedure") -> Procedure:
 
 def bound(procedure: Procedure, sample: Sample, given: GivenRows) -> Fitter:
     fitter = procedure.bind(sample, given)
-    if checks.is_ours(fitter):
-        return fitter
     name = type(procedure).__name__
+    if checks.is_ours(fitter):
+        if not fitter.traits.linear:
+            require_no_offset(name, sample)
+        return fitter
     if not isinstance(fitter, Fitter) or getattr(fitter, "sample", None) is not sample:
         raise ValueError(
             f"{name}.bind gave {checks.brief(fitter)}. Return an instance of an extend.Fitter, "
@@ -40,6 +50,8 @@ def bound(procedure: Procedure, sample: Sample, given: GivenRows) -> Fitter:
         raise ValueError(
             f"{name}'s fitter must have an extend.Traits(...) as traits, and an extend.Cost(...) as cost."
         )
+    if not fitter.traits.linear:
+        require_no_offset(name, sample)
     require_ordinary_columns(sample, f"{name} would not see the true values of", "Give it in other units.")
     return _CheckedFitter(sample, fitter, name, _checked_traits(fitter.traits, name))
 

@@ -12,6 +12,8 @@ from .._basics.shapes import Array
 from .._blocks.block import Block, Sample
 from .._blocks.fits import Cost
 from .._engine.tracing import any_exception, array_module, at_hand
+from .._glm.criteria import checked_criterion, criteria_of
+from .._glm.fits import deviances
 from .._input.given import GivenRows
 from .._linear.criteria import (
     CRITERIA,
@@ -72,7 +74,9 @@ class Selection:
             folds.require_enough(sample)
         criterion = None
         can_saturate = False
-        if select in CRITERIA:
+        if select in CRITERIA and not sample.is_gaussian:
+            criterion = checked_criterion("select", select, sample.family)
+        elif select in CRITERIA:
             room = sample.n - sample.intercept
             can_saturate = sample.p >= room and most_columns > room - 2
             criterion = with_known_variance(select) if can_saturate and sample.sigma2 is not None else select
@@ -98,7 +102,11 @@ class Selection:
         # Whatever passes over the rows of one tall data set is left to BLAS.
         by_lapack = seconds if is_tall(sample.n) else paths * Cost.of_least_squares(sample).seconds
         values = of_path.values
-        if self.select not in (None, "validation") and moments_repay(sample, of_path.models):
+        if (
+            self.select not in (None, "validation")
+            and sample.is_gaussian
+            and moments_repay(sample, of_path.models)
+        ):
             # The path's predictions are then formed only for the rare block whose moments are unsafe.
             values = max(values // 8, sample.n, (sample.p + 2) * max(sample.p + 2, 2 * of_path.models))
         return replace(
@@ -153,7 +161,7 @@ class Selection:
         elif self.criterion is None:
             columns["score"] = _squares(block, fits)[:, 0]
         else:
-            criteria = Criteria.of(block, (self.criterion,))
+            criteria = criteria_of(block, (self.criterion,))
             columns["score"] = criteria.value(self.criterion, _squares(block, fits), fits.k)[:, 0]
         return columns | {"chosen": steps == chosen}
 
@@ -170,14 +178,23 @@ class Selection:
             other = block.validation
             assert other is not None
             metric = usual_loss(block.sample.family)
-            return score(other.y, fits.predict(other.rows), None, other.sample.row_weights, metric=metric)
+            return score(
+                other.y,
+                fits.linear_predictor(other.rows, fits.family),
+                None,
+                other.sample.row_weights,
+                metric=metric,
+            )
         rss = _squares(block, fits)
         if self.criterion is None:
             return rss
-        return Criteria.of(block, (self.criterion,)).badness(self.criterion, rss, fits.k)
+        return criteria_of(block, (self.criterion,)).badness(self.criterion, rss, fits.k)
 
 
 def _squares(block: Block, fits: LinearFits) -> Array:
+    """Or the deviances."""
+    if not block.sample.is_gaussian:
+        return deviances(block, fits)
     if not block.is_alone and moments_repay(block.sample, len(fits.k)):
         rough = rough_squares(block, fits)
         if not any_exception(rough.unsafe & block.live):

@@ -42,6 +42,7 @@ class Estimate(Result):
     n_dropped: int
     missing: dict[str, int] = field(default_factory=dict)
     n_failed: int
+    n_separated: int = 0
 
     @property
     def n_undefined(self) -> int:
@@ -102,6 +103,7 @@ class Assessment(Result):
         n_rank_deficient: Bootstrap resamples in which the columns lost rank.
         n_rank_deficient_folds: The same for folds and left-out rows.
         n_failed: Fits that gave NaN, raised an error or did not converge, and were left out.
+        n_separated: Fits that had no finite maximum, and were replaced by Firth's.
         first_error: The first that an `Estimator` raised, in words; or None.
         predictions: kfold's held-out predictions, with a row for each row as given and a column for each
             repeat. Where splits overlap, column r has each row's test r. NaN where there is none.
@@ -119,6 +121,8 @@ class Assessment(Result):
     n_rank_deficient_folds: int
     n_failed: int
     first_error: str | None
+    response_note: str | None = None
+    n_separated: int = 0
     _estimates: list[Estimate]
     _held_out: HeldOutPredictions | None
     _metrics: list[str | None]  # as the estimates name them, in the call's order

@@ -26,6 +26,11 @@ def failures_in_words(count: int, error: str | None) -> str:
     return f"{words} The first error was {textwrap.shorten(error, _LONGEST_ERROR).rstrip('.')}."
 
 
+def separation_in_words(count: int) -> str:
+    fits = "1 fit" if count == 1 else f"{count:,} fits"
+    return f"Separation: {fits} had no finite maximum of the likelihood, so Firth's estimates stand in."
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, tuple):
         return ", ".join(value) or "(none)"
@@ -51,6 +56,8 @@ class Result:
 
     n_dropped = 0
     missing: Mapping[str, int] = MappingProxyType({})  # how many values each column lacks
+    response_note: str | None = None
+    n_separated = 0
     _most_rows = 70
 
     def to_frame(self) -> pd.DataFrame:
@@ -74,6 +81,10 @@ class Result:
         if len(table) > self._most_rows:
             notes.append(f"The first {self._most_rows} of {len(table):,} rows; to_frame() has them all.")
         notes.extend(self._notes())
+        if self.n_separated:
+            notes.append(separation_in_words(self.n_separated))
+        if self.response_note:
+            notes.append(self.response_note)
         if self.n_dropped:
             where = by_column_in_words(self.missing)
             notes.append(f"Rows dropped for missing values: {self.n_dropped}, in {where}.")

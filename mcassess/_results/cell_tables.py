@@ -72,6 +72,8 @@ def _counts(run: CellRun) -> pd.DataFrame:
         "n_failed": sum(summary.n_failed for summary in run.totals.values()),
         "n_rank_deficient": sum(summary.n_lost_rank for summary in run.totals.values()),
     }
+    if not run.experiment.setup.data.sample.is_gaussian:
+        row["n_separated"] = sum(summary.n_separated for summary in run.totals.values())
     if run.stopping.targets:
         row["on_target"] = run.on_target
     return pd.DataFrame([row])

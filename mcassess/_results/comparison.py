@@ -14,7 +14,7 @@ class Comparison(Result):
 
     Attributes:
         splits: The value of each procedure on each split; NaN where it failed or is not defined.
-        n_failed, first_error: As for an `Assessment`.
+        n_failed, n_separated, first_error: As for an `Assessment`.
     """
 
     response: str
@@ -28,6 +28,8 @@ class Comparison(Result):
     missing: dict[str, int]
     n_failed: int
     first_error: str | None
+    response_note: str | None = None
+    n_separated: int = 0
     _frame: pd.DataFrame
     _higher_is_better: bool
     _ideal: float | None

@@ -7,8 +7,8 @@ import pandas as pd
 
 from .._engine.fork import survives_fork
 from .._engine.target import job
+from .._glm.criteria import criteria_of
 from .._input.design import Design
-from .._linear.criteria import Criteria
 from .._procedures.base import solved
 
 
@@ -23,7 +23,7 @@ def curve_of_search(design: Design, fitter: Any, size: int, rss: float, k: int) 
     with job(fitter.cost.alone, fitter.cost.runs_on.in_steps, design.sample.p):
         frame = pd.DataFrame(solved(fitter, block).curve).set_index("step")
         criterion = fitter.selection.criterion
-        score = Criteria.of(block, (criterion,)).value(criterion, np.array([rss]), np.array([k]))[0]
+        score = criteria_of(block, (criterion,)).value(criterion, np.array([rss]), np.array([k]))[0]
     frame["chosen"] = frame.index == size
     frame.loc[frame["chosen"], "k"] = k
     frame.loc[frame["chosen"], "score"] = score

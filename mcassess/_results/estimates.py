@@ -53,6 +53,7 @@ def estimates_of(findings: Findings, evaluation: Evaluation, design: Design, see
                 n_dropped=design.n_dropped,
                 missing=design.missing,
                 n_failed=n_failed,
+                n_separated=findings.mishaps.separated,
             )
             found.append(estimate)
     return found

@@ -13,7 +13,7 @@ from .._basics.caching import cached_property
 from .._blocks.terms import INTERCEPT
 from .._input.arrays import checked_weights
 from .._input.given import index_of, require_aligned
-from .._linear.criteria import CRITERIA, Criteria
+from .._linear.criteria import Criteria
 from .base import Result
 from .prediction import Predictor
 
@@ -34,6 +34,8 @@ class Fit(Result):
         selected: The terms in the model, in column order.
         fitted, residuals, leverage: For the rows in use, whose places as given are in `rows`.
         rss: The weighted residual sum of squares.
+        deviance: The family's, which for "gaussian" is the RSS.
+        n_separated: 1 if the likelihood has no finite maximum, so that the estimates are Firth's. Else 0.
         rank: k: the rank with the intercept, the trace of a ridge's hat matrix, or a lasso's
             nonzeros plus the intercept.
         criteria: r2, adj_r2, aic, aicc, bic, gcv, cp and mallows_cp.
@@ -53,6 +55,10 @@ class Fit(Result):
     weights: np.ndarray
     rows: np.ndarray
     rss: float
+    deviance: float
+    family: str
+    response_note: str | None = None
+    n_separated: int = 0
     rank: Any
     n_dropped: int
     missing: dict[str, int] = field(default_factory=dict)
@@ -63,7 +69,8 @@ class Fit(Result):
     _columns: tuple[str, ...]
     _coef: np.ndarray
     _unit_se: np.ndarray | None  # for s = 1; None after selection or penalisation
-    _least_squares: bool
+    _unpenalised: bool
+    _least_deviance: float  # which a separated model approaches
     _criteria: Criteria
     _predict: Predictor
     _curve: Callable[[], pd.DataFrame | None]
@@ -83,9 +90,9 @@ class Fit(Result):
 
     @cached_property
     def criteria(self) -> pd.Series:
-        rss = np.array([self.rss])
+        rss = np.array([self._least_deviance])
         k = np.array([self.rank])
-        return pd.Series({name: self._criteria.value(name, rss, k)[0] for name in CRITERIA})
+        return pd.Series({name: self._criteria.value(name, rss, k)[0] for name in self._criteria.names})
 
     @cached_property
     def curve(self) -> pd.DataFrame | None:
@@ -105,7 +112,7 @@ class Fit(Result):
     def _sigma(self) -> float:
         return np.sqrt(self.rss / (self.n - self.rank))
 
-    def _t_quantile(self, level: Any) -> float:
+    def _quantile(self, level: Any) -> float:
         from scipy.special import stdtrit
 
         tail = (1 - checks.number("level", level, 0, 1)) / 2
@@ -113,11 +120,18 @@ class Fit(Result):
 
     def intervals(self, level: float = 0.95) -> pd.DataFrame:
         """Confidence intervals for the coefficients. NaN after selection or penalisation, as `se` is."""
-        margin = self._t_quantile(level) * self._se
+        margin = self._quantile(level) * self._se
         return pd.DataFrame({"lower": self._coef - margin, "upper": self._coef + margin}, self._index)
 
     def predict(
-        self, X: Any, interval: str | None = None, *, level: float = 0.95, weights: Any = None
+        self,
+        X: Any,
+        interval: str | None = None,
+        *,
+        level: float = 0.95,
+        weights: Any = None,
+        offset: Any = None,
+        scale: str = "response",
     ) -> Any:
         """For rows in the form that was fitted; NaN where a value that is needed is missing.
 
@@ -128,23 +142,29 @@ class Fit(Result):
                 result is then a frame of `prediction`, `lower` and `upper`. Only a fixed model has them.
             weights: The new rows' precision weights, for a prediction interval. By default, their column of
                 the name that the fitted weights had; or 1.
+            offset: The new rows', if the model has one. By default, their column of its name.
+            scale: "response" for the mean, such as a risk; or "link" for the linear predictor.
         """
         if weights is not None and interval != "prediction":
             raise ValueError('weights has no effect unless interval="prediction". Give that, or omit them.')
-        predicted = self._predict(X)
+        is_link = checks.one_of("scale", scale, ("response", "link")) == "link"
+
+        def on_scale(linear: np.ndarray) -> np.ndarray:
+            return linear if is_link else self._predict.mean(linear)
+
+        linear = self._predict.linear(X, offset)
         if interval is None:
-            return predicted
+            return on_scale(linear)
         checks.one_of("interval", interval, ("confidence", "prediction"))
-        margin = self._t_quantile(level) * self._errors_of_predictions(X, interval, weights)
+        margin = self._quantile(level) * self._errors_of_predictions(X, interval, weights)
         index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame(
-            {"prediction": predicted, "lower": predicted - margin, "upper": predicted + margin}, index
-        )
+        columns = {"prediction": linear, "lower": linear - margin, "upper": linear + margin}
+        return pd.DataFrame({name: on_scale(values) for name, values in columns.items()}, index)
 
     def _errors_of_predictions(self, X: Any, interval: str, weights: Any) -> np.ndarray | float:
         if not self._has_inference:
             checks.warn(
-                f"{self.procedure} has no intervals, so they are NaN. They hold only for least squares on "
+                f"{self.procedure} has no intervals, so they are NaN. They hold only for unpenalised "
                 "terms that were fixed beforehand, with rows to spare."
             )
             return np.nan
@@ -195,15 +215,17 @@ class Fit(Result):
     def _table(self) -> pd.DataFrame:
         return pd.DataFrame({"predictor": self.selected}) if np.isnan(self.rank) else self.to_frame()
 
+    def _scores(self) -> str:
+        names = ("r2",) if np.isnan(self.rank) else ("r2", "aic", "bic", "cp")
+        return ", ".join([f"rss {self.rss:.6g}", *(f"{name} {self.criteria[name]:.6g}" for name in names)])
+
     def _notes(self) -> list[str]:
+        notes = [self._scores()]
         if np.isnan(self.rank):
             return [
-                f"rss {self.rss:.6g}, r2 {self.criteria['r2']:.6g}. Both are optimistic: validate() corrects "
-                "them.",
-                "It has no coefficients. params holds the fitted model.",
+                *notes,
+                "It has no coefficients: params holds the model. validate() corrects its optimistic scores.",
             ]
-        scores = ", ".join(f"{name} {self.criteria[name]:.6g}" for name in ("r2", "aic", "bic", "cp"))
-        notes = [f"rss {self.rss:.6g}, {scores}"]
         if self._unit_se is None:
             notes.append(
                 "The usual standard errors and tests do not hold after selection or penalisation: use "
@@ -239,6 +261,14 @@ class FitPath(Result):
         return next(iter(self)).missing
 
     @property
+    def n_separated(self) -> int:  # type: ignore[override]
+        return sum(fit.n_separated for fit in self)
+
+    @property
+    def response_note(self) -> str | None:  # type: ignore[override]
+        return next(iter(self)).response_note
+
+    @property
     def coef(self) -> pd.DataFrame:
         return self._by_step([fit.coef for fit in self])
 
@@ -246,9 +276,9 @@ class FitPath(Result):
     def criteria(self) -> pd.DataFrame:
         return self._by_step([fit.criteria for fit in self])
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, *, offset: Any = None, scale: str = "response") -> np.ndarray:
         """(rows, steps)."""
-        return np.column_stack([fit.predict(X) for fit in self])
+        return np.column_stack([fit.predict(X, offset=offset, scale=scale) for fit in self])
 
     def to_frame(self) -> pd.DataFrame:
         return pd.concat([fit.to_frame().assign(step=step) for step, fit in self.fits.items()])
@@ -264,7 +294,10 @@ class FitPath(Result):
 
     def _table(self) -> pd.DataFrame:
         return self._by_step(
-            [{**fit.tuning, "k": fit.rank, "rss": fit.rss, "terms": fit.selected} for fit in self]
+            [
+                {**fit.tuning, "k": fit.rank, fit._criteria.misfit: fit.deviance, "terms": fit.selected}
+                for fit in self
+            ]
         )
 
 
@@ -293,3 +326,16 @@ class FTest(Result):
 
     def _title(self) -> str:
         return "F-test of two nested models"
+
+
+@dataclass(frozen=True, repr=False)
+class RatioTest(FTest):
+    """`statistic` is the fall in deviance. It has a chi-squared distribution on the first of `df`."""
+
+    def plot(self, ax: Any = None) -> Any:
+        from .plots import fits
+
+        return fits.ratio_test(self, ax)
+
+    def _title(self) -> str:
+        return "Likelihood-ratio test of two nested models"

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from .._input.given import GivenRows
+from .._input.design import Design
 from .._methods.cross_validation import ALWAYS_KEPT, MOST_KEPT
 from .._methods.outcome import Findings
 
@@ -22,10 +22,14 @@ class HeldOutPredictions:
     steps: np.ndarray | None
 
     @classmethod
-    def of(cls, findings: Findings, given: GivenRows, steps: np.ndarray | None) -> Self | None:
+    def of(cls, findings: Findings, design: Design, steps: np.ndarray | None) -> Self | None:
         if "kfold" not in findings.outcomes:
             return None
-        return cls(findings.outcomes["kfold"].predictions, given.count, given.used, given.index, steps)
+        values = findings.outcomes["kfold"].predictions
+        if values is not None:
+            values = np.moveaxis(design.on_the_responses_scale(np.moveaxis(values, 2, 0)), 0, 2)
+        given = design.given
+        return cls(values, given.count, given.used, given.index, steps)
 
     @property
     def by_row(self) -> np.ndarray:

@@ -11,8 +11,10 @@ from .._blocks.fits import Fits
 from .._engine.constant import Constant
 from .._engine.fork import survives_fork
 from .._engine.target import RunsOn, job
+from .._families.base import Family
 from .._input.arrays import as_frame
 from .._input.design import Coder, new_rows
+from .._input.offsets import OffsetSource
 from .._input.own_columns import OwnColumns, OwnTable
 from .._linear.fits import LinearFits
 
@@ -29,11 +31,21 @@ class Predictor:
     chosen: np.ndarray  # (T,)
     runs_on: RunsOn
     weights_column: str | None
-    transform: (
-        np.ndarray | None
-    )  # (q, k): a fixed model's coefficients are this times independent unit effects
+    family: Family
+    offset_source: OffsetSource
+    transform: np.ndarray | None  # (q, k): a fixed model's coefficients, from independent unit effects
 
-    def __call__(self, X: Any) -> np.ndarray:
+    def linear(self, X: Any, offset: Any = None) -> np.ndarray:
+        """On the scale of the link."""
+        linear = self._without_offset(X)
+        offset = self.offset_source.of_new_rows(X, offset, len(linear), "predict its offset=")
+        return linear if offset is None else linear + offset
+
+    def mean(self, linear: Any) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            return self.family.mean(np, linear)
+
+    def _without_offset(self, X: Any) -> np.ndarray:
         if self.own_columns is not None:
             table = self.own_columns.of_new_rows(X)
             return self._by_its_own_method(np.empty((len(table), 0)), table)
@@ -49,10 +61,9 @@ class Predictor:
 
     @survives_fork
     def _by_its_own_method(self, X: np.ndarray, table: OwnTable | None = None) -> np.ndarray:
+        rows = Rows(self.origin, Constant(X[None]), table=table)
         with job(runs_on=self.runs_on):
-            return np.asarray(self.fits.predict(Rows(self.origin, Constant(X[None]), table=table)))[
-                0, 0, :, 0
-            ]
+            return np.asarray(self.fits.linear_predictor(rows, self.family))[0, 0, :, 0]
 
     def unit_variances(self, X: Any) -> np.ndarray:
         """Of a fixed model's predictions, for s = 1."""

@@ -22,6 +22,7 @@ class Simulation(Result):
         replicates, coefs: With `keep=True`, a row for each replicate and procedure. Else None.
         n_failed: Fits that gave NaN, raised an error or did not converge, and were left out.
         first_error: The first that an `Estimator` raised, in words; or None.
+        n_separated: Fits that had no finite maximum, and were replaced by Firth's.
         n_rank_deficient: Resamples and folds that lost rank.
     """
 
@@ -36,6 +37,10 @@ class Simulation(Result):
     @property
     def n_failed(self) -> int:
         return sum(summary.n_failed for summary in self._summaries.values())
+
+    @property
+    def n_separated(self) -> int:  # type: ignore[override]
+        return sum(summary.n_separated for summary in self._summaries.values())
 
     @property
     def n_rank_deficient(self) -> int:

@@ -32,6 +32,8 @@ class Stability(Result):
     missing: dict[str, int] = field(default_factory=dict)
     n_failed: int
     n_rank_deficient: int
+    response_note: str | None = None
+    n_separated: int = 0
     _terms: Terms
     _codes: np.ndarray  # of the resamples that did not fail
 
@@ -64,7 +66,7 @@ class Stability(Result):
         """
         full = self.full.to_frame()
         coefs = self.coefs.dropna()
-        if self.selected._least_squares:
+        if self.selected._unpenalised:
             inclusion = np.append(1.0, self.inclusion.to_numpy()[self._terms.owner])
         else:  # the lasso selects a factor's columns one by one
             inclusion = np.append(1.0, (coefs.to_numpy()[:, 1:] != 0).mean(0))

@@ -46,6 +46,10 @@ class Study(Result):
         return self.record["identity"]["seed"]
 
     @property
+    def n_separated(self) -> int:  # type: ignore[override]
+        return int(self.cells["n_separated"].sum()) if "n_separated" in self.cells else 0
+
+    @property
     def axes(self) -> list[str]:
         return self.record["axes"]
 

@@ -28,7 +28,8 @@ from .base import Result
 from .fit import Fit
 
 _BYTES_A_FRAME_ROW = 250
-_SHOWN = ("rss", "adj_r2", "mallows_cp", "bic", *HELD_OUT)
+_OF_A_TEST_SET = ("test_mse", "test_loss")
+_SHOWN = {"rss": ("adj_r2", "mallows_cp", "bic", *HELD_OUT), "deviance": ("aic", "bic", "kfold", "loocv")}
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -48,6 +49,7 @@ class Subsets(Result):
     n_dropped: int
     missing: dict[str, int] = field(default_factory=dict)
     n_datasets: int | None = None
+    response_note: str | None = None
     _terms: Terms
     _codes: np.ndarray
     _rank: np.ndarray
@@ -57,6 +59,7 @@ class Subsets(Result):
     _refit: Callable[[np.ndarray, int], Fit]
     _search: Callable[[str, int], Fit] | None = None  # where a criterion's winner may not be held
     _chosen: tuple[str, ...] = ()  # scores that the user named
+    _loss_per_misfit: float = 1.0  # log loss is half the deviance
     _lists_all: bool = False  # whether printing shows more than the best of each size
 
     _most_rows = 400
@@ -76,17 +79,17 @@ class Subsets(Result):
         return self._dataset * (len(self._terms) + 1) + self._size
 
     def _criteria_of(self, score: str, rows: Any) -> Criteria:
-        if score in HELD_OUT:
-            how = "test=..." if score == "test_mse" else f"scores=[{score!r}]"
+        if score in (*HELD_OUT, *_OF_A_TEST_SET):
+            how = "test=..." if score in _OF_A_TEST_SET else f"scores=[{score!r}]"
             raise ValueError(f"{score!r} was not computed. Call all_subsets with {how}.")
-        checks.one_of("score", score, [*self._measured, *CRITERIA])
+        checks.one_of("score", score, [*self._measured, *self._criteria.names])
         criteria = self._criteria if self._dataset is None else self._criteria.take(self._dataset[rows])
         if score in NEED_S2 and np.isnan(criteria.s2).any():
             raise no_s2(score, criteria.n.min())
         return criteria
 
     def _rss_and_rank(self, rows: Any) -> tuple[np.ndarray, np.ndarray]:
-        return self._measured["rss"][rows], self._rank[rows].astype(float)
+        return self._measured[self._criteria.misfit][rows], self._rank[rows].astype(float)
 
     def _values(self, score: str, rows: Any = slice(None)) -> np.ndarray:
         """As reported."""
@@ -117,7 +120,7 @@ class Subsets(Result):
             "terms": bitsets.named(self._codes[rows], self._terms.names),
             "size": self._size[rows].astype(int),
         }
-        columns |= {score: self._values(score, rows) for score in ("rss", *scores)}
+        columns |= {score: self._values(score, rows) for score in (self._criteria.misfit, *scores)}
         if self._dataset is not None:
             columns["dataset"] = self._dataset[rows]
         return pd.DataFrame(columns)
@@ -140,8 +143,9 @@ class Subsets(Result):
         np.fmin.at(least, self._cell, values)
         return least
 
-    def curve(self, score: str = "rss") -> Any:
-        """The best value of each size: a Series, or for a stack a frame with a row each."""
+    def curve(self, score: str | None = None) -> Any:
+        """The best value of each size, by default of the RSS or deviance. A stack has a row for each."""
+        score = score or self._criteria.misfit
         sizes = pd.RangeIndex(self._size.min(), self._size.max() + 1, name="size")
         least = self._least_by_cell(direction(score) * self._values(score))
         best = direction(score) * least.reshape(self.n_datasets or 1, -1)[:, sizes]
@@ -176,8 +180,15 @@ class Subsets(Result):
             raise ValueError(f"dataset={dataset} does not exist. Give 0 to {(self.n_datasets or 1) - 1}.")
         row = self._winner(score, index)
         found = self._refit(bitsets.unpack(self._codes[row], len(self._terms)), index)
-        negligible = tolerances.LEAST_MEASURABLE_RSS * found._criteria.tss[0]
-        if not np.isclose(found.rss, self._measured["rss"][row], rtol=tolerances.SAME_DATA, atol=negligible):
+        negligible = np.nan_to_num(
+            tolerances.LEAST_MEASURABLE_RSS * found._criteria.tss[0], nan=tolerances.SAME_DATA
+        )
+        if not np.isclose(
+            found._least_deviance,
+            self._measured[self._criteria.misfit][row],
+            rtol=tolerances.SAME_DATA,
+            atol=negligible,
+        ):
             raise ValueError("X or y has been changed in place since the search. Search again.")
         if self._search is not None and score in CRITERIA:
             return self._search(score, index)
@@ -194,7 +205,7 @@ class Subsets(Result):
         from .plots import common, subsets
 
         score, ax = common.choice_and_axes(score, ax)
-        score = score or ("test_mse" if "test_mse" in self.scores else self.by)
+        score = score or next((name for name in _OF_A_TEST_SET if name in self.scores), self.by)
         draw = getattr(subsets, checks.one_of("kind", kind, ("scores", "train_test", "terms")))
         return draw(self, score, ax)
 
@@ -206,7 +217,7 @@ class Subsets(Result):
 
     def _table(self) -> pd.DataFrame:
         rows = self._in_order(np.arange(len(self)), self.by) if self._lists_all else self._leaders(self.by)
-        wanted = (self.by, *(self._chosen or _SHOWN), "test_mse")
+        wanted = (self.by, *(self._chosen or _SHOWN[self._criteria.misfit]), *_OF_A_TEST_SET)
         frame = self._frame(rows, tuple(score for score in self.scores if score in wanted))
         return frame[[*frame.columns[1:], "terms"]]
 

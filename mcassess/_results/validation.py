@@ -20,9 +20,14 @@ class Diagnostics(Protocol):
 
     def fit(self) -> Fit: ...
 
-    def calibration(self) -> pd.DataFrame: ...
+    def curve(self, kind: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
 
-    def instability(self) -> tuple[np.ndarray, np.ndarray]: ...
+    def shown_predictions(self) -> np.ndarray: ...
+
+    def refits_predictions(self) -> np.ndarray: ...
+
+    @property
+    def prevalence(self) -> float: ...
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -34,7 +39,7 @@ class Validation(Result):
         fit: The model on all the rows.
         outer: With `n_outer`, the corrected values in each outer resample. Otherwise None.
         predictions: If the method is kfold, as for an `Assessment`.
-        n_failed, first_error: As for an `Assessment`.
+        n_failed, n_separated, first_error: As for an `Assessment`.
     """
 
     method: str
@@ -49,9 +54,12 @@ class Validation(Result):
     missing: dict[str, int]
     n_failed: int
     first_error: str | None
+    response_note: str | None = None
+    n_separated: int = 0
     _apparent: pd.Series
     _estimates: list[Estimate]
     _n_resamples: int
+    _has_classes: bool
     _held_out: HeldOutPredictions | None
     _diagnostics: Diagnostics
 
@@ -90,10 +98,29 @@ class Validation(Result):
 
     def calibration(self) -> pd.DataFrame:
         """The mean response at each `predicted` value, as a smooth curve: `apparent`, and `corrected`."""
-        return self._diagnostics.calibration()
+        frame = self._curve("calibration", "predicted")
+        return frame.clip(0, 1) if self._has_classes else frame
+
+    def roc(self) -> pd.DataFrame:
+        """For two classes: the sensitivity at each `false_positive_rate`, `apparent` and `corrected`."""
+        return self._curve("roc", "false_positive_rate").clip(0, 1).cummax()
+
+    def decision(self) -> pd.DataFrame:
+        """For two classes: each `threshold`'s net benefit, `apparent`, `corrected` and of `treat_all`."""
+        frame = self._curve("decision", "threshold")
+        prevalence = self._diagnostics.prevalence
+        return frame.assign(treat_all=(prevalence - frame["threshold"]) / (1 - frame["threshold"]))
+
+    def _curve(self, kind: str, grid: str) -> pd.DataFrame:
+        return pd.DataFrame(
+            dict(zip([grid, "apparent", "corrected"], self._diagnostics.curve(kind), strict=True))
+        )
 
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
-        """Draw the "calibration" curve; or "instability": refits' predictions against the model's."""
+        """Draw the "calibration" curve; or "instability": refits' predictions against the model's.
+
+        For two classes, also the "roc" and the "decision" curve.
+        """
         from .plots import common, validations
 
         kind, ax = common.choice_and_axes(kind, ax)

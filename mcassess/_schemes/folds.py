@@ -13,7 +13,7 @@ from .base import Splitting
 
 @dataclass(frozen=True)
 class RandomFolds(Splitting):
-    """Of equal numbers of rows, or of groups, as near as can be."""
+    """Of equal numbers of rows or groups, and of each class of the response, as near as can be."""
 
     traceable = True
     count: int
@@ -24,7 +24,7 @@ class RandomFolds(Splitting):
     def labels(self, block: Block) -> np.ndarray:
         """Only the units that a problem has are dealt out, so copies of a row share a fold."""
         keys = for_purpose(block.keys, "folds")
-        ranks = random.shuffled_ranks(keys, block.sample.n_units, present_units(block))
+        ranks = random.shuffled_ranks(keys, block.sample.n_units, present_units(block), _events(block))
         return block.sample.by_row(ranks % self.count)
 
 
@@ -33,10 +33,19 @@ def present_units(block: Block) -> np.ndarray | None:
     if block.counts is None:
         return None
     present = at_hand(block.counts) > 0
-    if block.sample.units is None:
-        return present
-    _, first_rows = np.unique(block.sample.units, return_index=True)  # a group's rows go together
-    return present[:, first_rows]
+    return _by_unit(present, block.sample)
+
+
+def _events(block: Block) -> np.ndarray | None:
+    """(G, units, C or 1) flags. A group goes by its first row."""
+    return _by_unit(at_hand(block.y) > 0, block.sample) if block.sample.family.has_classes else None
+
+
+def _by_unit(by_row: np.ndarray, sample: Sample) -> np.ndarray:
+    if sample.units is None:
+        return by_row
+    _, first_rows = np.unique(sample.units, return_index=True)
+    return by_row[:, first_rows]
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,25 +32,35 @@ _MOST_SORTED_VALUES = 1 << 24
 _MOST_SORTED_LABELS = np.iinfo(np.int16).max
 
 
+class Troubles(NamedTuple):
+    """How many refits had lower rank than the fit to all the rows, and how many were separated."""
+
+    lost_rank: int = 0
+    separated: int = 0
+
+    def plus(self, other: "Troubles") -> "Troubles":
+        return Troubles(self.lost_rank + other.lost_rank, self.separated + other.separated)
+
+
 class Refit(NamedTuple):
-    """Fits to a block of folds, and how many of them lost rank."""
+    """Fits to a block of folds, and what befell them."""
 
     fits: Any
-    lost_rank: int = 0
+    troubles: Troubles = Troubles()
 
 
 class HeldOut(NamedTuple):
-    """(S, G, n, C R) predictions, which mean nothing for rows that are not tested."""
+    """(S, G, n, C R) linear predictors, which mean nothing for rows that are not tested."""
 
     predicted: np.ndarray
-    lost_rank: int
+    troubles: Troubles
 
 
 class _Part(NamedTuple):
     """What a route keeps of one batch of fits."""
 
     values: Any
-    lost_rank: int
+    troubles: Troubles
 
 
 def held_out(
@@ -67,18 +77,18 @@ def held_out(
     sorts = linear and not pace.fuses and sorts_rows(block, splits, cost)
     route = (_FromSortedRows if sorts else _FromAllRows).of(block, labels, splits)
     merged: dict[int, Array] = {}
-    lost_rank = [0] * len(solvers)
+    troubles = [Troubles()] * len(solvers)
 
     def collect(_: Batch, parts: list[_Part]) -> None:
         for place, part in enumerate(parts):
             merged[place] = route.merge(merged.get(place), part.values)
-            lost_rank[place] += part.lost_rank
+            troubles[place] = troubles[place].plus(part.troubles)
 
     each_batch(functools.partial(_fit_folds, route, list(solvers)), splits.n_fits, collect, pace, "Folds")
     predictions = (route.predictions(values) for values in merged.values())
     return [
-        HeldOut(predicted.reshape(*predicted.shape[:3], -1), lost)
-        for predicted, lost in zip(predictions, lost_rank, strict=True)
+        HeldOut(predicted.reshape(*predicted.shape[:3], -1), own)
+        for predicted, own in zip(predictions, troubles, strict=True)
     ]
 
 
@@ -89,7 +99,7 @@ def _fit_folds(
     folds = route.block.copies("fold", fits).reweighted(counts, route.unions(fits))
     folds = folds.scored_on(lambda: route.splits.tested(fits.ids, at_hand(route.labels)))
     refits = (solve(folds) for solve in solvers)
-    return [_Part(route.part(refit.fits, fits), refit.lost_rank) for refit in refits]
+    return [_Part(route.part(refit.fits, fits), refit.troubles) for refit in refits]
 
 
 def sorts_rows(block: Block, splits: Splits, cost: Cost) -> bool:
@@ -120,7 +130,7 @@ class _FromAllRows:
         return None
 
     def part(self, fits: Fits, batch: Batch) -> Summed:
-        predicted = fits.predict(self.block.rows)
+        predicted = fits.linear_predictor(self.block.rows, self.block.sample.family)
         serves = self.splits.serving[..., None] == batch.ids
         return Summed(lambda counted: _pick(predicted, self.labels, serves & counted))
 
@@ -178,5 +188,6 @@ class _FromSortedRows:
             coef = merged[:, :, design, column, serving[label]]
             flat = X[design].take(rows, 0) @ coef.swapaxes(0, 1).reshape(q, -1)
             linear[:, design, :, column][:, rows] = flat.reshape(len(rows), S, R).swapaxes(0, 1)
-        with np.errstate(all="ignore"):
-            return self.block.sample.family.mean(np, linear)
+        if self.block.rows.offset is not None:
+            linear += np.asarray(self.block.rows.offset)[..., None]
+        return linear

@@ -12,8 +12,8 @@ from .._engine.fork import survives_fork
 from .._engine.random import for_draws, for_purpose
 from .._engine.target import RunsOn, job
 from .._engine.tracing import array_module
-from .._families.base import draw_responses
-from .._families.gaussian import Gaussian
+from .._families.base import Family, draw_responses
+from .._families.gaussian import GAUSSIAN, Gaussian
 from .._user_code.functions import Program
 from .sources.base import Source
 from .truth import PresentTruth
@@ -24,7 +24,7 @@ class DataSets:
     """Replicate i's data depend on the truth, the key and i alone."""
 
     source: Source
-    family: Gaussian  # with the truth's noise
+    family: Family  # with the truth's noise
     sigma: np.ndarray  # (n, 1)
     sample: Sample
     key: np.ndarray
@@ -40,13 +40,18 @@ class DataSets:
         units: np.ndarray | None,
     ) -> Self:
         source = truth.source.for_model(intercept)
-        sample = Sample(source.terms, intercept, np.ones(source.n), units, sigma2, source.column_units)
+        family = GAUSSIAN if isinstance(truth.family, Gaussian) else truth.family
+        if sigma2 is not None and family is not GAUSSIAN:
+            raise ValueError(f"sigma2={sigma2:g} has no effect with family={family.name!r}. Omit it.")
+        sample = Sample(
+            source.terms, intercept, np.ones(source.n), units, sigma2, source.column_units, family
+        )
         return cls(source, truth.family, truth.sigma[:, None].copy(), sample, key)
 
     @property
     def programs(self) -> tuple[Program, ...]:
         """The user's functions that draw them."""
-        noise = self.family.noise
+        noise = getattr(self.family, "noise", None)
         return (*self.source.programs, noise) if isinstance(noise, Program) else self.source.programs
 
     @property
@@ -67,7 +72,7 @@ class DataSets:
         return for_purpose(keys, "noise")
 
     def block(self, batch: Batch) -> tuple[Block, Array]:
-        """Those replicates, and their true means."""
+        """Those replicates, and their true means on the scale of the link."""
         keys = self.keys(batch)
         block, mean = self._draw(self.sample, keys, batch.live)
         if not self.n_validation:

@@ -224,7 +224,7 @@ def _warn_of_tails(setup: Setup) -> None:
         return
     n = setup.data.sample.n
     for name, fitter in setup.fitters.items():
-        p = fitter.traits.least_squares_columns
+        p = fitter.traits.unpenalised_columns
         if p is not None and n <= p + 4:
             checks.warn(
                 f"{name} fits up to {p} Gaussian columns to {n} rows. With n <= p + 4 the out-of-sample "

@@ -9,6 +9,7 @@ from .._basics.shapes import Array
 from .._engine.batches import Batch
 from .._engine.results import Summed
 from .._engine.tracing import array_module
+from .._families.base import means_of
 from .._linear.fits import LinearFits, as_given
 from .._methods.catalogue import METHODS
 from .._methods.evaluation import Model
@@ -62,7 +63,9 @@ class Entrant:
         """From what was measured by each metric."""
         fits = measured[0].fits
         distinct = {id(one): one for one in self.populations if one is not None}
-        predicted = {key: fits.predict(population.rows) for key, population in distinct.items()}
+        predicted = {
+            key: fits.linear_predictor(population.rows, data.family) for key, population in distinct.items()
+        }
         found = []
         for one, metric, population in zip(measured, scoring.metrics, self.populations, strict=True):
             error = None
@@ -103,7 +106,9 @@ class Measured:
     def of(cls, model: Model, findings: Findings, data: DataSets, mean: Array) -> list[Self]:
         """By the general route, for each metric."""
         block = model.block
-        df = covariance_sum(block.y, model.fitted, mean, mean, data.sigma[:, 0] ** -2)
+        df = covariance_sum(
+            block.y, model.fitted, means_of(mean, family=block.sample.family), mean, data.sigma[:, 0] ** -2
+        )
         found = []
         for metric in model.metrics:
             quantities = {}
@@ -178,6 +183,7 @@ class Summariser:
             part_products=_part_products(by_part, values, counted),
             n_failed=replicated.mishaps.failed,
             n_lost_rank=replicated.mishaps.lost_rank,
+            n_separated=replicated.mishaps.separated,
             intervals=intervals,
             values=[_by_replicate(values)] if self.keep else [],
             coefs=[self._coefs(replicated.coef, len(values), values.shape[2])]

@@ -11,15 +11,15 @@ from .._basics.caching import cached_property
 from .._blocks.fits import Cost
 from .._engine.limits import require_memory
 from .._engine.target import RunsOn, Workload
+from .._families.catalogue import checked_family
 from .._input.given import GivenRows
 from .._linear.moments import is_wide
 from .._methods import catalogue
 from .._methods.options import MethodOptions
 from .._procedures.base import Fitter, Procedure, suit_one_kernel
-from .._procedures.checked import bound, checked_procedure
+from .._procedures.checked import bound, checked_procedure, usual_procedure
 from .._procedures.estimator.procedure import Estimator
 from .._procedures.failures import first_error
-from .._procedures.ols.procedure import OLS
 from .._schemes.arguments import in_order_of
 from .data_sets import DataSets
 from .population import PARTS
@@ -38,7 +38,6 @@ def named_procedures(procedures: Any) -> dict[str, Procedure]:
             raise ValueError("procedures holds two that print alike. Name them: {name: procedure}.")
         procedures = {repr(procedure): procedure for procedure in procedures}
     elif not isinstance(procedures, Mapping):
-        procedures = OLS() if procedures is None else procedures
         kind = procedures.model if isinstance(procedures, Estimator) else procedures
         procedures = {type(kind).__name__: procedures}
     if not procedures:
@@ -74,12 +73,15 @@ class Setup:
         keep: Any = False,
         groups: Any = None,
         sigma2: Any = None,
+        family: Any = None,
         **method_options: Any,
     ) -> Self:
         if not isinstance(truth, Truth):
             raise ValueError(f"truth={checks.brief(truth)} is not allowed: give an mca.Truth.")
-        named = named_procedures(procedures)
         present = truth._present()
+        if family is not None and checked_family(family).name != truth.family:
+            raise ValueError(f"family={family!r} is not the truth's, {truth.family!r}. Give it to the Truth.")
+        named = named_procedures(usual_procedure(present.family) if procedures is None else procedures)
         given = in_order_of(method_options.get("folds"), GivenRows.all_of(truth.n, present.index, groups))
         n_validation = _checked_n_validation(n_validation, present.source)
         data = DataSets.of(
@@ -92,8 +94,6 @@ class Setup:
         fitters = {name: bound(procedure, data.sample, given) for name, procedure in named.items()}
         if any(fitter.traits.needs_validation for fitter in fitters.values()):
             data = replace(data, n_validation=n_validation)
-        if metrics is not None:
-            method_options.setdefault("loss", None)
         options = MethodOptions.of(data.sample, given, metrics, **method_options)
         return cls(
             data=data,

@@ -57,6 +57,7 @@ class Summary:
     part_products: np.ndarray  # (S, parts, Q) sums of that error less the whole's, times each quantity
     n_failed: int
     n_lost_rank: int
+    n_separated: int
     # By method, (replicates, S, 3 or 4): an interval's ends, and the errors that it is meant to hold.
     intervals: dict[str, list[np.ndarray]] = field(default_factory=dict)
     values: list[np.ndarray] = field(default_factory=list)  # (replicates, S, Q), with `keep`
@@ -68,6 +69,7 @@ class Summary:
         self.part_products = self.part_products + later.part_products
         self.n_failed += later.n_failed
         self.n_lost_rank += later.n_lost_rank
+        self.n_separated += later.n_separated
         for method, pieces in later.intervals.items():
             self.intervals.setdefault(method, []).extend(pieces)
         self.values.extend(later.values)

@@ -1,5 +1,6 @@
 """The error that fits would make on new responses, which a simulation knows."""
 
+import functools
 from collections.abc import Callable
 from typing import Annotated, NamedTuple
 
@@ -40,6 +41,8 @@ def in_sample_error(
         return _expected_loss(
             keys, fitted, mean, data.sigma, loss=metric, family=data.family, draws=_NEW_RESPONSES, parts=1
         )[:, 0]
+    if _has_exact_value(metric, data.family):
+        return _against_true_means(mean, fitted, metric=metric, family=data.family)
     weights = data.sample.row_weights
     responses = (_new_responses(data, keys, mean, data.sigma, draw) for draw in range(_NEW_RESPONSES))
     return sum(score(y, fitted, None, weights, metric=metric) for y in responses) / _NEW_RESPONSES
@@ -65,8 +68,35 @@ def population_error(
             keys, predicted, population.mean, sigma, loss=metric, family=data.family, draws=1, parts=parts
         )
         return PopulationError(by_part)
+    if _has_exact_value(metric, data.family):
+        scorer = functools.partial(_against_true_means, metric=metric, family=data.family)
+        return _with_parts(functools.partial(_by_part, scorer, population.mean, predicted), parts)
+
+    def scorer_of_draws(y: Responses, predicted: Predictions) -> ByStep:
+        return score(y, predicted, None, np.ones(y.shape[1]), metric=metric)
+
     y = _new_responses(data, keys, population.mean, sigma, 0)
-    return _with_parts(lambda parts: _scored_by_part(y, predicted, metric=metric, parts=parts), parts)
+    return _with_parts(functools.partial(_by_part, scorer_of_draws, y, predicted), parts)
+
+
+def _has_exact_value(metric: Metric, family: Family) -> bool:
+    return metric.linear_in_y or family.outcomes(np, np.zeros(1)) is not None
+
+
+@kernel(shared_loops=True, small_sums=True)
+def _against_true_means(
+    xp: Module, linear: Responses, predicted: Predictions, *, metric: Metric, family: Family
+) -> ByStep:
+    """As on unlimited new responses: each row is scored at every outcome, with its chance as its weight."""
+    outcomes = family.outcomes(xp, linear)
+    if metric.linear_in_y or outcomes is None:
+        return score.function(
+            xp, family.mean(xp, linear), predicted, None, xp.ones(linear.shape[1]), metric=metric
+        )
+    y = xp.concatenate([xp.full(linear.shape, value, float) for value, _ in outcomes], 1)
+    chances = xp.concatenate([chance for _, chance in outcomes], 1)
+    repeated = xp.concatenate([predicted] * len(outcomes), 2)
+    return score.function(xp, y, repeated, chances, xp.ones(y.shape[1]), metric=metric)
 
 
 def _new_responses(data: DataSets, keys: Keys, mean: Array, sigma: Array, draw: int) -> Responses:
@@ -82,14 +112,11 @@ def _with_parts(by_part: Callable[[int], Array], parts: int) -> PopulationError:
     return PopulationError(whole + array_module().nan_to_num(values - values.mean(1, keepdims=True)))
 
 
-@kernel()
-def _scored_by_part(xp: Module, y: Responses, predicted: Predictions, *, metric: Metric, parts: int) -> Array:
+def _by_part(scorer: Callable, y: Responses, predicted: Predictions, parts: int) -> Array:
+    """(S, parts, N), with each part as a design."""
     S, _, t, N = predicted.shape
-    shape = parts, t // parts, N
-    values = score.function(
-        xp, y.reshape(shape), predicted.reshape(S, *shape), None, xp.ones(t // parts), metric=metric
-    )
-    return values.reshape(S, parts, N)
+    y = at_hand(y).reshape(parts, t // parts, -1)
+    return scorer(y, at_hand(predicted).reshape(S, parts, -1, N)).reshape(S, parts, N)
 
 
 @kernel()
@@ -180,6 +207,10 @@ def _expected_loss(
         return total + loss.loss(xp, y, predicted) / draws
 
     losses = loss.expected(xp, predicted, mean, sigma, family)
+    if losses is None and (outcomes := family.outcomes(xp, mean)) is not None:
+        losses = sum(
+            chance * loss.loss(xp, xp.full(mean.shape, value, float), predicted) for value, chance in outcomes
+        )
     if losses is None:
         losses = loop(xp, 0, draws, add_draw, xp.zeros(predicted.shape))
     return over_rows(xp, losses.reshape(S, G, parts, -1, C).swapaxes(1, 2)) / (n // parts)

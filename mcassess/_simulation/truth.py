@@ -10,6 +10,8 @@ import pandas as pd
 from .._basics import checks
 from .._blocks.terms import Terms
 from .._engine.fork import survives_fork
+from .._families.base import Family
+from .._families.catalogue import checked_family
 from .._families.gaussian import Gaussian, Noise
 from .._input import sizes
 from .._input.arrays import finite, matrix, per_row, predictor_frame
@@ -18,7 +20,7 @@ from .._input.given import index_of, require_aligned
 from .._user_code.functions import UserFunction
 from .labelled import checked_coefficients, covariance_root, in_column_order, matched_to_cov
 from .noise import checked_noise, present_noise
-from .sources.base import Source
+from .sources.base import Source, linked
 from .sources.fixed import FixedRows
 from .sources.normal import NormalRows
 from .sources.own import OwnRows
@@ -29,7 +31,7 @@ class PresentTruth:
     """A truth as it is when a call starts."""
 
     source: Source
-    family: Gaussian
+    family: Family
     sigma: np.ndarray  # (n,)
     index: pd.Index | None  # the labels of a fixed X's rows
 
@@ -43,6 +45,8 @@ class Truth:
         sigma: The noise's standard deviation: one number, or one for each row.
         noise: "normal", "laplace", a Student t such as "t5" (all scaled to unit variance), or a
             JAX function of (key, shape) that gives draws of mean 0 and variance 1.
+        family: With "binomial" or "poisson", `mean` holds risks or expected counts, and there is no
+            `sigma` or `noise`. The `coef` and `intercept` of other kinds are then on the link's scale.
 
     Attributes:
         sigma: As given, or as `snr` implies.
@@ -51,11 +55,22 @@ class Truth:
 
     _index: pd.Index | None = None  # the labels of a fixed X's rows
 
-    def __init__(self, X: Any, mean: Any, sigma: Any = 1.0, noise: str | Callable = "normal") -> None:
+    def __init__(
+        self,
+        X: Any,
+        mean: Any,
+        sigma: Any = 1.0,
+        noise: str | Callable = "normal",
+        *,
+        family: Any = "gaussian",
+    ) -> None:
+        family = checked_family(family)
         mean = mean(X) if callable(mean) else mean
         self._index = index_of(X, mean)
         require_aligned("mean", index_of(mean), self._index)
-        self._finish(FixedRows.of(*_coded(X), mean, None), sigma, None, noise)
+        self._finish(
+            FixedRows.of(*_coded(X), linked(family, finite("mean", mean)), None), sigma, None, noise, family
+        )
 
     @classmethod
     def linear(
@@ -67,6 +82,7 @@ class Truth:
         *,
         snr: float | None = None,
         noise: str | Callable = "normal",
+        family: Any = "gaussian",
     ) -> Self:
         """A fixed X with mean intercept + X coef. `snr`, var(mean)/sigma^2, may replace sigma (1).
 
@@ -78,7 +94,9 @@ class Truth:
         X, terms = _coded(X)
         coef = checked_coefficients(in_column_order("coef", coef, terms.columns, is_named), X.shape[1])
         mean = checks.number("intercept", intercept, -np.inf) + X @ coef
-        return truth._finish(FixedRows.of(X, terms, mean, terms.touched(coef != 0)), sigma, snr, noise)
+        return truth._finish(
+            FixedRows.of(X, terms, mean, terms.touched(coef != 0)), sigma, snr, noise, checked_family(family)
+        )
 
     @classmethod
     def gaussian(
@@ -92,6 +110,7 @@ class Truth:
         intercept: float = 0.0,
         snr: float | None = None,
         noise: str | Callable = "normal",
+        family: Any = "gaussian",
     ) -> Self:
         """Gaussian rows of mean 0, drawn anew each replicate, with correlation rho^|i-j| or `cov`."""
         coef, cov = matched_to_cov(coef, cov)
@@ -104,19 +123,33 @@ class Truth:
             raise ValueError(f"rho={rho!r} and cov are both given. Give one of them.")
         root = covariance_root(finite("cov", cov), p)
         source = NormalRows.of(checks.whole_number("n", n), root, coef, intercept)
-        return cls.__new__(cls)._finish(source, sigma, snr, noise)
+        return cls.__new__(cls)._finish(source, sigma, snr, noise, checked_family(family))
 
     @classmethod
     def random(
-        cls, n: int, draw_x: Callable, mean: Callable, sigma: Any = 1.0, *, noise: str | Callable = "normal"
+        cls,
+        n: int,
+        draw_x: Callable,
+        mean: Callable,
+        sigma: Any = 1.0,
+        *,
+        noise: str | Callable = "normal",
+        family: Any = "gaussian",
     ) -> Self:
         """Rows drawn anew by the JAX function `draw_x(key, n)`, with true means `mean(X)`."""
+        family = checked_family(family)
         source = _drawn(
-            checks.whole_number("n", n), UserFunction("draw_x", draw_x), UserFunction("mean", mean)
+            checks.whole_number("n", n), UserFunction("draw_x", draw_x), UserFunction("mean", mean), family
         )
-        return cls.__new__(cls)._finish(source, sigma, None, noise)
+        return cls.__new__(cls)._finish(source, sigma, None, noise, family)
 
-    def _finish(self, source: Source, sigma: Any, snr: float | None, noise: Any) -> Self:
+    def _finish(self, source: Source, sigma: Any, snr: float | None, noise: Any, family: Family) -> Self:
+        has_noise = (
+            snr is not None or noise != "normal" or (sigma is not None and np.any(np.not_equal(sigma, 1)))
+        )
+        if has_noise and not isinstance(family, Gaussian):
+            raise ValueError(f"sigma, snr and noise have no effect with family={family.name!r}. Omit them.")
+        self._family = family
         if snr is not None:
             if sigma is not None:
                 raise ValueError(
@@ -144,14 +177,26 @@ class Truth:
 
     def _present(self) -> PresentTruth:
         self._source, noise = _now(self._source, self._noise)
-        return PresentTruth(self._source, Gaussian(noise), np.broadcast_to(self.sigma, self.n), self._index)
+        family = Gaussian(noise) if isinstance(self._family, Gaussian) else self._family
+        return PresentTruth(self._source, family, np.broadcast_to(self.sigma, self.n), self._index)
+
+    @property
+    def family(self) -> str:
+        return self._family.name
 
     @property
     def null_error(self) -> float:
+        if not isinstance(self._family, Gaussian):
+            raise ValueError(
+                f"null_error is for a Gaussian truth. For a {self.family} one, simulate GLM([])."
+            )
         return self._present().source.signal_variance + float(np.mean(np.square(self.sigma)))
 
     def fixed_mean(self) -> np.ndarray:
         """The true mean of each row of a fixed X."""
+        return self._family.mean(np, self._fixed_predictor())
+
+    def _fixed_predictor(self) -> np.ndarray:
         if not isinstance(self._source, FixedRows):
             raise ValueError(
                 "truth draws its X anew, so its rows are not the data's. Give a Truth with a fixed X."
@@ -160,12 +205,13 @@ class Truth:
 
     def __repr__(self) -> str:
         sigma = "by row" if np.ndim(self.sigma) else f"{self.sigma:.4g}"
-        return f"Truth(n={self.n}, p={self.p}, X={'fixed' if self._source.fixed else 'drawn'}, sigma={sigma})"
+        noise = f"sigma={sigma}" if isinstance(self._family, Gaussian) else f"family={self.family!r}"
+        return f"Truth(n={self.n}, p={self.p}, X={'fixed' if self._source.fixed else 'drawn'}, {noise})"
 
 
 @survives_fork
-def _drawn(n: int, draw_x: UserFunction, mean: UserFunction) -> OwnRows:
-    return OwnRows.of(n, draw_x, mean)
+def _drawn(n: int, draw_x: UserFunction, mean: UserFunction, family: Family) -> OwnRows:
+    return OwnRows.of(n, draw_x, mean, family)
 
 
 @survives_fork

@@ -26,7 +26,8 @@ def identity_of(seed: int, procedures: dict[str, Procedure], options: dict[str, 
     parameters = {**inspect.signature(Setup.of).parameters, **inspect.signature(MethodOptions.of).parameters}
     identity = {"seed": seed, "procedures": described(procedures)}
     for name, value in described(options).items():
-        if value != described(parameters[name].default):
+        is_usual_loss = name == "loss" and value == "squared"  # another family's cells describe their own
+        if value != described(parameters[name].default) and not is_usual_loss:
             identity[name] = value
     return identity
 

@@ -46,6 +46,7 @@ def _fields_of(summary: Summary) -> dict[str, np.ndarray]:
     fields["part_sums"] = summary.part_sums
     fields["part_products"] = summary.part_products
     fields["counts"] = np.array([summary.n_failed, summary.n_lost_rank])
+    fields["separated"] = np.array(summary.n_separated)
     for method, parts in summary.intervals.items():
         fields[_INTERVAL + method] = np.concatenate(parts)
     return fields
@@ -59,6 +60,7 @@ def _summary_of(fields: dict[str, np.ndarray]) -> Summary:
         part_products=fields["part_products"] if "part_products" in fields else _products_of_means(fields),
         n_failed=int(n_failed),
         n_lost_rank=int(n_lost_rank),
+        n_separated=int(fields.get("separated", 0)),  # format 1 has only least squares
         intervals={method: [array] for method, array in _with_prefix(_INTERVAL, fields).items()},
     )
 

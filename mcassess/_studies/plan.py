@@ -11,7 +11,9 @@ from typing import Any, NamedTuple, Self
 from .._basics import checks
 from .._engine.random import choose_seed
 from .._engine.target import RunsOn, Workload, where_work_runs
+from .._families.gaussian import GAUSSIAN
 from .._procedures.base import Procedure
+from .._procedures.checked import usual_procedure
 from .._simulation.experiment import Experiment
 from .._simulation.setup import Setup, named_procedures
 from .._simulation.truth import Truth
@@ -99,6 +101,9 @@ class StudyPlan:
             )
         cells = cells_of(grid, constants)
         stopping = StoppingRule.of(n_replicates, target_mcse)
+        if procedures is None:
+            first = truth(**cells[0].arguments)
+            procedures = usual_procedure(first._family if isinstance(first, Truth) else GAUSSIAN)
         named = named_procedures(procedures)
         if seed is None and path is not None:
             seed = saved_seed(path)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._basics import checks, tolerances
+from .._families.gaussian import Gaussian
+from .._metrics.on_means import as_given_by_user
 from .._metrics.own_loss import OwnLoss
 from .._procedures.estimator.procedure import Estimator
 from .._schemes.base import Splitting
@@ -39,7 +41,11 @@ _version = functools.cache(importlib.metadata.version)
 def _programs(setup: Setup) -> list[Program]:
     """The user's functions that it runs."""
     programs = list(setup.data.programs)
-    programs.extend(metric.function for metric in setup.options.metrics if isinstance(metric, OwnLoss))
+    programs.extend(
+        metric.function
+        for metric in map(as_given_by_user, setup.options.metrics)
+        if isinstance(metric, OwnLoss)
+    )
     for name in sorted(setup.fitters):
         programs.extend(setup.fitters[name].traits.programs)
     return programs
@@ -48,10 +54,11 @@ def _programs(setup: Setup) -> list[Program]:
 def _has_users_classes(setup: Setup) -> bool:
     """Their code is not among the programs."""
     procedures = setup.procedures.values()
+    metrics = map(as_given_by_user, setup.options.metrics)
     return (
         isinstance(setup.options.folds, CheckedFolds)
         or isinstance(setup.options.resamples.scheme, CheckedResamples)
-        or any(not checks.is_ours(one) for one in (*procedures, *setup.options.metrics))
+        or any(not checks.is_ours(one) for one in (*procedures, setup.data.family, *metrics))
         or any(isinstance(procedure, Estimator) for procedure in procedures)
         or any(isinstance(getattr(procedure, "folds", None), Splitting) for procedure in procedures)
     )
@@ -70,7 +77,8 @@ def _parameters(setup: Setup) -> dict[str, np.ndarray]:
     found = source.parameters | {name: array for name, array in optional.items() if array is not None}
     found["sigma"] = setup.data.sigma
     found["n"] = np.array([source.n])
-    noise = setup.data.family.noise
+    family = setup.data.family
+    noise = family.noise if isinstance(family, Gaussian) else f"{family.name}, {setup.options.scoring.label}"
     if not isinstance(noise, Program):
         found[f"noise {noise}"] = np.ones(1)
     return {name: array for name, array in found.items() if array.size}

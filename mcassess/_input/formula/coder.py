@@ -26,7 +26,7 @@ class Coded(NamedTuple):
     """X in the rows in use, and the response in all the rows."""
 
     X: np.ndarray
-    y_as_given: np.ndarray
+    y_as_given: Any
     rows: np.ndarray
 
 
@@ -67,11 +67,18 @@ def _learn_from_complete_rows(
     return found
 
 
-def _response(evaluated: Evaluated, formula: Formula) -> np.ndarray:
+def _response(evaluated: Evaluated, formula: Formula, has_classes: bool) -> Any:
+    """Numbers; or, with classes, labels."""
     values = evaluated.values
     table = by_row.as_table(values)
+    if has_classes and table.shape[1] == 1:
+        labels = values if isinstance(values, pd.Series) else pd.Series(table[:, 0])
+        return labels.mask(evaluated.missing)
     if by_row.is_declared_factor(values) or table.shape[1] != 1 or not holds_numbers(pd.Series(table[:, 0])):
-        raise ValueError(f"The response of {formula.text!r} is not one numeric column. Choose one that is.")
+        raise ValueError(
+            f"The response of {formula.text!r} is not one numeric column. Choose one that is; "
+            'or, for two labels, give family="binomial".'
+        )
     return np.where(evaluated.missing, np.nan, floats("y", table[:, 0]))
 
 
@@ -84,6 +91,7 @@ class FormulaCoder:
     transforms: dict[str, Transform]  # by key
     levels: dict[str, pd.Index]  # by key, of the factors
     layout: TermLayout
+    has_classes: bool
 
     @classmethod
     def learn(
@@ -95,18 +103,19 @@ class FormulaCoder:
         *,
         intercept: bool,
         companions: Companions | None,
+        has_classes: bool,
     ) -> tuple[Self, Coded]:
         """From the complete rows among those `wanted`. Notes in `missing` why others are dropped."""
         expressions = formula.variables | {_RESPONSE: formula.response}
         learnt = _learn_from_complete_rows(expressions, frame, wanted, missing)
         rows = np.flatnonzero(learnt.kept)
-        y = _response(learnt.evaluated[_RESPONSE], formula)
+        y = _response(learnt.evaluated[_RESPONSE], formula, has_classes)
         variables = Variables.of(formula, learnt.evaluated, rows, frame.index)
 
         intercept = intercept and CONSTANT in formula.terms
         layout, X = TermLayout.learn(formula, variables, intercept, companions)
         levels = layout.matrix.levels() | variables.levels
-        return cls(formula, intercept, learnt.transforms, levels, layout), Coded(X, y, rows)
+        return cls(formula, intercept, learnt.transforms, levels, layout, has_classes), Coded(X, y, rows)
 
     @property
     def terms(self) -> Terms:
@@ -137,5 +146,5 @@ class FormulaCoder:
         X[np.ix_(complete, needed[self.terms.owner])] = self.layout.columns(needed, values, len(complete))
         return X
 
-    def response(self, frame: pd.DataFrame) -> np.ndarray:
-        return _response(self.transforms[_RESPONSE].on_new_rows(frame), self.formula)
+    def response(self, frame: pd.DataFrame) -> Any:
+        return _response(self.transforms[_RESPONSE].on_new_rows(frame), self.formula, self.has_classes)

@@ -9,6 +9,7 @@ import cloudpickle
 import numpy as np
 
 from ..._engine.random import fold
+from ..._families.base import Family
 from ..._input.own_columns import OwnTable, rows_of
 
 _LARGEST_SEED = 2**31 - 1
@@ -40,6 +41,8 @@ class Recipe:
     seeded: tuple[str, ...]  # its parameters that take a seed
     by_row: dict[str, np.ndarray]  # keywords of its fit
     config: dict[str, Any]  # scikit-learn's, which belongs to one thread
+    family: Family
+    gives_risks: bool  # by predict_proba
     table: OwnTable | None = None
     keeps_model: bool = False
 
@@ -51,7 +54,7 @@ class Recipe:
         try:
             with config_context(**self.config):
                 model = self._fitted(table, task)
-                predicted = predictions_of(model, table, np.flatnonzero(task.scored))
+                predicted = self.predictions(model, table, np.flatnonzero(task.scored))
         except Exception as error:
             return Attempt(error=_portable(error))
         return Attempt(predicted, model if self.keeps_model else None)
@@ -70,30 +73,37 @@ class Recipe:
                     parameters[name].random_state = seed
         rows = np.repeat(np.arange(len(task.y)), task.counts)
         keywords = {name: values[rows] for name, values in self.by_row.items()}
-        model.fit(rows_of(table, rows), task.y[rows], **keywords)
+        y = task.y[rows].astype(int) if self.gives_risks else task.y[rows]
+        model.fit(rows_of(table, rows), y, **keywords)
         return model
 
     def predict_anew(self, model: Any) -> Attempt:
         """At every row of the recipe's table."""
         assert self.table is not None
         try:
-            return Attempt(predictions_of(model, self.table, np.arange(len(self.table))))
+            return Attempt(self.predictions(model, self.table, np.arange(len(self.table))))
         except Exception as error:
             return Attempt(error=_portable(error))
 
-
-def predictions_of(model: Any, table: OwnTable, rows: np.ndarray) -> np.ndarray:
-    if not len(rows):
-        return np.empty(0)
-    name = type(model).__name__
-    predicted = np.asarray(model.predict(rows_of(table, rows)), float)
-    if predicted.shape not in ((len(rows),), (len(rows), 1)):
-        raise ValueError(
-            f"{name} predicted shape {predicted.shape} for {len(rows)} rows. Give one number a row."
-        )
-    if not np.isfinite(predicted).all():
-        raise ValueError(f"{name} predicted {predicted[~np.isfinite(predicted)][0]}.")
-    return predicted.ravel()
+    def predictions(self, model: Any, table: OwnTable, rows: np.ndarray) -> np.ndarray:
+        if not len(rows):
+            return np.empty(0)
+        name = type(model).__name__
+        X = rows_of(table, rows)
+        if self.gives_risks:  # a resample may have had one class only
+            is_event = np.asarray(getattr(model, "classes_", (0, 1))) == 1
+            predicted = np.asarray(model.predict_proba(X), float)[:, : len(is_event)] @ is_event
+        else:
+            predicted = np.asarray(model.predict(X), float)
+        if predicted.shape not in ((len(rows),), (len(rows), 1)):
+            raise ValueError(
+                f"{name} predicted shape {predicted.shape} for {len(rows)} rows. Give one number a row."
+            )
+        with np.errstate(all="ignore"):
+            impossible = predicted[~np.isfinite(self.family.link(np, predicted))]
+        if len(impossible):
+            raise ValueError(f"{name} predicted {impossible[0]}, which no {self.family.name} mean can be.")
+        return predicted.ravel()
 
 
 def _portable(error: Exception) -> Exception:

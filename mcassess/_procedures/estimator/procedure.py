@@ -21,7 +21,7 @@ from ..._input.given import GivenRows
 from ..._input.own_columns import OwnTable
 from ..base import Fitter, Procedure, Traits
 from ..failures import FailureLog
-from .attempts import Attempt, Recipe, Task, predictions_of
+from .attempts import Attempt, Recipe, Task
 from .processes import in_processes
 
 _GUESSED_SECONDS = 0.02
@@ -32,7 +32,8 @@ _OF_TEXT = (
 
 
 def is_estimator(model: Any) -> bool:
-    has_methods = callable(getattr(model, "fit", None)) and callable(getattr(model, "predict", None))
+    predicts = hasattr(model, "predict") or hasattr(model, "predict_proba")
+    has_methods = callable(getattr(model, "fit", None)) and predicts
     return has_methods and not isinstance(model, type)
 
 
@@ -42,6 +43,7 @@ class Estimator(Procedure):
     Each fit is of a clone, to the rows and columns as you gave them, missing values included. A formula
     of plain columns chooses among them; any other gives its model matrix. A `random_state` that is None
     comes from the call's seed. `weights` go to `fit` as `sample_weight`, and `groups` too if it takes them.
+    For `family="binomial"` it is fitted to 0 and 1, and its risks are those of `predict_proba`.
     """
 
     def __init__(self, model: Any) -> None:
@@ -62,14 +64,23 @@ class Estimator(Procedure):
             raise ValueError('Estimator needs scikit-learn: pip install "mcassess[sklearn]".') from None
 
         model = sklearn.base.clone(self.model, safe=False)
-        if isinstance(model, sklearn.base.BaseEstimator) and sklearn.base.is_classifier(model):
-            raise ValueError(f"{self!r} is a classifier, but the response is a number. Give a regressor.")
+        is_classifier = isinstance(model, sklearn.base.BaseEstimator) and sklearn.base.is_classifier(model)
+        gives_risks = sample.family.has_classes and hasattr(model, "predict_proba")
+        if is_classifier and not sample.family.has_classes:
+            raise ValueError(f'{self!r} is a classifier. Give family="binomial", or a regressor.')
+        if is_classifier and not gives_risks:
+            raise ValueError(
+                f"{self!r} has no predict_proba, so it gives no risks. Put it in a CalibratedClassifierCV."
+            )
         by_row = {}
         if (sample.weights != 1).any():
             by_row[_weights_keyword(model)] = sample.weights
         if sample.units is not None and _takes_groups(model):
             by_row["groups"] = sample.units
-        return _EstimatorFitter(sample, Recipe(model, _unset_seeds(model), by_row, sklearn.get_config()))
+        return _EstimatorFitter(
+            sample,
+            Recipe(model, _unset_seeds(model), by_row, sklearn.get_config(), sample.family, gives_risks),
+        )
 
 
 def _parameters(model: Any) -> dict[str, Any]:
@@ -219,7 +230,9 @@ class _EstimatorFits(Fits):
         table = _table(self.fitter.sample, rows, 0)
         fitted = [model for model in self.models if model is not None]
         if self.is_the_users:
-            return predictions_of(fitted[0], table, np.arange(len(table))).reshape(1, 1, -1, 1)
+            return self.fitter.recipe.predictions(fitted[0], table, np.arange(len(table))).reshape(
+                1, 1, -1, 1
+            )
         found = iter(
             self.fitter.attempted(replace(self.fitter.recipe, table=table).predict_anew, fitted, table)
         )

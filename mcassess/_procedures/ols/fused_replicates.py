@@ -121,7 +121,7 @@ def replicate_least_squares(
 
     def one_model(y: Array, index: int) -> _Measures:
         coef = (operators[index] @ y[0])[None]
-        fitted = predict_linear.function(xp, X, coef, family=GAUSSIAN)
+        fitted = predict_linear.function(xp, X, coef)
         loocv = None
         if inflations is not None:
             loocv = score_left_out.function(xp, y, fitted, inflations[index], ones, metric=SQUARED_ERROR)

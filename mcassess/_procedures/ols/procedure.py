@@ -21,12 +21,8 @@ from ..fused import FusedReplicates, ReplicatesRequest
 from .fused_replicates import FixedModels
 
 
-class OLS(Procedure):
-    """Least squares. A column that depends on earlier ones gets coefficient 0, as in R's `lm`.
-
-    Args:
-        terms: Names or 0-based positions of the candidates to use. By default, all of them.
-    """
+class OnFixedTerms(Procedure):
+    """The argument of a procedure that selects nothing."""
 
     def __init__(self, terms: Iterable[str | int] | str | None = None) -> None:
         self.terms = None if terms is None else tuple(checks.listed(terms))
@@ -37,6 +33,14 @@ class OLS(Procedure):
     def companions(self, terms: Terms) -> np.ndarray:
         chosen = self._chosen_among(terms)
         return chosen | ~chosen[:, None]
+
+
+class OLS(OnFixedTerms):
+    """Least squares. A column that depends on earlier ones gets coefficient 0, as in R's `lm`.
+
+    Args:
+        terms: Names or 0-based positions of the candidates to use. By default, all of them.
+    """
 
     def bind(self, sample: Sample, given: GivenRows) -> Fitter:
         require_gaussian(self, sample)
@@ -58,7 +62,7 @@ class FixedTerms(Fitter):
     def traits(self) -> Traits:
         width = int(self.columns.sum())
         return Traits(
-            linear=True, adapts=False, terms=self.chosen, least_squares_columns=width, exact_leverage=True
+            linear=True, adapts=False, terms=self.chosen, unpenalised_columns=width, exact_leverage=True
         )
 
     @cached_property

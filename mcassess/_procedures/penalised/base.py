@@ -15,7 +15,8 @@ from ..._input.arrays import finite
 from ..._input.given import GivenRows
 from ..._linear.fits import LinearFits
 from ..._search.space import Space
-from ..base import Fitter, Procedure, Traits, keeps_its_rank, require_gaussian, require_ordinary_columns
+from ..base import Fitter, Procedure, Traits, keeps_its_rank, require_ordinary_columns
+from ..glm.cost import suits_one_kernel
 from ..selection import Selection, checked_inner_folds, checked_select
 from .grid import Grid, Penalty
 
@@ -69,16 +70,15 @@ class Penalised(Procedure):
         return self.alpha is not None and np.ndim(np.asarray(self.alpha)) == 0 and len(self._blends) == 1
 
     @abstractmethod
-    def _penalty(self) -> Penalty: ...
+    def _penalty(self, sample: Sample) -> Penalty: ...
 
     def bind(self, sample: Sample, given: GivenRows) -> Fitter:
-        require_gaussian(self, sample)
         if not self.standardize:
             remedy = "Give it in other units, or standardize."
             require_ordinary_columns(sample, "standardize=False cannot penalise", remedy)
         count = self._count if self._alphas is None else len(self._alphas)
         alphas = None if self._alphas is None else np.array(self._alphas)
-        grid = Grid(sample, self._penalty(), alphas, count, self._blends)
+        grid = Grid(sample, self._penalty(sample), alphas, count, self._blends)
         if self._is_single:
             return PenalisedFitter(sample, grid, Selection(None, None, False, None, None), single=True)
         most_columns = sample.p
@@ -105,7 +105,10 @@ class PenalisedFitter(Fitter):
             adapts=penalty.selects or self.selection.select is not None,
             steps=None if self.single else traits.steps,
             # Standardising again without a row would change the penalty.
-            exact_leverage=self.single and not penalty.selects and not penalty.standardize,
+            exact_leverage=self.sample.is_gaussian
+            and self.single
+            and not penalty.selects
+            and not penalty.standardize,
         )
 
     @cached_property
@@ -114,6 +117,8 @@ class PenalisedFitter(Fitter):
 
     @property
     def traceable(self) -> bool:
+        if not (self.sample.is_gaussian or suits_one_kernel(self.sample)):
+            return False
         return self.selection.traceable and keeps_its_rank(self.sample)
 
     def check(self, block: Block) -> None:

@@ -42,6 +42,10 @@ class Penalty(ABC):
         """The same for a procedure that has one model."""
         return self.fits(block, alphas, blends)
 
+    def ends_too_soon(self, block: Block, fits: LinearFits) -> Array:
+        """(N,) flags for the grids that should go further."""
+        return ends_too_soon(block, fits, self.standardize)
+
     @abstractmethod
     def leverage(self, block: Block, fits: LinearFits) -> np.ndarray: ...
 
@@ -123,8 +127,14 @@ def _along_own_grid(block: Block, penalty: Penalty, count: int) -> LinearFits:
         ratio = xp.where(grids.short, grids.ratio * penalty.stretch, grids.ratio)
         with noting_exceptions() as noted:
             fits = penalty.fits(block, ratio ** np.linspace(0, 1, count)[:, None] * largest)
-            short = ends_too_soon(block, fits, penalty.standardize)
-        arrays = {"coef": fits.coef, "k": fits.k, "selected": fits.selected, "tuning": fits.tuning}
+            short = penalty.ends_too_soon(block, fits)
+        arrays = {
+            "coef": fits.coef,
+            "k": fits.k,
+            "selected": fits.selected,
+            "tuning": fits.tuning,
+            "separated": fits.separated,
+        }
         return _Grids(
             ratio, short, grids.stretches + 1, grids.excepted | any_noted(noted, block.size), arrays
         )

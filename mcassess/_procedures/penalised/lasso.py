@@ -20,11 +20,14 @@ from ..base import factorising
 from .base import Penalised, numbers_between
 from .grid import Penalty, along_a_grid
 from .lasso_path import LassoSolutions, along_the_path, most_knots
+from .likelihood import LassoLikelihood
 from .standardise import scaled_factors, scaled_moments
 
 
 class Lasso(Penalised):
     """Minimises RSS/(2n) + alpha |b|_1, as scikit-learn's Lasso, exactly, by following its path.
+
+    In other families the deviance takes the place of the RSS, as in glmnet, and a grid goes down to 0.0001.
 
     Args:
         alpha: A penalty, or a list to choose from.
@@ -58,8 +61,8 @@ class Lasso(Penalised):
             if self._is_single or select is None:
                 raise ValueError(f"max_size={max_size} has no effect unless a penalty is selected. Omit it.")
 
-    def _penalty(self) -> Penalty:
-        return _AbsoluteSlopes(self.standardize)
+    def _penalty(self, sample: Sample) -> Penalty:
+        return (_AbsoluteSlopes if sample.is_gaussian else LassoLikelihood)(self.standardize)
 
 
 @dataclass(frozen=True)

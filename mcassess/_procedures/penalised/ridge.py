@@ -13,12 +13,15 @@ from ..._linear.solve import solve
 from ..base import factorising
 from .base import Penalised
 from .grid import Penalty, along_a_grid
+from .likelihood import RidgeLikelihood
 from .spectrum import has_more_columns_than_rows, inverse_or_zero, spectrum_of, sum_of_eigenvalues
 from .standardise import scaled_moments
 
 
 class Ridge(Penalised):
     """Minimises RSS + alpha |b|^2, as scikit-learn's Ridge. k is the trace of the hat matrix.
+
+    In other families the deviance takes the place of the RSS.
 
     Args:
         alpha: A penalty, or a list to choose from.
@@ -29,12 +32,12 @@ class Ridge(Penalised):
         folds: For "cv" and "cv1se".
     """
 
-    def _penalty(self) -> Penalty:
+    def _penalty(self, sample: Sample) -> Penalty:
         if isinstance(self.select, int):
             raise ValueError(
                 f'select={self.select} is a size, but ridge keeps every term. Give "cv" or a criterion.'
             )
-        return _SquaredSlopes(self.standardize)
+        return (_SquaredSlopes if sample.is_gaussian else RidgeLikelihood)(self.standardize)
 
 
 @dataclass(frozen=True)

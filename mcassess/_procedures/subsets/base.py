@@ -14,6 +14,7 @@ from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost
 from ..._blocks.terms import Terms
 from ..._engine.tracing import any_exception, at_hand
+from ..._glm.fits import fit_masks, start_for
 from ..._input.given import GivenRows
 from ..._linear.criteria import CRITERIA
 from ..._linear.fits import LinearFits
@@ -21,7 +22,8 @@ from ..._linear.least_squares import fit_subsets, leverage_of, subsets_by_moment
 from ..._linear.squares import full_rank
 from ..._search.forms import forms_of
 from ..._search.space import Space
-from ..base import Fitter, Procedure, Traits, keeps_its_rank, require_gaussian
+from ..base import Fitter, Procedure, Traits, keeps_its_rank
+from ..glm.cost import suits_one_kernel
 from ..path import Tuning
 from ..selection import Selection, checked_inner_folds, checked_select
 
@@ -60,8 +62,12 @@ class Search(ABC):
 
 
 def fit_terms(block: Block, selected: np.ndarray, trace: Any = None) -> LinearFits:
-    """Least squares on (S, N, T) flags."""
-    fits = fit_subsets(block, selected[..., block.sample.terms.owner])
+    """Least squares or maximum likelihood on (S, N, T) flags."""
+    masks = selected[..., block.sample.terms.owner]
+    if block.sample.is_gaussian:
+        fits = fit_subsets(block, masks)
+    else:
+        fits = fit_masks(block, masks, start_for(block, np.ones(block.sample.p, bool)))
     return replace(fits, selected=selected, trace=trace)
 
 
@@ -92,7 +98,6 @@ class SubsetProcedure(Procedure):
         return Space.of(terms, self.include, self.exclude).companions()
 
     def bind(self, sample: Sample, given: GivenRows) -> Fitter:
-        require_gaussian(self, sample)
         space = Space.of(sample.terms, self.include, self.exclude, self.max_size)
         space = replace(space, max_size=self._largest_size(space, sample))
         selection = Selection.of(self, sample, given, space.most_columns)
@@ -135,7 +140,7 @@ def _each_size(block: Block, search: Search) -> LinearFits:
 
 @dataclass(eq=False)
 class SubsetFitter(Fitter):
-    """Least squares on the terms that a search chooses."""
+    """A fit to the terms that a search chooses."""
 
     search: Search
     selection: Selection
@@ -148,7 +153,7 @@ class SubsetFitter(Fitter):
     @cached_property
     def traits(self) -> Traits:
         traits = self.selection.traits(self.sample, self.search.sizes)
-        return replace(traits, selects=True, least_squares_columns=self.search.space.most_columns)
+        return replace(traits, selects=True, unpenalised_columns=self.search.space.most_columns)
 
     @cached_property
     def cost(self) -> Cost:
@@ -156,6 +161,8 @@ class SubsetFitter(Fitter):
 
     @property
     def traceable(self) -> bool:
+        if not (self.sample.is_gaussian or suits_one_kernel(self.sample)):
+            return False
         return self.search.traceable and self.selection.traceable and keeps_its_rank(self.sample)
 
     def check(self, block: Block) -> None:
@@ -182,7 +189,7 @@ class SubsetFitter(Fitter):
     def _clearly_independent(self, block: Block) -> Array:
         """(N,) flags, from what the search has already."""
         space = self.search.space
-        if self.search.inverts and space.allowed.all():
+        if self.search.inverts and block.sample.is_gaussian and space.allowed.all():
             return at_hand(forms_of(block, space, invert=True).condition) < tolerances.STEPWISE_CONDITION
         return subsets_by_moments(block, np.ones((block.size, block.sample.p), bool)).safe
 

@@ -8,11 +8,14 @@ from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost
 from ..._engine.tracing import at_hand, is_tracing
 from ..._families.gaussian import GAUSSIAN
+from ..._glm.criteria import criteria_of
+from ..._glm.fits import deviances
 from ..._linear.criteria import Criteria, first_best
 from ..._linear.fits import LinearFits
 from ..._linear.least_squares import least_squares, nested_models
 from ..._search.space import Space
 from ..base import factorising
+from ..glm.cost import cost_of_fits
 from ..selection import Selection
 from .base import Search, SubsetProcedure, fit_terms
 
@@ -40,6 +43,10 @@ class _LeadingTerms(Search):
         criterion = selection.criterion
         if criterion is None:
             return fit_terms(block, models[-1:, None].repeat(block.size, 1))
+        if not block.sample.is_gaussian:
+            fits = self.each_size(block)
+            badness = criteria_of(block, (criterion,)).badness(criterion, deviances(block, fits), fits.k)
+            return fits.pick(first_best(badness))
         widths = models @ self.space.terms.widths
         columns = np.append(self.space.forced_columns, self.space.free_columns)[: widths[-1]]
         rss, rank = nested_models(block, columns)
@@ -49,7 +56,7 @@ class _LeadingTerms(Search):
     def each_size(self, block: Block) -> LinearFits:
         models = self._models()
         selected = models[:, None].repeat(block.size, 1)
-        if not block.shares_rows or is_tracing():
+        if not (block.shares_rows and block.sample.is_gaussian) or is_tracing():
             return fit_terms(block, selected)
         # With one X each model takes one product, which unlike moments is safe at any degree.
         each = [least_squares(block, terms[self.space.terms.owner]).on_host() for terms in models]
@@ -57,5 +64,7 @@ class _LeadingTerms(Search):
         return LinearFits(coef, np.concatenate([fits.k for fits in each]), GAUSSIAN, selected)
 
     def cost(self, sample: Sample, models: int) -> Cost:
+        if not sample.is_gaussian:
+            return cost_of_fits(sample, len(self.sizes), len(self.sizes))
         fitting = Cost.of_least_squares(sample, factorising(self.space.most_columns), models)
         return fitting.plus(3e-8 * (sample.p + 1) ** 2, speedup=0.8, compile_seconds=0.5)

@@ -11,14 +11,17 @@ from ..._basics import checks
 from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost
 from ..._engine.target import RunsOn
+from ..._glm.criteria import DevianceCriteria, RatioTests
 from ..._linear.criteria import CRITERIA, Criteria
 from ..._linear.f_tests import FTests
 from ..._linear.fits import LinearFits
 from ..._linear.moments import is_wide
 from ..._linear.squares import full_rank
+from ..._search.likelihood import stepwise as by_deviance
 from ..._search.space import Space
 from ..._search.stepwise import walk
 from ..._search.stepwise.walk import Walk
+from ..glm.cost import cost_of_fits
 from ..selection import Select, Selection
 from .base import Search, SubsetProcedure, fit_terms
 
@@ -55,6 +58,7 @@ class Forward(Stepwise):
 
     A criterion stops the search at the first step that does not improve it, as R's `step`. With
     "f" a term enters while its p-value is below `level`. Paths and sizes go by the p-value too.
+    For families other than the Gaussian, the test is that of the likelihood ratio.
     """
 
     _backward = False
@@ -68,19 +72,23 @@ class Backward(Stepwise):
 
 @dataclass(frozen=True)
 class _StepwiseSearch(Search):
-    """With a `p_value`, an F-test stops it."""
+    """With a `p_value`, a test stops it."""
 
     backward: bool
     p_value: float | None
 
     def one_model(self, block: Block, selection: Selection) -> LinearFits:
-        found = walk.search(block, self.space, self.backward, selection.criterion, self.p_value)
+        found = self._walk(block, selection.criterion, self.p_value)
         steps = self._steps_by_size(found)[-1] if isinstance(selection.select, int) else len(found.moved)
         return fit_terms(block, found.terms_after(np.array([steps])), StepTrace(found, selection.select))
 
     def each_size(self, block: Block) -> LinearFits:
-        found = walk.search(block, self.space, self.backward, None, None)
+        found = self._walk(block, None, None)
         return fit_terms(block, found.terms_after(self._steps_by_size(found)), StepTrace(found, None))
+
+    def _walk(self, block: Block, criterion: str | None, p_value: float | None) -> Walk:
+        search = walk.search if block.sample.is_gaussian else by_deviance.search
+        return search(block, self.space, self.backward, criterion, p_value)
 
     def _steps_by_size(self, found: Walk) -> np.ndarray:
         steps = np.arange(len(found.moved) + 1)
@@ -95,6 +103,8 @@ class _StepwiseSearch(Search):
         fitting = Cost.of_least_squares(sample, RunsOn.KERNELS, models)
         # A forward search for one model usually stops after a few steps.
         steps = len(self.sizes) if self.backward or models > 1 else min(len(self.sizes), 5)
+        if not sample.is_gaussian:
+            return cost_of_fits(sample, models + steps * (1 if self.backward else 3), models, kernels=3)
         seconds = 1e-9 * q * q * ((110 if self.backward else 57) + 3 * steps)
         if is_wide(sample.p):  # only the steps are then compiled, and they wait for memory
             fitting = replace(fitting, compile_seconds=0)
@@ -126,14 +136,19 @@ class StepTrace:
         count = abs(first_size - self.select) if isinstance(self.select, int) else moves.length[0]
         rss = moves.rss[: count + 1, 0]
         rank = moves.rank[: count + 1, 0]
-        tests = FTests.of_steps(criteria.n, rss[:-1], rank[:-1], rss[1:], rank[1:])
+        by_ratio = isinstance(criteria, DevianceCriteria)
+        tests: Any = (RatioTests if by_ratio else FTests).of_steps(
+            criteria.n, rss[:-1], rank[:-1], rss[1:], rank[1:]
+        )
         taken = np.arange(count + 1)
         columns = {
             "action": ["start", *["drop" if moves.backward else "add"] * count],
             "term": ["", *(space.terms.names[term] for term in space.free[moves.moved[:count, 0]])],
             "size": first_size - taken if moves.backward else first_size + taken,
-            "rss": rss,
-            "f": np.append(np.nan, tests.statistic),
+            criteria.misfit: rss,
+            "lr" if by_ratio else "f": np.append(
+                np.nan, tests.statistic * tests.df if by_ratio else tests.statistic
+            ),
             "pvalue": np.append(np.nan, tests.pvalue),
         }
         if isinstance(self.select, str) and self.select in CRITERIA:

@@ -7,6 +7,7 @@ import numpy as np
 from .common import axes, legend_beside, text
 
 _MANY_POINTS = 2000
+_NULL_DENSITY = "density if the smaller model holds"
 
 
 def fit(model: Any, ax: Any) -> Any:
@@ -59,8 +60,17 @@ def path(models: Any, ax: Any) -> Any:
 def f_test(test: Any, ax: Any) -> Any:
     from scipy import stats
 
-    null = stats.f(*test.df)
-    ax = axes(ax, "F", "density if the smaller model holds", f"F{test.df}")
+    return _against_null(test, stats.f(*test.df), axes(ax, "F", _NULL_DENSITY, f"F{test.df}"))
+
+
+def ratio_test(test: Any, ax: Any) -> Any:
+    from scipy import stats
+
+    ax = axes(ax, "fall in deviance", _NULL_DENSITY, f"Chi-squared on {test.df[0]} degrees of freedom")
+    return _against_null(test, stats.chi2(test.df[0]), ax)
+
+
+def _against_null(test: Any, null: Any, ax: Any) -> Any:
     least = null.ppf(0.05 if test.df[0] == 1 else 0.001)  # with one degree, the density at 0 is infinite
     most = max(null.isf(0.005), 1.1 * min(test.statistic, 1e9))
     x = np.linspace(least, most, 500)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from ..._search import bitsets
-from ..._search.enumeration.scorers import HELD_OUT
 from .common import axes, legend_beside, text
 
 _MANY_POINTS = 3000
@@ -39,12 +38,19 @@ def scores(found: Any, score: str, ax: Any) -> Any:
 
 
 def train_test(found: Any, score: str, ax: Any) -> Any:
-    held_out = [name for name in HELD_OUT if name in found.scores]
+    held_out = [name for name in found.scores if name in found._measured]
     if not held_out:
         raise ValueError('kind="train_test" needs an error on other rows. Give test=, or scores="kfold".')
-    ax = axes(ax, "size", "mean squared error", "The subset of least RSS", counted_x=True)
-    rows = found._leaders("rss")
-    ax.plot(found._size[rows], found._values("rss", rows) / found._criteria.total, "o-", label="training")
+    misfit = found._criteria.misfit
+    loss = "mean squared error" if misfit == "rss" else "mean loss"
+    ax = axes(ax, "size", loss, "The best-fitting subset of each size", counted_x=True)
+    rows = found._leaders(misfit)
+    ax.plot(
+        found._size[rows],
+        found._values(misfit, rows) * found._loss_per_misfit / found._criteria.total,
+        "o-",
+        label="training",
+    )
     for name in held_out:
         ax.plot(found._size[rows], found._values(name, rows), "o-", label=name)
     ax.legend(frameon=False)

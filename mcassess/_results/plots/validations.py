@@ -4,8 +4,8 @@ import textwrap
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from ..._methods.calibration import rows_to_show
 from .common import axes, text
 
 _RUNS = 20  # of neighbouring rows, which share a point of the band
@@ -15,12 +15,9 @@ def calibration(found: Any, ax: Any) -> Any:
     curve = found.calibration()
     response = found.response
     ax = axes(ax, f"predicted {response}", f"mean observed {response}", f"Calibration of {found.procedure}")
-    corrected = "on the test set" if found.method == "holdout" else "corrected for overfitting"
-    marker = "o" if len(curve) == 1 else ""
-    ax.plot(curve["predicted"], curve["apparent"], "--", marker=marker, color="C1", label="apparent")
-    ax.plot(curve["predicted"], curve["corrected"], marker=marker, color="C0", label=corrected)
+    _both(ax, found, curve)
     _diagonal(ax, curve["predicted"].mean(), "perfect calibration")
-    shown = found.fit.fitted[rows_to_show(found.fit.fitted)]
+    shown = found._diagnostics.shown_predictions()
     shown = shown[(shown >= curve["predicted"].min()) & (shown <= curve["predicted"].max())]
     ax.plot(
         shown, np.full(len(shown), 0.015), "|", color="0.4", alpha=0.5, transform=ax.get_xaxis_transform()
@@ -31,7 +28,8 @@ def calibration(found: Any, ax: Any) -> Any:
 
 def instability(found: Any, ax: Any) -> Any:
     """After Riley and Collins, 2023."""
-    own, refits = found._diagnostics.instability()
+    own = found._diagnostics.shown_predictions()
+    refits = found._diagnostics.refits_predictions()
     title = f"Instability of {found.procedure}"
     ax = axes(ax, f"{found.response}, predicted by the model", "predicted by a refit", title)
     ax.scatter(
@@ -56,7 +54,28 @@ def instability(found: Any, ax: Any) -> Any:
     return ax
 
 
-KINDS = {"calibration": calibration, "instability": instability}
+def roc(found: Any, ax: Any) -> Any:
+    curve = found.roc()
+    ax = axes(ax, "false positive rate", "sensitivity", f"ROC curve of {found.procedure}")
+    _both(ax, found, curve)
+    _diagonal(ax, 0.5, "chance")
+    ax.legend(frameon=False, loc="lower right")
+    return ax
+
+
+def decision(found: Any, ax: Any) -> Any:
+    curve = found.decision()
+    ax = axes(ax, "risk at which to treat", "net benefit", f"Decision curve of {found.procedure}")
+    _both(ax, found, curve)
+    ax.plot(curve["threshold"], curve["treat_all"], "-.", color="0.4", linewidth=1, label="treat all")
+    ax.axhline(0, color="k", linestyle=":", linewidth=1, label="treat none")
+    highest = found._diagnostics.prevalence
+    ax.set_ylim(-0.2 * highest, 1.1 * highest)
+    ax.legend(frameon=False, loc="lower left", ncols=2)
+    return ax
+
+
+KINDS = {"calibration": calibration, "instability": instability, "roc": roc, "decision": decision}
 
 
 def comparison(found: Any, ax: Any) -> Any:
@@ -71,6 +90,13 @@ def comparison(found: Any, ax: Any) -> Any:
     ax.set_yticks(places, [text(textwrap.fill(name, 32, max_lines=2)) for name in names])
     ax.set_ylim(len(frame) - 0.5, -0.5)
     return ax
+
+
+def _both(ax: Any, found: Any, curve: pd.DataFrame) -> None:
+    corrected = "on the test set" if found.method == "holdout" else "corrected for overfitting"
+    marker = "o" if len(curve) == 1 else ""
+    ax.plot(curve.iloc[:, 0], curve["apparent"], "--", marker=marker, color="C1", label="apparent")
+    ax.plot(curve.iloc[:, 0], curve["corrected"], marker=marker, color="C0", label=corrected)
 
 
 def _diagonal(ax: Any, through: float, label: str) -> None:

@@ -1,13 +1,15 @@
 """How a stepwise search chooses its next term, and whether it takes that step."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
 from ..._basics.shapes import Array
-from ..._blocks.block import Block
+from ..._blocks.block import Block, Sample
 from ..._engine.tracing import array_module, at_hand
+from ..._glm.criteria import RatioTests, criteria_of
 from ..._linear.criteria import Criterion, with_ties
 from ..._linear.f_tests import FTests
 from ..space import Space
@@ -79,17 +81,23 @@ class ByCriterion:
         return Choice(term, with_ties(after) < before)
 
 
+def tests_of(sample: Sample) -> Callable:
+    """What tests the steps between two models."""
+    return FTests.of_steps if sample.is_gaussian else RatioTests.of_steps
+
+
 @dataclass(frozen=True)
 class ByTest:
-    """Steps in the order of the F-test's p-values: until they cross `p_value`, or else all the way."""
+    """Steps in the order of the tests' p-values: until they cross `p_value`, or else all the way."""
 
     n: np.ndarray
     widest: int
     p_value: float | None
+    tests: Callable
 
     @classmethod
     def of(cls, block: Block, space: Space, p_value: float | None = None) -> Self:
-        return cls(block.totals.rows, space.widest, p_value)
+        return cls(block.totals.rows, space.widest, p_value, tests_of(block.sample))
 
     def take(self, problems: np.ndarray) -> Self:
         return replace(self, n=self.n[problems])
@@ -100,7 +108,7 @@ class ByTest:
             return Choice(term, np.ones(len(term), bool))
         next_rss = at_term(candidates.next_rss, term)
         next_rank = at_term(candidates.next_rank, term)
-        test = FTests.of_steps(self.n, candidates.rss, candidates.rank, next_rss, next_rank)
+        test = self.tests(self.n, candidates.rss, candidates.rank, next_rss, next_rank)
         if candidates.backward:
             return Choice(term, test.pvalue > self.p_value)
         return Choice(term, test.pvalue < self.p_value)
@@ -110,10 +118,14 @@ class ByTest:
         xp = array_module()
         if self.widest == 1:  # the RSS gives the same order
             return candidates.next_rss
-        tests = FTests.of_steps(
-            self.n, candidates.rss, candidates.rank, candidates.next_rss, candidates.next_rank
-        )
+        tests = self.tests(self.n, candidates.rss, candidates.rank, candidates.next_rss, candidates.next_rank)
         p_values = tests.pvalue
         overwhelming = _BEYOND_P_VALUES + tests.statistic * tests.df
         strength = xp.where(p_values > _LEAST_P_VALUE, -xp.log(p_values), overwhelming)
         return strength if candidates.backward else -strength
+
+
+def rule_of(block: Block, space: Space, criterion: str | None, p_value: float | None) -> Rule:
+    if criterion is None:
+        return ByTest.of(block, space, p_value)
+    return ByCriterion(Criterion(criterion, criteria_of(block, (criterion,))))

@@ -14,12 +14,11 @@ from ..._engine.batches import chunks
 from ..._engine.control_flow import loop_while, with_entry
 from ..._engine.run import checkpoint
 from ..._engine.tracing import array_module, at_hand, exceptions
-from ..._linear.criteria import Criterion
 from ..._linear.factor import factors_of
 from .. import bitsets
 from ..forms import forms_of
 from ..space import Space
-from .rules import ByCriterion, ByTest, Candidates, Rule, at_term
+from .rules import Candidates, Rule, at_term, rule_of
 from .walkers import FactorBackward, FactorForward, MomentWalker, Walker
 
 
@@ -77,12 +76,7 @@ def search(block: Block, space: Space, backward: bool, criterion: str | None, p_
 
     Every problem walks on moments, and those for which that is unsafe walk again on factors.
     """
-    rule: Rule
-    if criterion is None:
-        rule = ByTest.of(block, space, p_value)
-    else:
-        rule = ByCriterion(Criterion.of(block, criterion))
-
+    rule = rule_of(block, space, criterion, p_value)
     forms = forms_of(block, space, invert=backward)
     well_conditioned = at_hand(forms.condition) < tolerances.STEPWISE_CONDITION
     walker = MomentWalker.of(space, forms, block.sample.intercept, backward)
@@ -121,7 +115,7 @@ def _walk(walker: Walker, rule: Rule, active: Array, observe: Callable | None) -
     """Also gives the walker's last state."""
     xp = array_module()
     space = walker.space
-    sizes = _sizes_along(space, walker.backward)
+    sizes = sizes_along(space, walker.backward)
     N = len(active)
     start = _Progress(
         step=0,
@@ -149,7 +143,7 @@ def _step(walker: Walker, rule: Rule, observe: Callable | None, progress: _Progr
     space = walker.space
     backward = walker.backward
     step = progress.step
-    sizes = _sizes_along(space, backward)
+    sizes = sizes_along(space, backward)
     size = sizes.start + sizes.step * step
     rss = progress.rss[step]
     rank = progress.rank[step]
@@ -157,7 +151,7 @@ def _step(walker: Walker, rule: Rule, observe: Callable | None, progress: _Progr
     unmoved = progress.when >= step
     eligible = unmoved & progress.active
     if space.terms.hierarchical:
-        eligible &= _blockers(space, backward) @ unmoved == 0
+        eligible &= blockers(space, backward) @ unmoved == 0
     state, ahead = walker.advance(progress.state, progress.term, rank, eligible)
     candidates = Candidates(rss, rank, ahead.rss, ahead.rank, eligible, backward, size)
     if observe is not None:
@@ -182,14 +176,14 @@ def _step(walker: Walker, rule: Rule, observe: Callable | None, progress: _Progr
     )
 
 
-def _sizes_along(space: Space, backward: bool) -> range:
+def sizes_along(space: Space, backward: bool) -> range:
     """The size that each step leads to."""
     if backward:
         return range(space.min_size, space.min_size + len(space.free))[::-1]
     return range(space.min_size + 1, space.max_size + 1)
 
 
-def _blockers(space: Space, backward: bool) -> np.ndarray:
+def blockers(space: Space, backward: bool) -> np.ndarray:
     """(terms, terms): the row's term may move only after the column's."""
     needs = space.free_needs.astype(np.float32)
     return needs.T if backward else needs

@@ -12,6 +12,7 @@ from ..._blocks.terms import Terms
 from ..._engine.batches import ceil_div
 from ..._engine.random import for_draws
 from ..._engine.run import gather
+from ..._families.base import Family
 from ..._user_code.functions import Program
 from ..population import PARTS, Population
 
@@ -19,9 +20,25 @@ _ROWS_TO_COMPRESS = 200_000  # only their triangular factor is kept, however man
 _ROWS_TO_KEEP = 5_000
 
 
+def linked(family: Family, mean: np.ndarray) -> np.ndarray:
+    """From finite means."""
+    with np.errstate(all="ignore"):
+        linear = np.asarray(family.link(np, mean))
+    impossible = mean[~np.isfinite(linear)]
+    if len(impossible):
+        raise ValueError(
+            f"mean holds {impossible[0]:g}, which no {family.name} mean can be. Give it on the response's "
+            "scale."
+        )
+    return linear
+
+
 @dataclass(frozen=True, eq=False)
 class Source(ABC):
-    """A truth's rows and their means. Columns of extreme size are divided by their `column_units`."""
+    """A truth's rows and their means, which are on the scale of its link.
+
+    Columns of extreme size are divided by their `column_units`.
+    """
 
     n: int
     terms: Terms

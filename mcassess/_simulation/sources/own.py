@@ -16,9 +16,11 @@ from ..._engine.control_flow import barrier
 from ..._engine.kernel import kernel
 from ..._engine.random import for_draws, root_key
 from ..._engine.target import RunsOn, job
+from ..._families.base import Family, link_of
+from ..._families.gaussian import Gaussian
 from ..._input import sizes
 from ..._user_code.functions import Key, Program, UserFunction, example
-from .base import Source
+from .base import Source, linked
 
 _PILOT_ROWS = 100_000
 
@@ -30,9 +32,10 @@ class OwnRows(Source):
     given: tuple[UserFunction, UserFunction]
     draw_x: Program
     mean: Program
+    family: Family
 
     @classmethod
-    def of(cls, n: int, draw_x: UserFunction, mean: UserFunction) -> Self:
+    def of(cls, n: int, draw_x: UserFunction, mean: UserFunction, family: Family) -> Self:
         """Learn the shape, centre and signal variance from a pilot sample."""
         programs = _programs(n, draw_x, mean)
         keys = for_draws(root_key(0), "pilot", np.arange(max(2, ceil_div(_PILOT_ROWS, n))))[0]
@@ -46,12 +49,19 @@ class OwnRows(Source):
                 "for a fixed X, give Truth(X, mean)."
             )
         sizes.require_ordinary("A column of draw_x", X[0], sizes.EXTREME_COLUMN)
+        means = linked(family, means)
         terms = Terms.numbered(X.shape[2])
         origin = X.mean((0, 1))[None]
-        return cls(n, terms, origin, float(means.mean()), float(means.var()), None, (draw_x, mean), *programs)
+        return cls(
+            n, terms, origin, float(means.mean()), float(means.var()), None, (draw_x, mean), *programs, family
+        )
 
     def now(self) -> Self:
-        return self if _programs(self.n, *self.given) == self.programs else self.of(self.n, *self.given)
+        return (
+            self
+            if _programs(self.n, *self.given) == self.programs
+            else self.of(self.n, *self.given, self.family)
+        )
 
     @property
     def programs(self) -> tuple[Program, ...]:
@@ -59,6 +69,8 @@ class OwnRows(Source):
 
     def draw(self, keys: np.ndarray, n: int) -> tuple[Rows, Array]:
         raw, centred, mean = own_rows(keys, self.origin[0], n=n, draw_x=self.draw_x, mean=self.mean)
+        if not isinstance(self.family, Gaussian):
+            mean = link_of(mean, family=self.family)
         return Rows(self.origin, raw, centred), mean
 
 

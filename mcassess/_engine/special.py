@@ -1,0 +1,80 @@
+"""Functions of real numbers that NumPy and XLA keep in different places, or that XLA does not vectorise."""
+
+import math
+
+import numpy as np
+
+from .._basics.shapes import Array, Module
+
+_BITS_OF_SQRT_HALF = 0x3FE6A09E667F3BCD
+
+
+def series(z: Array, coefficients: list[float]) -> Array:
+    total = coefficients[-1]
+    for coefficient in coefficients[-2::-1]:
+        total = total * z + coefficient
+    return total
+
+
+def log(xp: Module, x: Array) -> Array:
+    """XLA does not vectorise its float64 log; log m = 2 atanh((m - 1)/(m + 1)) it does."""
+    if xp is np:
+        return np.log(x)
+    bits = x.view(np.int64)
+    exponent = (bits - _BITS_OF_SQRT_HALF) >> 52
+    mantissa = (bits - (exponent << 52)).view(np.float64)
+    s = (mantissa - 1) / (mantissa + 1)
+    return s * series(s * s, [2 / k for k in range(1, 21, 2)]) + exponent.astype(np.int32) * math.log(2)
+
+
+def log1p_of_fraction(xp: Module, x: Array) -> Array:
+    """For x from 0 to 1, by the same series."""
+    if xp is np:
+        return np.log1p(x)
+    s = x / (2 + x)
+    return s * series(s * s, [2 / k for k in range(1, 35, 2)])
+
+
+def log_gamma(xp: Module, x: Array) -> Array:
+    if xp is np:
+        from scipy import special
+
+        return special.gammaln(x)
+
+    import jax
+
+    return jax.lax.lgamma(x)
+
+
+def erf(xp: Module, x: Array) -> Array:
+    if xp is np:
+        from scipy import special
+
+        return special.erf(x)
+
+    import jax
+
+    return jax.lax.erf(x)
+
+
+def f_tail(xp: Module, df: Array, residual_df: Array, statistic: Array) -> Array:
+    """The chance of a greater F."""
+    if xp is np:
+        from scipy import special
+
+        return special.fdtrc(df, residual_df, statistic)
+
+    from jax.scipy.special import betainc
+
+    return betainc(residual_df / 2, df / 2, residual_df / (residual_df + df * statistic))
+
+
+def chi_squared_tail(xp: Module, df: Array, statistic: Array) -> Array:
+    if xp is np:
+        from scipy import special
+
+        return special.chdtrc(df, statistic)
+
+    from jax.scipy.special import gammaincc
+
+    return gammaincc(df / 2, statistic / 2)

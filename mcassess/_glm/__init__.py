@@ -1,0 +1,1 @@
+"""Maximum likelihood for the families other than the Gaussian, for many problems at once."""

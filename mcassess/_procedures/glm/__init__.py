@@ -1,0 +1,1 @@
+"""The procedures' work for the families other than the Gaussian."""

@@ -1,0 +1,76 @@
+"""Maximum likelihood and Firth's method, on a fixed set of terms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._basics.caching import cached_property
+from ..._blocks.block import Block, Sample
+from ..._blocks.fits import Cost
+from ..._glm import fits as glm
+from ..._input.given import GivenRows
+from ..._linear.fits import LinearFits
+from ..base import Fitter, Traits
+from ..ols.procedure import FixedTerms, OnFixedTerms
+from .cost import cost_of_fits, suits_one_kernel
+
+
+class GLM(OnFixedTerms):
+    """Maximum likelihood in any family, as R's `glm`. For "gaussian" it is `OLS`.
+
+    A fit that has no finite maximum is replaced by Firth's, and counted in `n_separated`. A column that
+    depends on earlier ones gets coefficient 0.
+
+    Args:
+        terms: Names or 0-based positions of the candidates to use. By default, all of them.
+    """
+
+    def bind(self, sample: Sample, given: GivenRows) -> Fitter:
+        chosen = self._chosen_among(sample.terms)
+        return FixedTerms(sample, chosen) if sample.is_gaussian else Likelihood(sample, chosen)
+
+
+class Firth(OnFixedTerms):
+    """Maximum likelihood with Jeffreys's prior as a penalty, as R's brglm2. Takes `GLM`'s `terms`.
+
+    Its estimates are always finite, and have less bias. For "gaussian" it is `OLS`.
+    """
+
+    def bind(self, sample: Sample, given: GivenRows) -> Fitter:
+        chosen = self._chosen_among(sample.terms)
+        return FixedTerms(sample, chosen) if sample.is_gaussian else Likelihood(sample, chosen, by_firth=True)
+
+
+@dataclass(eq=False)
+class Likelihood(Fitter):
+    """On the terms that (T,) flags mark."""
+
+    chosen: np.ndarray
+    by_firth: bool = False
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        return self.chosen[self.sample.terms.owner]
+
+    @cached_property
+    def traits(self) -> Traits:
+        return Traits(
+            linear=True, adapts=False, terms=self.chosen, unpenalised_columns=int(self.columns.sum())
+        )
+
+    @cached_property
+    def cost(self) -> Cost:
+        return cost_of_fits(self.sample, 5 if self.by_firth else 1)
+
+    @property
+    def traceable(self) -> bool:
+        return suits_one_kernel(self.sample)
+
+    def solve(self, block: Block) -> LinearFits:
+        if not self.by_firth:
+            return glm.fit_columns(block, self.columns)
+        masks = np.broadcast_to(self.columns, (1, block.size, len(self.columns)))
+        return glm.fit_masks(block, masks, glm.start_for(block, self.columns), by_firth=True)
+
+    def rank(self, block: Block, fits: LinearFits) -> np.ndarray:
+        return fits.k[0]
