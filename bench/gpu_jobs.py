@@ -18,6 +18,14 @@ def _assess(procedure, methods="oob", shape=(442, 10), **options):
     return call
 
 
+def _validate_events(procedure, count):
+    def call():
+        options = {"family": "binomial", "n_resamples": count, "seed": 0}
+        return mca.validate(*data.events(500, 10), procedure, **options).to_frame().corrected
+
+    return call
+
+
 def _simulate(truth, procedures, count, **options):
     return lambda: mca.simulate(truth, procedures, n_replicates=count, seed=0, **options).to_frame().estimate
 
@@ -54,6 +62,8 @@ JOBS = {
     "kfold of a tuned Ridge, 100 repeats": _assess(mca.Ridge(select="gcv"), "kfold", repeats=100),
     "nested_cv of Ridge, 100 rounds": _assess(mca.Ridge(1.0), "nested_cv"),
     "oob of Custom, 1,000": _assess(mca.Custom(_least_squares, lambda b, X: X @ b)),
+    "validate a logistic GLM, 20,000": _validate_events(mca.GLM(), 20_000),
+    "validate a logistic Backward, 5,000": _validate_events(mca.Backward("aic"), 5000),
     "stability, 20,000": lambda: mca.stability(*data.one(442, 10), n_resamples=20_000, seed=0).coefs,
     "simulate a fixed X, 70,000": _simulate(
         mca.Truth(*data.one(100, 10)), mca.OLS(), 70_000, methods="loocv"

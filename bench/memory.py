@@ -34,12 +34,18 @@ def validation():
     return lambda: mca.validate(X, y, n_resamples=1000).calibration()
 
 
+def risks():
+    X, y = data.events(10**6, 10)
+    return lambda: mca.validate(X, y, family="binomial", n_resamples=20)
+
+
 JOBS = {
     "simulate, 10,000,000 replicates": (replicates, 1024),
     "all_subsets, p = 32, n_best=10": (enumeration, 1024),
     "best_subsets, p = 46": (search, 1024),
     "assess by every default method, 1,000,000 x 50": (bootstrap, 1024 + 2 * 389),
     "validate and its curve, 100,000 x 10, 1,000 resamples": (validation, 1024),
+    "validate a logistic model, 1,000,000 x 10, 20 resamples": (risks, 1024 + 2 * 84),
 }
 
 

@@ -18,7 +18,7 @@ import mcassess as mca
 from mcassess._engine import fusion
 from mcassess._engine.target import Target
 
-from . import plain
+from . import plain, plain_glm
 
 CHECKS = {}
 X, Y = plain.data(40, 5)
@@ -136,7 +136,24 @@ _GAUSSIAN = mca.Truth.gaussian(30, [1, 0, 1], rho=0.3, noise="t5")
 _STACK = [*map(np.stack, zip(*(plain.data(40, 11, seed, signals=0) for seed in range(40)), strict=True))]
 _assess = functools.partial(_estimates, mca.assess, n_resamples=40)
 _simulate = functools.partial(_estimates, mca.simulate, n_replicates=60)
+_EVENTS = plain_glm.data("binomial", 80, 4)
+_COUNTS = plain_glm.data("poisson", 80, 4)
+_of_events = functools.partial(_assess, *_EVENTS, family="binomial", methods="boot_optimism")
 _SMALL_BLOCKS = {
+    "logistic_regression": _of_events(metrics=["auc", "brier", "calibration_slope"]),
+    "logistic_folds": _of_events(metrics=["auc", "log_loss"], methods="kfold", repeats=3),
+    "resamples_that_separate": _assess(*plain_glm.data("binomial", 20, 3), family="binomial", methods="oob"),
+    "firth": _of_events(mca.Firth()),
+    "logistic_backward": _of_events(mca.Backward("aic")),
+    "logistic_best_subset": _of_events(mca.BestSubset("aic")),
+    "logistic_lasso": _of_events(mca.Lasso(n_alphas=5, select="aic")),
+    "poisson_forward": _assess(*_COUNTS, mca.Forward("bic"), family="poisson", methods="oob"),
+    "poisson_ridge": _assess(
+        *_COUNTS, mca.Ridge(2.0), family="poisson", offset=_COUNTS[0][:, 0] / 9, methods="oob"
+    ),
+    "poisson_replicates": _simulate(
+        mca.Truth.gaussian(40, [0.5, 0], intercept=2, family="poisson"), n_population=500
+    ),
     "clusters": _assess(X, Y, methods=["boot632plus", "nested_cv"], groups=np.arange(40) // 2, folds=4),
     "a_users_loss": _assess(X, Y, methods="boot632plus", loss=_huber),
     "forward_tuned_by_folds": _assess(X, Y, mca.Forward("cv", folds=3), methods="covariance"),

@@ -14,7 +14,7 @@ import mcassess as mca
 from mcassess._cli import cache, spec
 from mcassess._cli.main import app
 
-from . import plain
+from . import plain, plain_glm
 
 FRAME = plain.with_factors()
 
@@ -288,3 +288,37 @@ def test_a_spec_can_name_any_exported_procedure_that_needs_no_code(tmp_path, mon
     monkeypatch.setattr(mca, "GentleRidge", GentleRidge, raising=False)
     monkeypatch.setattr(mca, "__all__", [*mca.__all__, "GentleRidge"])
     assert type(read("gentle_ridge")) is GentleRidge
+
+
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.parametrize("model", [("--target", "y"), ("--formula", "y ~ a + b")])
+def test_a_family_and_an_offset_reach_both_commands(tmp_path, family, model):
+    X, y = plain_glm.data(family, 60, 3)
+    frame = pd.DataFrame(X / [1, 1, 5], columns=["a", "b", "exposure"])
+    frame["y"] = np.where(y, "yes", "no") if family == "binomial" else y
+    file = tmp_path / "data.csv"
+    frame.to_csv(file, index=False)
+    given = *model, "--family", family, "--offset", "exposure", "--json"
+    options = {"family": family, "offset": "exposure"}
+
+    found = invoke("assess", file, *given, "--methods", "loocv", "--metrics", "mse,calibration_slope")
+    expected = mca.assess(frame, "y", methods="loocv", metrics=["mse", "calibration_slope"], **options)
+    assert_allclose(pd.DataFrame(json.loads(found.stdout)).estimate, expected.to_frame().estimate)
+
+    found = pd.DataFrame(json.loads(invoke("subsets", file, *given, "--test", file).stdout))
+    expected = mca.best_subsets(frame, "y", test=frame, **options).to_frame()
+    assert_allclose(found[["deviance", "test_loss"]], expected[["deviance", "test_loss"]])
+
+
+def test_a_spec_has_a_family(tmp_path):
+    (tmp_path / "spec.toml").write_text(
+        "seed = 1\nn_replicates = 20\nn_population = 500\nmetrics = ['brier']\n"
+        "[truth]\nn = 50\ncoef = [1, 0]\nfamily = 'binomial'\n[procedures]\nfirth = { kind = 'firth' }"
+    )
+    assert invoke("simulate", tmp_path / "spec.toml", "--out", tmp_path / "out").exit_code == 0
+    truth = mca.Truth.gaussian(50, [1, 0], family="binomial")
+    options = {"n_replicates": 20, "n_population": 500, "metrics": ["brier"], "seed": 1}
+    expected = mca.study(lambda: truth, {}, {"firth": mca.Firth()}, **options).to_frame()
+    found = mca.load(tmp_path / "out").to_frame()
+    assert list(found.quantity) == list(expected.quantity)
+    assert (abs(found.estimate - expected.estimate) < 4 * np.hypot(found.mcse, expected.mcse)).all()

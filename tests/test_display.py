@@ -7,14 +7,35 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import mcassess as mca
 
-from . import plain
+from . import plain, plain_glm
 
 FRAME = plain.with_factors().rename(columns={"a": "<b>$a_{$", "y": "<i>y"})
 DATA = FRAME, "<i>y"
 X, Y = plain.data(40, 6)
 TRUTH = mca.Truth.gaussian(40, [2, 1, 0.5, 0, 0, 0], 0.3)
 PATHS = {"best": mca.BestSubset(None), "nested": mca.Nested(None)}
+EVENTS = FRAME.assign(**{"<i>y": np.where(plain_glm.data("binomial")[1], "<i>yes", "<b>$no")}), "<i>y"
+COUNTS = plain_glm.data("poisson")
+
+
+def risks():
+    return mca.validate(*EVENTS, family="binomial", n_resamples=30, seed=0)
+
+
 RESULTS = {
+    "logistic_fit": (lambda: mca.fit(*EVENTS, family="binomial"), {}),
+    "poisson_line": (lambda: mca.fit(COUNTS[0][:, 0], COUNTS[1], family="poisson"), {}),
+    "ratio_test": (
+        lambda: mca.f_test(*(mca.fit(*COUNTS, mca.GLM(terms), family="poisson") for terms in ([0], None))),
+        {},
+    ),
+    "subsets_of_counts": (
+        lambda: mca.all_subsets(*COUNTS, family="poisson", test=COUNTS),
+        {"kind": "train_test"},
+    ),
+    **{
+        f"risks_{kind}": (risks, {"kind": kind}) for kind in ("calibration", "roc", "decision", "instability")
+    },
     "fit": (lambda: mca.fit(*DATA), {}),
     "line": (lambda: mca.fit("y ~ bs(a, df=4)", plain.with_factors()), {}),
     "path": (lambda: mca.fit(*DATA, mca.Lasso(n_alphas=20, select=None)), {}),

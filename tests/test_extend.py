@@ -394,10 +394,26 @@ def test_what_is_refused(options, message):
         mca.assess(X, Y, n_resamples=5, **options)
 
 
-@pytest.mark.parametrize("procedure", [mca.OLS(), mca.BestSubset(), mca.Lasso()], ids=repr)
-def test_least_squares_refuses_another_family(procedure):
+def test_least_squares_refuses_another_family():
     with pytest.raises(ValueError, match="fits by least squares"):
-        mca.assess(EVENTS_X, EVENTS, procedure, family=Binomial())
+        mca.assess(EVENTS_X, EVENTS, mca.OLS(), family=Binomial())
+
+
+@pytest.mark.parametrize("procedure", [mca.GLM(), mca.BestSubset(), mca.Lasso(0.02)], ids=repr)
+def test_our_procedures_fit_a_family_of_ones_own(procedure):
+    found, expected = (
+        mca.assess(
+            EVENTS_X,
+            EVENTS,
+            procedure,
+            methods="kfold",
+            folds=np.arange(len(EVENTS)) % 4,
+            metrics="deviance",
+            family=family,
+        )
+        for family in (Binomial(), "binomial")
+    )
+    assert found["kfold"].value == pytest.approx(expected["kfold"].value)
 
 
 def procedure_of(solve, **traits):

@@ -117,6 +117,27 @@ def in_tiles(xp: Module, function: Callable, arrays: tuple, count: Array, tile: 
     return jax.lax.fori_loop(0, n_tiles, add_tile, empty)
 
 
+def by_tiles(xp: Module, function: Callable, arrays: tuple, tile: int) -> dict:
+    """`in_tiles` along the whole of the last axis, and under NumPy too. The function gives arrays by name."""
+    length = arrays[0].shape[-1]
+    if xp is not np:
+        return in_tiles(xp, function, arrays, length, tile, -1)
+    starts = range(0, length, tile)
+    parts = [function(*(array[..., start : start + tile] for array in arrays)) for start in starts]
+    return {name: np.concatenate([part[name] for part in parts], -1) for name in parts[0]}
+
+
+def each_along_first(xp: Module, function: Callable, array: Array) -> dict:
+    """Stack what the function gives, by name, for each entry of axis 0."""
+    if xp is np or len(array) == 1:
+        parts = [function(entry) for entry in array]
+        return {name: xp.stack([part[name] for part in parts]) for name in parts[0]}
+
+    import jax
+
+    return jax.lax.map(function, array)
+
+
 def barrier(xp: Module, *arrays: Array) -> tuple:
     """Ask XLA to compute these once, rather than again inside each of their uses."""
     if xp is np:
@@ -135,17 +156,21 @@ def in_one_loop(xp: Module, arrays: Sequence[Array]) -> Sequence[Array]:
     """
     if xp is np:
         return [array[0] for array in arrays]
-    return sums_in_one_loop(xp, arrays, 0)
+    return reduced_in_one_loop(xp, arrays, 0)
 
 
-def sums_in_one_loop(xp: Module, arrays: Sequence[Array], axis: int) -> Sequence[Array]:
-    """Under XLA, of arrays of one shape. A short axis is unrolled, and the last is vectorised."""
+def reduced_in_one_loop(
+    xp: Module, arrays: Sequence[Array], axis: int, greatest: bool = False
+) -> Sequence[Array]:
+    """Under XLA, the sums or maxima of arrays of one shape. A short axis is unrolled, the last vectorised."""
     import jax
 
-    def add(left: tuple, right: tuple) -> tuple:
-        return tuple(a + b for a, b in zip(left, right, strict=True))
+    combine, start = (xp.maximum, -np.inf) if greatest else (xp.add, 0.0)
 
-    return barrier(xp, *jax.lax.reduce(tuple(arrays), (0.0,) * len(arrays), add, (axis,)))
+    def combine_each(left: tuple, right: tuple) -> tuple:
+        return tuple(combine(a, b) for a, b in zip(left, right, strict=True))
+
+    return barrier(xp, *jax.lax.reduce(tuple(arrays), (start,) * len(arrays), combine_each, (axis,)))
 
 
 def histogram(xp: Module, values: Array, length: int, weights: Array = None) -> Array:

@@ -77,7 +77,7 @@ def neighbourhood(
 
 
 def _margin(sample: Sample) -> Array:
-    return tolerances.DEVIANCE_BOUND_MARGIN * (1 + sample.total_weight / sample.n)
+    return tolerances.DEVIANCE_BOUND_MARGIN * (1 + sample.weights.mean())
 
 
 def least_rise(sample: Sample, wald: Array, rho: Array) -> Array:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -65,19 +66,19 @@ def _pairs(xp: Module, y: Array, predicted: Array, weightings: Sequence[Array]) 
         return array.reshape(1, n) if array.size == n else xp.broadcast_to(array, (*shape, n)).reshape(-1, n)
 
     values = xp.broadcast_to(predicted, (*shape, n)).reshape(-1, n)
-    events = listed(y)
-    weightings = [listed(weights) for weights in weightings]
-    raised = values + _TIE * events
-    right, pairs = _ordered_pairs(xp, raised, events, weightings)
-    if xp is np:
-        in_order = np.sort(raised)
-        tied = np.flatnonzero((np.diff(in_order) <= 2 * _TIE).any(-1))
-        lowered = values[tied] - _TIE * _some(events, tied)
-        fewer, _ = _ordered_pairs(np, lowered, _some(events, tied), [_some(one, tied) for one in weightings])
-        right[:, tied] = (right[:, tied] + fewer) / 2
-    else:
-        right = (right + _ordered_pairs(xp, values - _TIE * events, events, weightings)[0]) / 2
-    right = xp.where(xp.isnan(values.sum(-1)), xp.nan, right)
+    signs = 2.0 * listed(y) - 1
+    signed = [listed(weights) * signs for weights in weightings]
+    shifts = _TIE / 2 * signs
+    order, tied = _sorted(xp, values + shifts)
+    right, pairs = _ordered_pairs(xp, order, signed)
+    if xp is not np:
+        right = (right + _ordered_pairs(xp, (values - shifts).argsort(-1), signed)[0]) / 2
+    elif len(tied):
+        order, _ = _sorted(np, values[tied] - _some(shifts, tied))
+        right[:, tied] = (
+            right[:, tied] + _ordered_pairs(np, order, [_some(one, tied) for one in signed])[0]
+        ) / 2
+    right = xp.where(xp.isnan(values @ xp.ones(n)), xp.nan, right)
     return [(one.reshape(shape), every.reshape(shape)) for one, every in zip(right, pairs, strict=True)]
 
 
@@ -85,20 +86,37 @@ def _some(array: Array, lanes: np.ndarray) -> Array:
     return array if len(array) == 1 else array[lanes]
 
 
-def _ordered_pairs(xp: Module, values: Array, events: Array, weightings: list[Array]) -> tuple[Array, Array]:
-    """(weightings, L) each. An event beats the non-events that are sorted before it."""
-    L, n = values.shape
-    order = values.argsort(-1)
+def _sorted(xp: Module, values: Array) -> tuple[Array, Any]:
+    """The order along each of (L, n) rows, which it overwrites; and under NumPy, the rows that have ties."""
+    if xp is not np:
+        return values.argsort(-1), None
+    values = np.ascontiguousarray(values)
+    n = values.shape[-1]
+    low_bits = (1 << n.bit_length()) - 1
+    if low_bits * tolerances.EPSILON * max(values.max(), -values.min()) < _TIE / 10:
+        # Sorting values is much quicker than sorting their places, which can ride in bits that decide
+        # nothing.
+        words = values.view(np.int64)
+        words &= ~low_bits
+        words |= np.arange(n)
+        values.sort()
+        order = words & low_bits
+    else:
+        order = values.argsort(-1)
+        values.sort()
+    return order, np.flatnonzero(np.diff(values).min(-1, initial=np.inf) <= 2.5 * _TIE)
 
-    def in_order(array: Array) -> Array:
-        return array.ravel().take(order if len(array) == 1 else order + n * xp.arange(L)[:, None])
 
-    events = in_order(events)
+def _ordered_pairs(xp: Module, order: Array, signed: list[Array]) -> tuple[Array, Array]:
+    """(weightings, L) each, from weights that are negative for non-events. An event beats those before it."""
+    L, n = order.shape
     right = []
     pairs = []
-    for weights in map(in_order, weightings):
-        of_events = weights * events
-        others_so_far = (weights - of_events).cumsum(-1)
+    for weights in signed:
+        places = order if len(weights) == 1 else order + n * xp.arange(L)[:, None]
+        weights = weights.ravel().take(places, mode="clip")
+        of_events = xp.maximum(weights, 0)
+        others_so_far = (of_events - weights).cumsum(-1)
         right.append(xp.einsum("ln,ln->l", of_events, others_so_far))
-        pairs.append(of_events.sum(-1) * others_so_far[:, -1])
+        pairs.append(of_events @ xp.ones(n) * others_so_far[:, -1])
     return xp.stack(right), xp.stack(pairs)

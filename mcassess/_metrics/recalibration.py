@@ -13,7 +13,7 @@ from .._engine.target import RunsOn
 from .._families.base import Derivatives, Family
 from .._families.newton import Slopes, Step, maximise
 from .base import Metric
-from .scoring import sums_of_products
+from .scoring import greatest_over_rows, sums_of_products
 
 _MOST_STEPS = 200
 
@@ -114,8 +114,10 @@ class _ScoredRows:
         linear = xp.broadcast_to(predicted, (*shape, n)).swapaxes(-1, -2)
         edge = family.edge(xp, y)
         sides = [(weights > 0) & (edge <= 0), (weights > 0) & (edge >= 0)]
-        lowest = xp.stack([xp.where(side, linear, xp.inf).min(-2).ravel() for side in sides])
-        highest = xp.stack([xp.where(side, linear, -xp.inf).max(-2).ravel() for side in sides])
+        signed = [xp.where(side, sign * linear, -xp.inf) for sign in (-1, 1) for side in sides]
+        extremes = xp.stack(greatest_over_rows(xp, signed)).reshape(2, 2, -1)
+        lowest = -extremes[0]
+        highest = extremes[1]
         return cls(xp, family, tuple(shape), y, xp.where(weights > 0, linear, 0), weights, lowest, highest)
 
     def by_row(self, values: Array) -> Array:
@@ -134,8 +136,8 @@ class _ScoredRows:
     @property
     def typical(self) -> Array:
         """(L,): the link of the mean response."""
-        mean = (self.weights * self.y).sum(-2) / self.weights.sum(-2)
-        return self.xp.broadcast_to(self.family.link(self.xp, mean), self.shape).ravel()
+        total, weight = self.sums([(self.weights, self.y), (self.weights,)])
+        return self.family.link(self.xp, total / weight)
 
     def maximum(
         self, slopes_at: Callable, step_from: Callable, starts: Sequence[Array], exists: Array, reach: Array

@@ -1,18 +1,24 @@
 """Score fits to resamples: on the rows left out, on all the rows, and on the resample."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from .._basics.shapes import Array, Counts, Module, Predictions, Responses, RowWeights
+from .._basics.shapes import Array, ByStep, Counts, Module, Predictions, Responses, RowWeights
+from .._engine.control_flow import by_tiles, each_along_first
 from .._engine.kernel import kernel
+from .._engine.target import present_target
 from .._engine.tracing import any_exception, at_hand
 from .base import Metric, RowLoss
 from .moments import MomentMetric
 from .scoring import over_rows, sums_of_products, weights_by_row
 from .squared import SQUARED_ERROR
 from .sums import rough_moments
+
+_TILE_VALUES = 1 << 15
+_LEAST_TILE = 16  # resamples
 
 
 class Wanted(NamedTuple):
@@ -74,6 +80,11 @@ def score_resamples(resampled: Resampled, metrics: Sequence[Metric], wanted: Wan
 def _by_one_metric(xp: Module, resampled: Resampled, *, metric: Metric, wanted: Wanted) -> ResampleScores:
     if isinstance(metric, RowLoss):
         return _by_row_loss(xp, resampled, metric, wanted)
+    values = _within_the_cache(xp, functools.partial(_by_counting, xp, metric, wanted), resampled)
+    return _scores(values, over_rows(xp, resampled.predicted))
+
+
+def _by_counting(xp: Module, metric: Metric, wanted: Wanted, resampled: Resampled) -> dict[str, ByStep]:
     y, predicted, _, _, weights = resampled
     countings = resampled.countings(xp, wanted)
     weightings = [weights_by_row(counts, weights) for counts in countings.values()]
@@ -82,8 +93,31 @@ def _by_one_metric(xp: Module, resampled: Resampled, *, metric: Metric, wanted: 
     flat = [xp.broadcast_to(values, (S, G, C)).reshape(S, -1) for values in found]
     values = dict(zip(countings, flat, strict=True))
     if wanted.oob:
-        values["left out"] = xp.where(xp.any(countings["left out"], 1).ravel(), values["left out"], xp.nan)
-    return _scores(values, over_rows(xp, predicted))
+        leaves_any_out = over_rows(xp, countings["left out"]) > 0
+        values["left out"] = xp.where(leaves_any_out, values["left out"], xp.nan)
+    return values
+
+
+def _within_the_cache(xp: Module, score: Callable, resampled: Resampled) -> dict[str, ByStep]:
+    """On a CPU, a few resamples of one step at a time, since such a metric passes over them many times."""
+    S, G, n, C = resampled.predicted.shape
+    tile = max(_LEAST_TILE, _TILE_VALUES // n // _LEAST_TILE * _LEAST_TILE)
+    if G > 1 or C == 1 or tile >= S * C or present_target().accelerator:
+        return score(resampled)
+    own = [
+        name
+        for name in ("y", "predicted", "counts", "whole")
+        if np.shape(getattr(resampled, name))[-1:] == (C,)
+    ]
+
+    def of_tile(*parts: Array) -> dict[str, ByStep]:
+        return score(resampled._replace(**dict(zip(own, parts, strict=True))))
+
+    def of_step(predicted: Array) -> dict[str, Array]:
+        arrays = tuple(getattr(resampled._replace(predicted=predicted[None]), name) for name in own)
+        return {name: values[0] for name, values in by_tiles(xp, of_tile, arrays, tile).items()}
+
+    return each_along_first(xp, of_step, resampled.predicted)
 
 
 def _by_row_loss(xp: Module, resampled: Resampled, metric: RowLoss, wanted: Wanted) -> ResampleScores:

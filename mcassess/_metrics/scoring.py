@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 
 from .._basics.shapes import Array, ByStep, Counts, Module, Predictions, Responses, RowWeights
-from .._engine.control_flow import sums_in_one_loop
+from .._engine.control_flow import reduced_in_one_loop
 from .._engine.kernel import kernel
 from .._engine.target import present_target
 from .base import Metric, RowLoss, WithinFolds
@@ -39,15 +39,36 @@ def sums_of_products(xp: Module, terms: Sequence[Sequence[Array | None]], weight
 
     # Storing each product would overflow a CPU's cache. So one loop adds up a few rows of them all.
     products = [xp.broadcast_to(math.prod(factors, start=weights[:, None]), shape) for factors in given]
-    *leading, n, C = shape
+    runs, rest = _in_runs(xp, products, greatest=False)
+    sums = [over_rows(xp, partial) for partial in runs]
+    return (
+        sums
+        if rest is None
+        else [total + more.reshape(total.shape) for total, more in zip(sums, rest, strict=True)]
+    )
+
+
+def _in_runs(
+    xp: Module, arrays: Sequence[Array], greatest: bool
+) -> tuple[Sequence[Array], Sequence[Array] | None]:
+    """(..., n, C) arrays reduced to an eighth of their rows; and any rows left over, reduced to one."""
+    *leading, n, C = arrays[0].shape
     run = min(n, _ROWS_IN_A_LOOP)
     whole = n - n % run
-    runs = [product[..., :whole, :].reshape(*leading, run, -1, C) for product in products]
-    sums = [over_rows(xp, partial) for partial in sums_in_one_loop(xp, runs, len(leading))]
-    if whole == n:
-        return sums
-    rest = sums_in_one_loop(xp, [product[..., whole:, :] for product in products], len(leading))
-    return [total + more.reshape(total.shape) for total, more in zip(sums, rest, strict=True)]
+    runs = [array[..., :whole, :].reshape(*leading, run, -1, C) for array in arrays]
+    rest = [array[..., whole:, :] for array in arrays]
+    reduced = functools.partial(reduced_in_one_loop, xp, axis=len(leading), greatest=greatest)
+    return reduced(runs), reduced(rest) if whole < n else None
+
+
+def greatest_over_rows(xp: Module, arrays: Sequence[Array]) -> Sequence[Array]:
+    """Of (..., n, C) arrays of one shape."""
+    *_, n, C = arrays[0].shape
+    if xp is np or C == 1 or n < _ROWS_IN_A_LOOP**2 or present_target().accelerator:
+        return [array.max(-2) for array in arrays]
+    runs, rest = _in_runs(xp, arrays, greatest=True)
+    found = greatest_over_rows(xp, runs)
+    return found if rest is None else [xp.maximum(most, more) for most, more in zip(found, rest, strict=True)]
 
 
 def _sum_of_product(xp: Module, factors: list[Array], weights: RowWeights, shape: tuple[int, ...]) -> Array:
