@@ -66,8 +66,6 @@ REGULARISER = 1e-12
 # Newton's method squares its error, so after a step that moves no predictor by more than this, ten digits
 # hold.
 LAST_NEWTON_STEP = 1e-5
-# A curvature of single precision costs that step as many digits as its least pivot is above 1e-7.
-SMALL_ROUGH_PIVOT = 1e-2
 # Firth's scoring only multiplies its error by a fraction, so its last step must be as small as the error.
 LAST_SCORING_STEP = 1e-10
 # A step shows separation if it moves no row the wrong way by more than this share of its largest move.

@@ -45,9 +45,9 @@ def _is_aligned(array: np.ndarray) -> bool:
     return array.flags.c_contiguous and array.ctypes.data % _ALIGNMENT == 0
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: Any = float) -> np.ndarray:
+def aligned_empty(shape: tuple[int, ...]) -> np.ndarray:
     """An array that XLA on a CPU can read in place."""
     size = math.prod(shape)
-    spare = np.empty(size + _ALIGNMENT, dtype)
-    start = -spare.ctypes.data % _ALIGNMENT // spare.itemsize
+    spare = np.empty(size + _ALIGNMENT // 8)
+    start = -spare.ctypes.data % _ALIGNMENT // 8
     return spare[start : start + size].reshape(shape)

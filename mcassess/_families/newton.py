@@ -27,7 +27,8 @@ class Maximum(NamedTuple):
     """Where the problems ended."""
 
     coef: Array
-    converged: Array  # not if it ran out of steps, or met one that was not safe
+    converged: Array
+    unfinished: Array  # those that only ran out of steps. Any others met a step that was not safe.
 
 
 class _State(NamedTuple):
@@ -85,4 +86,4 @@ def maximise(
     zeros = xp.zeros(start.shape)
     first = _State(xp.zeros((), int), start, zeros, zeros, zeros[0], active, xp.zeros_like(active))
     last = loop_while(xp, goes_on, take_step, first)
-    return Maximum(last.coef, last.converged)
+    return Maximum(last.coef, last.converged, last.active)

@@ -21,9 +21,9 @@ from .._linear.solve import solve_system
 from .._linear.sweep import sweep_range
 from . import careful
 from .careful import Maxima
-from .tiles import Tile, has_rough_pairs, on_problems
+from .tiles import Tile, on_problems
 
-_STEPS = (6, 14)  # for all, and then in double precision for those that are left
+_STEPS = (6, 14)  # in lockstep; and then for the problems that are left
 _SCORING_STEPS = 40
 
 
@@ -32,6 +32,7 @@ class _Ended(NamedTuple):
 
     coef: Array
     converged: Array
+    unfinished: Array
     deviance: Array | None
 
 
@@ -45,12 +46,11 @@ def _by_newton(
     *,
     family: Family,
     measured: bool,
-    rough: bool,
 ) -> _Ended:
     ended = maximise(
         xp,
-        functools.partial(tile.slopes, xp, family, rough=rough),
-        lambda _, slopes: Step(*solve_system(xp, slopes.curvature, slopes.gradient, used, rough)),
+        functools.partial(tile.slopes, xp, family),
+        lambda _, slopes: Step(*solve_system(xp, slopes.curvature, slopes.gradient, used)),
         start,
         xp.ones(start.shape[1], bool),
         reach=tile.reach,
@@ -100,15 +100,12 @@ def maximum_likelihood(
     family = block.sample.family
     all_columns = isinstance(used, np.ndarray) and used.all() and not measured
 
-    def newton(problems: np.ndarray, used: Array, start: Array, steps: int, rough: bool = False) -> _Ended:
+    def newton(problems: np.ndarray, used: Array, start: Array, steps: int) -> _Ended:
         arrays = None if all_columns else used, start, np.int64(steps)
-        return on_problems(
-            _by_newton, block, problems, *arrays, family=family, measured=measured, rough=rough
-        )
+        return on_problems(_by_newton, block, problems, *arrays, family=family, measured=measured)
 
-    steps = sum(_STEPS) if is_tracing() else _STEPS[0]
-    ended = newton(problems, used, xp.where(used, start, 0), steps, rough=has_rough_pairs(block))
-    left = np.empty(0, int) if is_tracing() else np.flatnonzero(~ended.converged)
+    ended = newton(problems, used, xp.where(used, start, 0), sum(_STEPS) if is_tracing() else _STEPS[0])
+    left = np.empty(0, int) if is_tracing() else np.flatnonzero(ended.unfinished)
     if len(left):
         _put(ended, left, newton(problems[left], used[:, left], ended.coef[:, left], _STEPS[1]))
     return _finished(ended, block, problems, used, careful.maximum_likelihood)

@@ -97,7 +97,7 @@ def _ridge(
         change, _ = solve_system(xp, _damped(xp, slopes.curvature), slopes.gradient, used)
         return Step(change, xp.isfinite(change).all(0))
 
-    coef, converged = _maximum(xp, tile, slopes_at, step_from, start, active)
+    coef, converged, _ = _maximum(xp, tile, slopes_at, step_from, start, active)
     inverse = inverse_on(xp, slopes_at(coef).curvature, used)
     return coef, converged, used.sum(0) - (penalties * diagonal(inverse)).sum(0)
 
@@ -108,7 +108,7 @@ def _lasso(
     """k counts the coefficients that are not 0."""
     slopes_at = functools.partial(tile.slopes, xp, family)
     step_from = functools.partial(_lasso_step, xp, used, penalties, active)
-    coef, converged = _maximum(xp, tile, slopes_at, step_from, start, active)
+    coef, converged, _ = _maximum(xp, tile, slopes_at, step_from, start, active)
     return coef, converged, (used & ((coef != 0) | (penalties == 0))).sum(0)
 
 

@@ -12,8 +12,7 @@ from .._basics.caching import remembered
 from .._basics.shapes import Array, Module
 from .._blocks.block import Block, Rows
 from .._engine.batches import spans
-from .._engine.constant import Constant, aligned_empty
-from .._engine.control_flow import barrier, in_one_loop
+from .._engine.control_flow import in_one_loop
 from .._engine.kernel import Kernel
 from .._engine.run import gather
 from .._engine.target import RunsOn, present_target, running_on
@@ -21,7 +20,7 @@ from .._engine.tracing import array_module, at_hand, is_tracing
 from .._families.base import Derivatives, Family
 from .._families.newton import Slopes
 from .._linear.fits import predict_linear
-from .._linear.moments import cross_products, places_of_pairs
+from .._linear.moments import cross_products
 from .._metrics.scoring import over_rows
 
 _TILE_VALUES = 1 << 16  # of an array by row and problem, which XLA then keeps within a core's cache
@@ -39,7 +38,6 @@ class Tile(NamedTuple):
     y: Array
     weights: Array  # times the counts
     reach: Array  # (q, G or 1): the largest size of each column
-    rough_pairs: Array | None  # (pairs, n) products of one design's columns, in single precision
 
     def linear(self, xp: Module, coef: Array) -> Array:
         """0 in the rows that do not count, whose predictions might overflow."""
@@ -58,13 +56,10 @@ class Tile(NamedTuple):
     def curvature(self, xp: Module, weight: Array) -> Array:
         return cross_products.function(xp, self.X, None, None, None, weight, xp.ones(weight.shape[1]))
 
-    def slopes(self, xp: Module, family: Family, coef: Array, rough: bool = False) -> Slopes:
-        """Of the log likelihood. The gradient alone decides a maximum, so the curvature may be `rough`."""
+    def slopes(self, xp: Module, family: Family, coef: Array) -> Slopes:
+        """Of the log likelihood."""
         score, weight = self.derivatives(xp, family, coef)
-        if not rough:
-            return Slopes(self.gradient(score), self.curvature(xp, weight))
-        (packed,) = barrier(xp, (self.rough_pairs @ weight[0].astype(np.float32)).astype(float))
-        return Slopes(self.gradient(score), packed[places_of_pairs(len(coef))])
+        return Slopes(self.gradient(score), self.curvature(xp, weight))
 
     def deviance(self, xp: Module, family: Family, coef: Array) -> Array:
         return over_rows(xp, family.deviance(xp, self.y, self.linear(xp, coef)) * self.weights)
@@ -129,30 +124,7 @@ def _tile(block: Block, problems: np.ndarray) -> Tile:
     if block.counts is not None:
         weights = weights * listed(block.counts)
     weights = xp.broadcast_to(weights, (G, block.sample.n, len(problems) // G))
-    return Tile(
-        X,
-        block.rows.offset,
-        listed(block.y),
-        weights,
-        reach,
-        _rough_pairs(block.rows) if has_rough_pairs(block) else None,
-    )
-
-
-def has_rough_pairs(block: Block) -> bool:
-    """Whether the problems share a design whose products are worth keeping."""
-    q = block.sample.p + 1
-    are_few = block.sample.n * q * (q + 1) // 2 <= _MOST_VALUES
-    return are_few and block.rows.are_fixed and 4 * block.size > q and not present_target().accelerator
-
-
-@remembered
-def _rough_pairs(rows: Rows) -> Constant:
-    i, j = np.tril_indices(rows.centred.shape[2])
-    with np.errstate(all="ignore"):  # columns of extreme size are then left to double precision
-        columns = np.ascontiguousarray(np.asarray(rows.centred)[0].T, np.float32)
-        pairs = aligned_empty((len(i), columns.shape[1]), np.float32)
-        return Constant(np.multiply(columns[i], columns[j], out=pairs))
+    return Tile(X, block.rows.offset, listed(block.y), weights, reach)
 
 
 @remembered

@@ -251,12 +251,7 @@ def cross_products(
 
     packed = loop(xp, 0, n_chunks, add, xp.zeros((G, pairs, C)))
     (packed,) = barrier(xp, packed.swapaxes(0, 1).reshape(pairs, G * C))
-    return packed[places_of_pairs(m)]
-
-
-def places_of_pairs(m: int) -> np.ndarray:
-    """(m, m): where each entry of a symmetric matrix lies in its lower triangle, read by rows."""
     i, j = np.tril_indices(m)
     place = np.empty((m, m), int)
-    place[i, j] = place[j, i] = np.arange(len(i))
-    return place
+    place[i, j] = place[j, i] = np.arange(pairs)
+    return packed[place]

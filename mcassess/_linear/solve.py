@@ -235,16 +235,12 @@ def _nested_rss(
     return rss, (pivots > tolerances.SMALL_PIVOT_OF_NESTED_MODELS * (diagonal(M) + floor[order, None])).all(0)
 
 
-def solve_system(xp: Module, A: Array, b: Array, used: Array | None, rough: bool = False) -> Solution:
-    """Within a kernel: (k, k, N) positive definite systems, on the entries that (k, N) flags mark.
-
-    If they are `rough`, of single precision, pivots must be larger to be safe.
-    """
+def solve_system(xp: Module, A: Array, b: Array, used: Array | None) -> Solution:
+    """Within a kernel: (k, k, N) positive definite systems, on the entries that (k, N) flags mark."""
     corner = xp.full((1, 1, b.shape[1]), _ROOM, float)
     M = xp.concatenate([xp.concatenate([A, b[:, None]], 1), xp.concatenate([b[None], corner], 1)])
-    stricter = tolerances.SMALL_ROUGH_PIVOT / tolerances.SMALL_PIVOT if rough else 0
-    floor = stricter * xp.concatenate([diagonal(A), xp.zeros_like(b[:1])])
+    floor = xp.zeros((len(M), b.shape[1]))
     if used is None:
-        return _solve(xp, M, floor[:-1])
+        return _solve(xp, M, floor[1:])
     used = xp.concatenate([used, xp.ones_like(used[:1])])
     return _solve_packed(M, floor, used) if xp is np else _solve_masked.function(xp, M, floor, used)

@@ -94,8 +94,7 @@ def _sorted(xp: Module, values: Array) -> tuple[Array, Any]:
     n = values.shape[-1]
     low_bits = (1 << n.bit_length()) - 1
     if low_bits * tolerances.EPSILON * max(values.max(), -values.min()) < _TIE / 10:
-        # Sorting values is much quicker than sorting their places, which can ride in bits that decide
-        # nothing.
+        # Values sort much faster than their places do, so each place rides in bits that decide nothing.
         words = values.view(np.int64)
         words &= ~low_bits
         words |= np.arange(n)

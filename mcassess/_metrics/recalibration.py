@@ -8,7 +8,7 @@ import numpy as np
 
 from .._basics import tolerances
 from .._basics.shapes import Array, Module
-from .._engine.control_flow import loop
+from .._engine.control_flow import in_one_loop, loop
 from .._engine.target import RunsOn
 from .._families.base import Derivatives, Family
 from .._families.newton import Slopes, Step, maximise
@@ -125,7 +125,9 @@ class _ScoredRows:
 
     def derivatives(self, linear: Array) -> Derivatives:
         score, weight = self.family.derivatives(self.xp, self.y, linear)
-        return Derivatives(score * self.weights, weight * self.weights)
+        # They are stored, since XLA would not vectorise their exponentials within the sums.
+        weighted = (score * self.weights)[None], (weight * self.weights)[None]
+        return Derivatives(*in_one_loop(self.xp, weighted))
 
     def sums(self, terms: list[tuple[Array, ...]]) -> list[Array]:
         xp = self.xp

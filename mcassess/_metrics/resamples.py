@@ -17,7 +17,7 @@ from .scoring import over_rows, sums_of_products, weights_by_row
 from .squared import SQUARED_ERROR
 from .sums import rough_moments
 
-_TILE_VALUES = 1 << 15
+_TILE_VALUES = 1 << 16
 _LEAST_TILE = 16  # resamples
 
 
@@ -81,7 +81,7 @@ def _by_one_metric(xp: Module, resampled: Resampled, *, metric: Metric, wanted: 
     if isinstance(metric, RowLoss):
         return _by_row_loss(xp, resampled, metric, wanted)
     values = _within_the_cache(xp, functools.partial(_by_counting, xp, metric, wanted), resampled)
-    return _scores(values, over_rows(xp, resampled.predicted))
+    return _scores(values, values["checksum"])
 
 
 def _by_counting(xp: Module, metric: Metric, wanted: Wanted, resampled: Resampled) -> dict[str, ByStep]:
@@ -95,7 +95,8 @@ def _by_counting(xp: Module, metric: Metric, wanted: Wanted, resampled: Resample
     if wanted.oob:
         leaves_any_out = over_rows(xp, countings["left out"]) > 0
         values["left out"] = xp.where(leaves_any_out, values["left out"], xp.nan)
-    return values
+    (checksum,) = sums_of_products(xp, [(predicted,)], weights)
+    return values | {"checksum": checksum}
 
 
 def _within_the_cache(xp: Module, score: Callable, resampled: Resampled) -> dict[str, ByStep]:

@@ -15,6 +15,7 @@ from .._engine.target import present_target
 from .base import Metric, RowLoss, WithinFolds
 
 _ROWS_IN_A_LOOP = 8
+_TOO_FEW_FOR_A_PRODUCT = 1 << 15  # values: XLA takes longer to start one than to add them up
 
 
 def over_rows(xp: Module, values: Array, weights: Array | None = None) -> Array:
@@ -40,12 +41,13 @@ def sums_of_products(xp: Module, terms: Sequence[Sequence[Array | None]], weight
     # Storing each product would overflow a CPU's cache. So one loop adds up a few rows of them all.
     products = [xp.broadcast_to(math.prod(factors, start=weights[:, None]), shape) for factors in given]
     runs, rest = _in_runs(xp, products, greatest=False)
-    sums = [over_rows(xp, partial) for partial in runs]
-    return (
-        sums
-        if rest is None
-        else [total + more.reshape(total.shape) for total, more in zip(sums, rest, strict=True)]
-    )
+    if runs[0].size > _TOO_FEW_FOR_A_PRODUCT:
+        sums = [over_rows(xp, partial) for partial in runs]
+    else:
+        sums = reduced_in_one_loop(xp, runs, len(shape) - 2)
+    if rest is not None:
+        sums = [total.reshape(more.shape) + more for total, more in zip(sums, rest, strict=True)]
+    return [total.reshape(*shape[:-3], -1) for total in sums]
 
 
 def _in_runs(

@@ -47,8 +47,9 @@ def instability(found: Any, ax: Any) -> Any:
         centres = [own[run].mean() for run in runs]
         gaps = np.array([np.quantile(known[run] - own[run, None], [0.025, 0.975]) for run in runs])
         label = f"95% of {known.shape[1]} bootstrap refits"
-        ax.plot(centres, centres + gaps[:, 0], "--", color="C0", label=label)
-        ax.plot(centres, centres + gaps[:, 1], "--", color="C0")
+        lower, upper = np.clip(centres + gaps.T, known.min(), known.max())  # so that a risk stays a risk
+        ax.plot(centres, lower, "--", color="C0", label=label)
+        ax.plot(centres, upper, "--", color="C0")
     _diagonal(ax, own.mean(), "the model")
     ax.legend(frameon=False, loc="upper left")
     return ax
