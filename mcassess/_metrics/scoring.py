@@ -44,7 +44,7 @@ def sums_of_products(xp: Module, terms: Sequence[Sequence[Array | None]], weight
     if runs[0].size > _TOO_FEW_FOR_A_PRODUCT:
         sums = [over_rows(xp, partial) for partial in runs]
     else:
-        sums = reduced_in_one_loop(xp, runs, len(shape) - 2)
+        sums = list(reduced_in_one_loop(xp, runs, len(shape) - 2))
     if rest is not None:
         sums = [total.reshape(more.shape) + more for total, more in zip(sums, rest, strict=True)]
     return [total.reshape(*shape[:-3], -1) for total in sums]
