@@ -418,6 +418,16 @@ def test_a_classifier_gives_its_risks(model):
     assert found["kfold"].value == pytest.approx(log_loss(Y, risks))
 
 
+@pytest.mark.parametrize("classes", [(1, 2), ("no", "yes"), ("well", "ill"), (False, True)])
+def test_a_classifier_is_given_the_users_labels(classes):
+    labels = pd.Categorical.from_codes(Y.astype(int), classes)
+    model = LogisticRegression(class_weight={classes[0]: 5})
+    found = mca.fit(X, labels, model, **BINOMIAL)
+    model.fit(X, np.asarray(labels))
+    assert_allclose(found.predict(X), model.predict_proba(X)[:, list(model.classes_).index(classes[1])])
+    assert list(found.params.predict(X)) == list(model.predict(X))
+
+
 def test_a_custom_model_and_a_loss_of_ones_own_take_risks():
     def fit(X, y, w):
         A = jnp.column_stack([jnp.ones(len(y)), X])

@@ -60,6 +60,7 @@ class GivenRows:
     X: Any = None
     y: np.ndarray | None = None
     groups: Any = None
+    classes: tuple[Any, Any] = (0, 1)  # the user's labels for them, where y has classes
     gap: int | None = None  # where the rows are in order of time: between those that train and that test
 
     @classmethod

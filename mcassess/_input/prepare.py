@@ -148,6 +148,8 @@ def prepare(
     missing.warn()
 
     given = GivenRows(len(table), coded.rows, index, table, coded.response.values, groups)
+    if coded.response.coder.labels is not None:
+        given = replace(given, classes=tuple(coded.response.coder.labels.tolist()))
     column_units = sizes.column_units(coded.X)
     offset = None if offset is None else offset[coded.rows]
     is_shift = offset is not None and isinstance(family, Gaussian)

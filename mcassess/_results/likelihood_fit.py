@@ -73,6 +73,8 @@ class LikelihoodFit(Fit):
             notes.append(
                 f"lower and upper are the 95% Wald interval of the {family.ratio.replace('_', ' ')}."
             )
+        if self.n_separated:
+            notes.append("The criteria are of the deviance that maximum likelihood approaches, not Firth's.")
         if not family.has_classes and np.isfinite(self.dispersion):
             notes.append(
                 f"The dispersion is {self.dispersion:.3g}, and the model takes it to be 1. If it is not, the "

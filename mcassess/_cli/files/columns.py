@@ -98,7 +98,7 @@ class Stored:
             row = values.first_valid_index()
             raise Refusal(
                 f"{self.where} holds text, such as {values[row]!r} in row {row}, where a numeric column "
-                "is needed."
+                "is needed. A target of two labels needs --family binomial."
             )
         if use is Use.PREDICTOR:
             suspects.check_factor(values, self.where)

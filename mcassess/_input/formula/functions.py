@@ -20,7 +20,7 @@ _R_SPELLINGS = {
     "diff": "x.diff()",
     "ifelse": "np.where(condition, a, b)",
     "ns": _NATURAL_SPLINE,
-    "offset": "I(y - x) as the response",
+    "offset": "the column's name as offset=, or --offset, outside the formula",
     "pmax": "np.maximum(a, b)",
     "pmin": "np.minimum(a, b)",
     "rank": "x.rank()",

@@ -42,7 +42,7 @@ class Recipe:
     by_row: dict[str, np.ndarray]  # keywords of its fit
     config: dict[str, Any]  # scikit-learn's, which belongs to one thread
     family: Family
-    gives_risks: bool  # by predict_proba
+    classes: tuple[Any, Any] | None  # as the user labelled them, if it gives risks by predict_proba
     table: OwnTable | None = None
     keeps_model: bool = False
 
@@ -73,7 +73,7 @@ class Recipe:
                     parameters[name].random_state = seed
         rows = np.repeat(np.arange(len(task.y)), task.counts)
         keywords = {name: values[rows] for name, values in self.by_row.items()}
-        y = task.y[rows].astype(int) if self.gives_risks else task.y[rows]
+        y = task.y[rows] if self.classes is None else np.array(self.classes)[task.y[rows].astype(int)]
         model.fit(rows_of(table, rows), y, **keywords)
         return model
 
@@ -90,8 +90,8 @@ class Recipe:
             return np.empty(0)
         name = type(model).__name__
         X = rows_of(table, rows)
-        if self.gives_risks:  # a resample may have had one class only
-            is_event = np.asarray(getattr(model, "classes_", (0, 1))) == 1
+        if self.classes is not None:  # a resample may have had one class only
+            is_event = np.asarray(getattr(model, "classes_", sorted(self.classes))) == self.classes[1]
             predicted = np.asarray(model.predict_proba(X), float)[:, : len(is_event)] @ is_event
         else:
             predicted = np.asarray(model.predict(X), float)

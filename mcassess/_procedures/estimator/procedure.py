@@ -43,7 +43,7 @@ class Estimator(Procedure):
     Each fit is of a clone, to the rows and columns as you gave them, missing values included. A formula
     of plain columns chooses among them; any other gives its model matrix. A `random_state` that is None
     comes from the call's seed. `weights` go to `fit` as `sample_weight`, and `groups` too if it takes them.
-    For `family="binomial"` it is fitted to 0 and 1, and its risks are those of `predict_proba`.
+    For `family="binomial"` a classifier is fitted to your labels, and its risks are from `predict_proba`.
     """
 
     def __init__(self, model: Any) -> None:
@@ -77,9 +77,10 @@ class Estimator(Procedure):
             by_row[_weights_keyword(model)] = sample.weights
         if sample.units is not None and _takes_groups(model):
             by_row["groups"] = sample.units
+        classes = given.classes if gives_risks else None
         return _EstimatorFitter(
             sample,
-            Recipe(model, _unset_seeds(model), by_row, sklearn.get_config(), sample.family, gives_risks),
+            Recipe(model, _unset_seeds(model), by_row, sklearn.get_config(), sample.family, classes),
         )
 
 
