@@ -1,6 +1,6 @@
 """Procedures scored on the same splits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -25,7 +25,7 @@ class Comparison(Result):
     n: int
     seed: int
     n_dropped: int
-    missing: dict[str, int]
+    missing: dict[str, int] = field(default_factory=dict)
     n_failed: int
     first_error: str | None
     response_note: str | None = None

@@ -1,6 +1,6 @@
 """A model's performance, corrected for overfitting."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -51,7 +51,7 @@ class Validation(Result):
     outer: pd.DataFrame | None
     seed: int
     n_dropped: int
-    missing: dict[str, int]
+    missing: dict[str, int] = field(default_factory=dict)
     n_failed: int
     first_error: str | None
     response_note: str | None = None
