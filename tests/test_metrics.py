@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
@@ -62,6 +62,7 @@ def test_every_metric_by_every_method_with_weights(backend, grouped):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @given(st.integers(0, 999), st.integers(5, 14), st.booleans(), st.sampled_from([1, 1e4]))
+@example(seed=722, n=5, tied=True, offset=1)  # a resample whose slope is rounding alone
 def test_few_rows_tied_responses_and_constant_predictions(seed, n, tied, offset):
     X, y = plain.data(n, 1, seed, signals=seed % 2)
     y = offset + (y > 1 if tied else y)
@@ -74,10 +75,12 @@ def test_few_rows_tied_responses_and_constant_predictions(seed, n, tied, offset)
         X, y, procedure, metrics=NAMES, methods=["oob", "boot_optimism"], n_resamples=12, seed=seed
     )
     resamples = [found.resample(index) for index in range(12)]
+    # The loop has y without its offset, whose rounding shows in the slope of nearly flat predictions.
+    close = {"rtol": 1e-5, "atol": max(1e-7, 1e-9 * offset)}
     for name, metric in plain.METRICS.items():
         _, oob, corrected = plain.by_resamples(refit, metric, y - offset, w, resamples)
-        assert_allclose(found["oob", name].draws, oob, rtol=1e-5, atol=1e-7)
-        assert_allclose(found["boot_optimism", name].draws, corrected, rtol=1e-5, atol=1e-7)
+        assert_allclose(found["oob", name].draws, oob, **close)
+        assert_allclose(found["boot_optimism", name].draws, corrected, **close)
 
 
 def test_a_wild_first_row_costs_the_shared_sums_no_digits(backend):

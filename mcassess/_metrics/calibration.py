@@ -15,7 +15,8 @@ class CalibrationSlope(MomentMetric):
     ideal = 1.0
 
     def of_moments(self, xp: Module, moments: ErrorMoments) -> Array:
-        rounding = tolerances.ALIASED**2 * (moments.prediction**2 + moments.y_variance)
+        error_of_fit = tolerances.TIED_PREDICTORS**2 * (moments.y_variance + moments.squared_error)
+        rounding = tolerances.ALIASED**2 * moments.prediction**2 + error_of_fit
         variance = moments.prediction_variance
         return moments.covariance / xp.where(variance > rounding, variance, xp.nan)
 
