@@ -30,6 +30,12 @@ def one(n, p, rho=0.35, seed=0):
     return X[0], y[0]
 
 
+def noise(n, p):
+    """No term is so strong that the models without it can be passed over."""
+    X, y = stack(2, n, p)
+    return X[1], y[1]
+
+
 def frame(n, p):
     X, y = one(n, p)
     return pd.DataFrame(X).add_prefix("x").assign(y=y).round(6)

@@ -20,7 +20,7 @@ import mcassess as mca
 from tests.on_device import CHECKS, as_accelerator, assert_agree, on_device
 
 from . import data
-from .gpu_jobs import JOBS, enumeration, stack
+from .gpu_jobs import JOBS, average, enumeration, importance, stack
 from .timing import IN_A_LOOP, print_table, ratio, show, timed
 
 HAS_GPU = jax.default_backend() == "gpu"
@@ -42,6 +42,8 @@ LARGE_JOBS = {
     "resamples of 442 x 10": (bootstrap, 200_000, 5_000_000),
     "replicates of 100 x 10": (simulation, 2_000_000, 20_000_000),
     "subsets' test errors": (enumeration, 2**28, 2**35),
+    "subsets averaged": (average, 2**27, 2**32),
+    "subsets in Shapley shares": (importance, 2**29, 2**35),
     "searches of 200 x 12": (partial(stack, p=12), 2000, 64_000),
 }
 

@@ -42,6 +42,16 @@ def enumeration(count):
     return lambda: mca.all_subsets(X[:200], y[:200], **options).curve("test_mse")
 
 
+def average(count):
+    X, y = data.noise(200, count.bit_length() - 1)
+    return lambda: mca.average(X, y).to_frame()
+
+
+def importance(count):
+    X, y = data.noise(200, count.bit_length() - 1)
+    return lambda: mca.importance(X, y).to_frame()
+
+
 def stack(count, p):
     X, y = data.stack(count, 200, p)
     return lambda: mca.best_subsets(X, y).curve()
@@ -61,6 +71,7 @@ JOBS = {
     "oob of a tuned Lasso, 1,000": _assess(mca.Lasso()),
     "kfold of a tuned Ridge, 100 repeats": _assess(mca.Ridge(select="gcv"), "kfold", repeats=100),
     "nested_cv of Ridge, 100 rounds": _assess(mca.Ridge(1.0), "nested_cv"),
+    "oob of Average, 20,000": _many(mca.Average()),
     "oob of Custom, 1,000": _assess(mca.Custom(_least_squares, lambda b, X: X @ b)),
     "validate a logistic GLM, 20,000": _validate_events(mca.GLM(), 20_000),
     "validate a logistic Backward, 5,000": _validate_events(mca.Backward("aic"), 5000),

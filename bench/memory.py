@@ -18,6 +18,16 @@ def enumeration():
     return lambda: mca.all_subsets(X, y, n_best=10)
 
 
+def average():
+    X, y = data.noise(200, 32)
+    return lambda: mca.average(X, y)
+
+
+def importance():
+    X, y = data.noise(200, 32)
+    return lambda: mca.importance(X, y)
+
+
 def search():
     X, y = data.stack(2, 200, 46)
     return lambda: mca.best_subsets(X, y)
@@ -42,6 +52,8 @@ def risks():
 JOBS = {
     "simulate, 10,000,000 replicates": (replicates, 1024),
     "all_subsets, p = 32, n_best=10": (enumeration, 1024),
+    "average, p = 32": (average, 1024),
+    "importance, p = 32": (importance, 1024),
     "best_subsets, p = 46": (search, 1024),
     "assess by every default method, 1,000,000 x 50": (bootstrap, 1024 + 2 * 389),
     "validate and its curve, 100,000 x 10, 1,000 resamples": (validation, 1024),

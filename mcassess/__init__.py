@@ -6,10 +6,12 @@ mca.assess(X, y, procedure=mca.BestSubset("bic"))
 
 from ._api.all_subsets import all_subsets
 from ._api.assess import assess, cp, oob
+from ._api.average import average
 from ._api.best_subsets import best_subsets
 from ._api.compare import compare
 from ._api.f_test import f_test
 from ._api.fit import fit
+from ._api.importance import importance
 from ._api.load import load
 from ._api.optimism import optimism
 from ._api.simulate import simulate
@@ -23,12 +25,15 @@ from ._procedures.glm.procedure import GLM, Firth
 from ._procedures.ols.procedure import OLS
 from ._procedures.penalised.lasso import Lasso
 from ._procedures.penalised.ridge import Ridge
+from ._procedures.subsets.average import Average
 from ._procedures.subsets.best_subset import BestSubset
 from ._procedures.subsets.nested import Nested
 from ._procedures.subsets.stepwise import Backward, Forward
 from ._results.assessment import Assessment, Estimate
 from ._results.comparison import Comparison
 from ._results.fit import Fit, FitPath, FTest
+from ._results.importance import Importance
+from ._results.model_average import ModelAverage
 from ._results.simulation import Simulation
 from ._results.stability import Stability
 from ._results.study import Study
@@ -43,6 +48,7 @@ __all__ = [
     "GLM",
     "OLS",
     "Assessment",
+    "Average",
     "Backward",
     "BestSubset",
     "Comparison",
@@ -54,7 +60,9 @@ __all__ = [
     "Fit",
     "FitPath",
     "Forward",
+    "Importance",
     "Lasso",
+    "ModelAverage",
     "Nested",
     "Ridge",
     "Rolling",
@@ -66,11 +74,13 @@ __all__ = [
     "Validation",
     "all_subsets",
     "assess",
+    "average",
     "best_subsets",
     "compare",
     "cp",
     "f_test",
     "fit",
+    "importance",
     "load",
     "oob",
     "optimism",

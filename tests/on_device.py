@@ -162,6 +162,9 @@ _SMALL_BLOCKS = {
     "nested": _assess(X, Y, mca.Nested(), methods="oob"),
     "a_ridge_path": _assess(X, Y, mca.Ridge(n_alphas=3, select=None), methods="oob"),
     "stability": lambda: mca.stability(X, Y, n_resamples=40, seed=0).coefs,
+    "an_average": _assess(plain.with_factors(), "y", mca.Average(include=["a"]), methods="oob"),
+    "a_logistic_average": _of_events(mca.Average(), n_resamples=5),
+    "shares_in_resamples": lambda: mca.importance(X, Y, n_resamples=40, seed=0).draws,
     "a_search_with_factors": _assess(plain.with_factors(), "y", mca.BestSubset(), methods="oob"),
     "a_study": _estimates(mca.study, lambda: _GAUSSIAN, {}, methods="loocv", n_replicates=60),
     "gaussian_rows": _simulate(_GAUSSIAN, methods="loocv"),
@@ -177,6 +180,8 @@ _DEVICE_BLOCKS = {
     "fixed_rows": _simulate(mca.Truth(X, Y), methods="loocv"),
     "test_error_of_subsets": _curve("test_mse", 18, n_best=2),
     "folds_of_subsets": _curve("kfold", 16, folds=3),
+    "average_of_subsets": lambda: mca.average(*plain.data(60, 16)).to_frame(),
+    "shares_of_r2": lambda: mca.importance(*plain.data(60, 16)).to_frame(),
     "exact_search": lambda: mca.best_subsets(*_STACK).curve(),
 }
 CHECKS |= {name: same_as_numpy(call, block_size=40) for name, call in _SMALL_BLOCKS.items()}

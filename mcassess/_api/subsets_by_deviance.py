@@ -110,7 +110,7 @@ def _best(block: Block, space: Space, criterion: Criterion | None, n_best: int, 
 def _every(block: Block, space: Space) -> Found:
     start = start_for(block, space.allowed[space.terms.owner])
     parts = []
-    for terms in listing.every_subset(space):
+    for terms in space.listed(listing.AT_ONCE):
         problems = np.zeros(len(terms), int)
         fitted = listing.fit_listed(block, problems, terms, start[:, problems])
         parts.append(Found.of_one_problem(bitsets.pack(terms), fitted.rank, {"rss": fitted.deviance}, True))

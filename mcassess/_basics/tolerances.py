@@ -48,6 +48,17 @@ BOUND_USABLE_CONDITION = 1e11  # it still prunes, but refits each model that it 
 BOUND_ROUNDING = 16 * EPSILON  # times the condition number: how far a bound must exceed a limit to prune
 SCREEN_SLACK = 1e-7  # a screen lets through what is this near its limit: ten times enumeration's error
 
+# --- Sums over all subsets ---
+
+# A log weight is n/2 times the log of an RSS, so its error grows with the rows times the condition number.
+WEIGHT_CONDITION_TIMES_ROWS = 2e8
+# No limit need be lower than this, since a fit from the rows themselves has an error of that kind too.
+LEAST_WEIGHT_CONDITION = 1e3
+# Models whose weights sum to less than exp(-80) of the best one's change no figure that is reported.
+NEGLIGIBLE_LOG_WEIGHT = -80
+# A term with less weight than this may owe all of it to such models, so its own are summed apart.
+MEASURABLE_WEIGHT = 1e-20
+
 # --- Penalties ---
 
 # A lasso's column cannot enter if it lies this near the span of the active ones.

@@ -7,6 +7,9 @@ import numpy as np
 from .._basics.shapes import Array, Module
 
 _BITS_OF_SQRT_HALF = 0x3FE6A09E667F3BCD
+_LEAST_EXPONENT = -700.0
+_LOG_2_HIGH = 0.693145751953125  # with few enough bits that its multiples are exact
+_LOG_2_LOW = 1.4286068203094173e-06
 
 
 def series(z: Array, coefficients: list[float]) -> Array:
@@ -25,6 +28,18 @@ def log(xp: Module, x: Array) -> Array:
     mantissa = (bits - (exponent << 52)).view(np.float64)
     s = (mantissa - 1) / (mantissa + 1)
     return s * series(s * s, [2 / k for k in range(1, 21, 2)]) + exponent.astype(np.int32) * math.log(2)
+
+
+def exp_of_negative(xp: Module, x: Array) -> Array:
+    """XLA does not vectorise its exp inside a shared loop; 2^k exp(x - k log 2) it does. 0 below -700."""
+    if xp is np:
+        return np.exp(x)
+    bounded = xp.maximum(x, _LEAST_EXPONENT)
+    k = xp.floor(bounded * (1 / math.log(2)) + 0.5)
+    rest = bounded - k * _LOG_2_HIGH - k * _LOG_2_LOW
+    power = ((k.astype(np.int32).astype(np.int64) + 1023) << 52).view(np.float64)
+    value = power * series(rest, [1 / math.factorial(order) for order in range(13)])
+    return xp.where(x < _LEAST_EXPONENT, 0, value)
 
 
 def log1p_of_fraction(xp: Module, x: Array) -> Array:

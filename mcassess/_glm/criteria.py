@@ -9,14 +9,14 @@ from .._blocks.block import Block
 from .._engine.special import chi_squared_tail
 from .._engine.tracing import array_module
 from .._families.base import Family
-from .._linear.criteria import Criteria
+from .._linear.criteria import LOGGED, Criteria
 
 
 @dataclass(frozen=True)
 class DevianceCriteria(Criteria):
     """Where `Criteria` takes an RSS, it takes a deviance."""
 
-    names = ("aic", "aicc", "bic")
+    names = LOGGED
     misfit = "deviance"
 
     saturated: np.ndarray  # -2 log likelihood at a deviance of 0, which only a result needs
@@ -32,8 +32,11 @@ class DevianceCriteria(Criteria):
             saturated[:] = -2 * block.sample.weights @ by_row
         return cls(*block.totals, unknown, unknown, null_rank, no_limit, saturated)
 
+    def _penalty(self, name: str, k: np.ndarray) -> np.ndarray:
+        return super()._penalty(name, k - 1)
+
     def _ranking_line(self, name: str, k: np.ndarray) -> tuple[Any, Any]:
-        return self._penalty(name, k - 1), 1
+        return self._penalty(name, k), 1
 
     def value(self, name: str, rss: np.ndarray, k: np.ndarray) -> np.ndarray:
         return self.saturated + self.ranking(name, rss, k)

@@ -18,7 +18,7 @@ from .squares import FullModel, full_rank, noise_variance, required_noise_varian
 
 CRITERIA = ("r2", "adj_r2", "aic", "aicc", "bic", "gcv", "cp", "mallows_cp")
 NEED_S2 = ("cp", "mallows_cp")
-_LOGGED = ("aic", "aicc", "bic")
+LOGGED = ("aic", "aicc", "bic")  # those that are -2 log likelihood plus a penalty
 _KNOWN_BIC = "bic with a known variance"
 _WITH_KNOWN_VARIANCE = {"aic": "cp", "bic": _KNOWN_BIC}
 
@@ -104,6 +104,11 @@ class Criteria:
             return 2 * count
         return xp.where(self.n > k + 2, 2 * count + 2 * count * (count + 1) / (self.n - k - 2), np.inf)
 
+    def log_prior(self, name: str, k: np.ndarray) -> np.ndarray:
+        """What a model's log weight has besides its log likelihood. Minus infinity if it is barred."""
+        with np.errstate(all="ignore"):
+            return array_module().where(k > self.most_rank, -np.inf, -0.5 * self._penalty(name, k))
+
     def _ranking_line(self, name: str, k: np.ndarray) -> tuple[Any, Any]:
         """a and b. An infinite a marks a rank at which the criterion is not defined."""
         xp = array_module()
@@ -111,7 +116,7 @@ class Criteria:
             return 2 * k * self.s2 / self.total, 1 / self.total
         if name == _KNOWN_BIC:
             return xp.log(self.n) * k * self.s2, 1
-        if name in _LOGGED:
+        if name in LOGGED:
             slope = xp.exp(self._penalty(name, k) / self.n)
         elif name == "gcv":
             slope = xp.where(k < self.n, 1 / (self.total * (1 - k / self.n) ** 2), np.inf)
@@ -132,7 +137,7 @@ class Criteria:
         xp = array_module()
         n = self.n
         with np.errstate(all="ignore"):
-            if name in _LOGGED:
+            if name in LOGGED:
                 penalty = self._penalty(name, k)
                 deviance = n * (xp.log(2 * np.pi / n) + 1 + xp.log(rss)) - self.log_weights
                 return xp.where(xp.isposinf(penalty), np.inf, deviance + penalty)
@@ -214,6 +219,9 @@ class Criterion:
 
     def badness_line(self, rank: np.ndarray) -> tuple[Array, Array]:
         return self.criteria.badness_line(self.name, rank)
+
+    def log_prior(self, rank: np.ndarray) -> np.ndarray:
+        return self.criteria.log_prior(self.name, rank)
 
     def rss_at(self, badness: np.ndarray, rank: np.ndarray) -> np.ndarray:
         return self.criteria.rss_at(self.name, badness, rank)

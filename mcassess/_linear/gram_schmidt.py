@@ -29,6 +29,7 @@ class Orthogonalised:
     full_rank: int  # at which the fit passes through every row
     n_test: int = 0
     slack: np.ndarray | None = None  # (N, K, n): 1 - leverage, to score by leave-one-out error
+    variances: np.ndarray | None = None  # (N, K, register): of the coefficients there, for s = 1
 
     @property
     def values_per_column(self) -> int:
@@ -62,7 +63,8 @@ class Orthogonalised:
         columns = slope[..., None] * pivot[:, :, None]
         np.subtract(self.columns, columns, out=columns)
         slack = None if self.slack is None else self.slack - pivot[..., :r] ** 2 * inverse[..., None]
-        return replace(self, columns=columns, rank=self.rank + independent, slack=slack)
+        variances = None if self.variances is None else self.variances + register**2 * inverse[..., None]
+        return replace(self, columns=columns, rank=self.rank + independent, slack=slack, variances=variances)
 
     def skip(self, count: int) -> Self:
         return replace(self, columns=self.columns[:, :, count:], norms=self.norms[:, :, count:])

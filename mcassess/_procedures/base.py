@@ -146,7 +146,7 @@ def arguments_of(procedure: Procedure) -> dict[str, Any]:
             )
         value = getattr(procedure, name)
         is_default = type(value) is type(parameter.default) and value == parameter.default
-        if not is_default or (name == "select" and parameter.default != "cv"):
+        if not is_default or (name in ("select", "by") and parameter.default != "cv"):
             arguments[name] = value
     return arguments
 

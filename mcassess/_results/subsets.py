@@ -1,7 +1,8 @@
 """Scores of subsets: all of them, or the best of each size."""
 
+import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,10 @@ from .fit import Fit
 _BYTES_A_FRAME_ROW = 250
 _OF_A_TEST_SET = ("test_mse", "test_loss")
 _SHOWN = {"rss": ("adj_r2", "mallows_cp", "bic", *HELD_OUT), "deviance": ("aic", "bic", "kfold", "loocv")}
+
+
+def _require_room(rows: int, remedy: str) -> None:
+    require_memory(rows * _BYTES_A_FRAME_ROW, f"A frame of {rows:,} subsets", remedy)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -129,14 +134,45 @@ class Subsets(Result):
         rows = rows[np.lexsort(bitsets.tie_keys(self._codes[rows]))]
         return rows[ranked(self._cell[rows], self._ranking(score, rows))]
 
+    @cached_property
+    def _listed(self) -> np.ndarray:
+        """The subsets in the order of `to_frame`."""
+        return self._in_order(np.arange(len(self)), self.by)
+
     def to_frame(self) -> pd.DataFrame:
         """A row for each subset, by size and then best first."""
-        require_memory(
-            len(self) * _BYTES_A_FRAME_ROW,
-            f"A frame of {len(self):,} subsets",
-            "Use curve() or best(), or give n_best.",
-        )
-        return self._frame(self._in_order(np.arange(len(self)), self.by), self.scores)
+        _require_room(len(self), "Use curve(), best() or ranked(), or give n_best.")
+        return self._frame(self._listed, self.scores)
+
+    def ranked(self, score: str = "bic", n_best: int | None = 20, dataset: int | None = None) -> pd.DataFrame:
+        """The best subsets of any size, each with its `delta`: how far its score falls short of the best.
+
+        The rows keep their labels in `to_frame`, which `fit` takes.
+
+        Args:
+            n_best: How many, or None for all.
+            dataset: For a stack, which data set's.
+        """
+        span = self._span(self._checked_dataset(dataset))
+        values = self._badness(score, span)
+        count = len(values) if n_best is None else min(len(values), checks.whole_number("n_best", n_best))
+        _require_room(count, "Give a smaller n_best.")
+        (near,) = np.nonzero(~(values > with_ties(np.partition(values, count - 1)[count - 1])))
+        near = near[np.lexsort(bitsets.tie_keys(self._codes[span][near]))]
+        rows = span.start + near[ranked(np.zeros(len(near), int), values[near])[:count]]
+        frame = self._frame(rows, (score,))
+        scores = direction(score) * frame[score].to_numpy()
+        with np.errstate(invalid="ignore"):  # perfect fits tie, at minus infinity
+            delta = np.where(scores == scores[0], 0, np.maximum(scores - scores[0], 0))
+        label = np.empty(len(self), int)
+        label[self._listed] = np.arange(len(self))
+        return frame.assign(delta=delta).set_axis(label[rows])
+
+    def fit(self, row: int) -> Fit:
+        """The subset with that label in `to_frame` or `ranked`, as a `Fit`."""
+        if checks.whole_number("row", row, 0) >= len(self):
+            raise ValueError(f"row={row} does not exist. Give 0 to {len(self) - 1}.")
+        return replace(self._fitted(self._listed[row]), procedure=f"Subset {row}")
 
     def _least_by_cell(self, values: np.ndarray) -> np.ndarray:
         least = np.full((self.n_datasets or 1) * (len(self._terms) + 1), np.nan)
@@ -162,11 +198,22 @@ class Subsets(Result):
         starts_cell = np.diff(self._cell[rows], prepend=-1) > 0
         return rows[starts_cell]
 
+    def _checked_dataset(self, dataset: int | None) -> int:
+        last = (self.n_datasets or 1) - 1
+        if dataset is None and self.n_datasets is not None:
+            raise ValueError(f"These are the subsets of a stack. Give a dataset, from 0 to {last}.")
+        if checks.whole_number("dataset", dataset or 0, 0) > last:
+            raise ValueError(f"dataset={dataset} does not exist. Give 0 to {last}.")
+        return int(dataset or 0)
+
+    def _span(self, dataset: int) -> slice:
+        if self._dataset is None:
+            return slice(0, len(self))
+        return slice(*np.searchsorted(self._dataset, [dataset, dataset + 1]))
+
     def _winner(self, score: str, dataset: int) -> int:
         """The row of a data set's best subset of any size."""
-        span = slice(0, len(self))
-        if self._dataset is not None:
-            span = slice(*np.searchsorted(self._dataset, [dataset, dataset + 1]))
+        span = self._span(dataset)
         values = self._badness(score, span)
         tied = span.start + np.flatnonzero(values <= with_ties(np.nanmin(values)))
         return tied[np.lexsort(bitsets.tie_keys(self._codes[tied]))[0]]
@@ -175,11 +222,15 @@ class Subsets(Result):
         """The winning subset as a `Fit`. For a stack, that of one `dataset`, or a list of them all."""
         if dataset is None and self.n_datasets is not None:
             return [self.best(score, index) for index in range(self.n_datasets)]
-        index = checks.whole_number("dataset", dataset or 0, 0)
-        if index >= (self.n_datasets or 1):
-            raise ValueError(f"dataset={dataset} does not exist. Give 0 to {(self.n_datasets or 1) - 1}.")
-        row = self._winner(score, index)
-        found = self._refit(bitsets.unpack(self._codes[row], len(self._terms)), index)
+        index = self._checked_dataset(dataset)
+        found = self._fitted(self._winner(score, index))
+        if self._search is not None and score in CRITERIA:
+            return self._search(score, index)
+        return found
+
+    def _fitted(self, row: int) -> Fit:
+        dataset = 0 if self._dataset is None else int(self._dataset[row])
+        found = self._refit(bitsets.unpack(self._codes[row], len(self._terms)), dataset)
         negligible = np.nan_to_num(
             tolerances.LEAST_MEASURABLE_RSS * found._criteria.tss[0], nan=tolerances.SAME_DATA
         )
@@ -190,8 +241,6 @@ class Subsets(Result):
             atol=negligible,
         ):
             raise ValueError("X or y has been changed in place since the search. Search again.")
-        if self._search is not None and score in CRITERIA:
-            return self._search(score, index)
         return found
 
     def plot(self, score: str | None = None, ax: Any = None, *, kind: str = "scores") -> Any:
@@ -215,10 +264,33 @@ class Subsets(Result):
             return f"{held}, in {self.n_datasets:,} data sets"
         return f"{held}, on {self._criteria.n[0]:,.0f} rows: the best of each size by {self.by}"
 
-    def _table(self) -> pd.DataFrame:
-        rows = self._in_order(np.arange(len(self)), self.by) if self._lists_all else self._leaders(self.by)
+    @property
+    def _shown_scores(self) -> tuple[str, ...]:
         wanted = (self.by, *(self._chosen or _SHOWN[self._criteria.misfit]), *_OF_A_TEST_SET)
-        frame = self._frame(rows, tuple(score for score in self.scores if score in wanted))
+        return tuple(score for score in self.scores if score in wanted)
+
+    @cached_property
+    def _winners(self) -> dict[str, int]:
+        """The row that each shown score chooses, where it can choose among sizes."""
+        winners = {}
+        for score in self._shown_scores if self.n_datasets is None else ():
+            with contextlib.suppress(ValueError):  # as where the largest models fit every row
+                winners[score] = self._winner(score, 0)
+        winners.pop("r2", None)
+        return winners
+
+    def _table(self) -> pd.DataFrame:
+        if self._lists_all:
+            rows = self._listed
+        else:
+            rows = np.union1d(self._leaders(self.by), np.array([*self._winners.values()], int))
+            rows = self._in_order(rows, self.by)
+        frame = self._frame(rows, self._shown_scores)
+        if self._winners:
+            marks = np.full(len(rows), "", object)
+            for row in set(self._winners.values()):
+                marks[rows == row] = ", ".join(score for score, won in self._winners.items() if won == row)
+            frame["best by"] = marks
         return frame[[*frame.columns[1:], "terms"]]
 
     def _notes(self) -> list[str]:
@@ -226,6 +298,8 @@ class Subsets(Result):
             "A winning subset's scores are optimistic, since the same data chose it. "
             "assess() with BestSubset estimates the error of the whole search."
         ]
+        if self._winners and self._search is not None:
+            notes.append("Terms differ in width, so a criterion's winner may not be listed: best() finds it.")
         if "kfold" in self.scores:
             notes.append(f"Seed {self.seed}.")
         if not self.proven:

@@ -34,6 +34,11 @@ class Unrolled(NamedTuple):
     train: Lower
     test: Lower | None
 
+    @classmethod
+    def of(cls, moments: Array) -> "Unrolled":
+        """From (m, m, ...) ones. Each entry gains a first axis of length 1, as `in_one_loop` needs."""
+        return cls([[moments[None, i, j] for j in range(i + 1)] for i in range(len(moments))], None)
+
     @property
     def width(self) -> int:
         return len(self.train)
@@ -43,15 +48,22 @@ class Unrolled(NamedTuple):
         """The response's corner."""
         return (self.train if self.test is None else self.test)[-1][-1]
 
-    def leaves(self) -> list[Array]:
-        """The score with each subset of the columns. The first column has the highest bit of its number."""
+    def leaves(self, widths: tuple[int, ...] = ()) -> list[Array]:
+        """The score with each subset of the terms, of which the first has the highest bit of its number.
+
+        A term is one column unless `widths` says otherwise.
+        """
         if self.width == 1:
             return [self.score]
-        return self.skip().leaves() + self.include().leaves()
+        width = widths[0] if widths else 1
+        taken = self
+        for _ in range(width):
+            taken = taken.include()
+        return self.skip(width).leaves(widths[1:]) + taken.leaves(widths[1:])
 
-    def skip(self) -> "Unrolled":
-        """Leave the first column out of the model."""
-        return Unrolled(_rest(self.train), None if self.test is None else _rest(self.test))
+    def skip(self, count: int) -> "Unrolled":
+        """Leave the first columns out of the model."""
+        return Unrolled(_rest(self.train, count), None if self.test is None else _rest(self.test, count))
 
     def include(self, take: Array = 1.0) -> "Unrolled":
         """As `without_first`."""
@@ -71,8 +83,8 @@ def _first_column(matrix: Lower) -> list[Array]:
     return [row[0] for row in matrix[1:]]
 
 
-def _rest(matrix: Lower) -> Lower:
-    return [row[1:] for row in matrix[1:]]
+def _rest(matrix: Lower, count: int = 1) -> Lower:
+    return [row[count:] for row in matrix[count:]]
 
 
 def _eliminated_entries(matrix: Lower, column: list[Array], slope: list[Array]) -> Lower:

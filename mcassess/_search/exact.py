@@ -64,6 +64,12 @@ def search(block: Block, space: Space, n_best: int, deadline: Deadline, n_lanes:
     return _by_pruning(block, objective, problems, deadline, n_lanes)
 
 
+def best_overall(block: Block, space: Space, criterion: Criterion, n_best: int) -> Found:
+    """One problem's `n_best` models of any size."""
+    objective = Objective.of_any_size(space, 1, criterion, n_best)
+    return _by_pruning(block, objective, np.zeros(1, int), NO_DEADLINE, n_lanes=1)
+
+
 def _as_found(block: Block, space: Space, winners: few_terms.Winners) -> Found:
     """Those of the problems that are safe."""
     problems = np.flatnonzero(winners.safe)

@@ -89,8 +89,7 @@ class _Layout:
     @classmethod
     def of(cls, space: Space) -> Self:
         """A term of the tail is one column, and is not bound to another term."""
-        needs = space.free_needs
-        is_simple = (space.free_widths == 1) & ~needs.any(0) & ~needs.any(1)
+        is_simple = (space.free_widths == 1) & space.unbound
         longest = next((tail for terms, tail in _TAILS if len(space.free) >= terms), 0)
         tail = min(longest, int(is_simple.sum()))
         return cls(space, np.lexsort((-space.free_widths, is_simple)), tail)
@@ -219,7 +218,7 @@ class _Tails(NamedTuple):
 
 
 def _best_tails(xp: Module, nodes: Array) -> _Tails:
-    leaves = Unrolled([[nodes[None, i, j] for j in range(i + 1)] for i in range(len(nodes))], None).leaves()
+    leaves = Unrolled.of(nodes).leaves()
     least = []
     tallies = []
     for count in range(len(nodes)):

@@ -83,9 +83,9 @@ class Objective:
         return cls(space, criterion, by_size=True, top=_top_k(space, limits, n_best))
 
     @classmethod
-    def of_any_size(cls, space: Space, n_problems: int, criterion: Criterion) -> Self:
+    def of_any_size(cls, space: Space, n_problems: int, criterion: Criterion, n_best: int = 1) -> Self:
         limits = np.full(n_problems, np.inf)
-        return cls(space, criterion, by_size=False, top=_top_k(space, limits, n_best=1))
+        return cls(space, criterion, by_size=False, top=_top_k(space, limits, n_best))
 
     def within(self, space: Space) -> Self:
         """For a search of some of the models, which shares its limits and its finds with this one."""

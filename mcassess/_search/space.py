@@ -1,6 +1,7 @@
 """The models that a search may visit."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,6 +10,7 @@ import numpy as np
 from .._basics import checks
 from .._basics.caching import cached_property
 from .._blocks.terms import Terms
+from .._engine.run import checkpoint
 
 _EXACT_COUNT_LIMIT = 1 << 20
 
@@ -131,12 +133,47 @@ class Space:
             return _whole_models(self.free_needs, self.room)
         return subsets_up_to(len(self.free), self.room)
 
+    def listed(self, at_once: int) -> Iterator[np.ndarray]:
+        """Every model as (L, T) flags."""
+        subsets = _whole_subsets(self.free, self.terms, self.room)
+        while chunk := list(itertools.islice(subsets, at_once)):
+            checkpoint()
+            terms = np.tile(self.forced, (len(chunk), 1))
+            rows = np.repeat(np.arange(len(chunk)), list(map(len, chunk)))
+            terms[rows, np.fromiter(itertools.chain.from_iterable(chunk), int)] = True
+            yield terms
+
+    def holding(self, terms: np.ndarray) -> "Space":
+        """Its models that hold the terms that (T,) flags mark. Its `room` is negative if there are none."""
+        forced = self.forced | terms | self.terms.needed_by(terms)
+        return Space(self.terms, forced, self.free[~forced[self.free]], self.max_size)
+
+    @property
+    def unbound(self) -> np.ndarray:
+        """Flags for the free terms that no interaction ties to another free one."""
+        if not self.terms.hierarchical:
+            return np.ones(len(self.free), bool)
+        return ~self.free_needs.any(0) & ~self.free_needs.any(1)
+
 
 def places_by_term(widths: np.ndarray, widest: int) -> np.ndarray:
     """(terms, widest): where the columns of terms that stand side by side lie, padded with -1."""
     starts = np.cumsum(widths) - widths
     within = np.arange(widest)
     return np.where(within < widths[:, None], starts[:, None] + within, -1)
+
+
+def _whole_subsets(free: np.ndarray, terms: Terms, room: int) -> Iterator[tuple[int, ...]]:
+    """Each allowed set of the terms that others need, with any of those others that it makes eligible."""
+    needs = terms.needs[np.ix_(free, free)] if terms.hierarchical else np.zeros((1, len(free)), bool)
+    needed = needs.any(0)
+    if not needed.any():
+        for size in range(min(room, len(free)) + 1):
+            yield from itertools.combinations(free.tolist(), size)
+        return
+    for base in _whole_subsets(free[needed], terms, room):
+        is_eligible = ~needed & ~needs[:, ~np.isin(free, base)].any(1)
+        yield from (base + added for added in _whole_subsets(free[is_eligible], terms, room - len(base)))
 
 
 def _whole_models(needs: np.ndarray, room: int) -> int:

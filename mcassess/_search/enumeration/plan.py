@@ -30,7 +30,7 @@ class EnumerationPlan:
     def of(cls, space: Space, states: list[State], has_limits: bool) -> Self:
         """From each scorer's state at the root."""
         n_folds = _most_folds(states)
-        is_plain = _plain_terms(space) if n_folds else np.zeros(len(space.free), bool)
+        is_plain = (space.free_widths == 1) & space.unbound & (n_folds > 0)
         n_plain = int(is_plain.sum())
         screens = has_limits and n_folds == 1
         in_kernel = _terms_in_kernel(space, n_plain, screens, n_folds)
@@ -58,14 +58,6 @@ def _most_folds(states: list[State]) -> int:
     """0 unless they are all moments."""
     folds = [state.n_folds for state in states if isinstance(state, Moments)]
     return max(folds) if len(folds) == len(states) else 0
-
-
-def _plain_terms(space: Space) -> np.ndarray:
-    is_plain = space.free_widths == 1
-    if space.terms.hierarchical:
-        needs = space.free_needs
-        is_plain &= ~needs.any(0) & ~needs.any(1)
-    return is_plain
 
 
 def _terms_in_kernel(space: Space, n_plain: int, screens: bool, n_folds: int) -> int:

@@ -1,13 +1,9 @@
 """Fit every subset."""
 
-import itertools
-from collections.abc import Iterator
-
 import numpy as np
 
 from ..._blocks.block import Block, Sample
 from ..._engine.limits import NO_DEADLINE, Deadline
-from ..._engine.run import checkpoint
 from ..._glm.careful import Maxima
 from ..._glm.fits import start_for
 from ..._glm.models import maximum_likelihood
@@ -16,23 +12,7 @@ from .. import bitsets, records
 from ..objective import Models, Objective
 from ..space import Space
 
-_AT_ONCE = 1 << 13
-
-
-def every_subset(space: Space, at_once: int = _AT_ONCE) -> Iterator[np.ndarray]:
-    """(L, T) flags, the smallest first."""
-    free = space.free.tolist()
-    subsets = itertools.chain.from_iterable(
-        itertools.combinations(free, size) for size in range(space.room + 1)
-    )
-    while chunk := list(itertools.islice(subsets, at_once)):
-        checkpoint()
-        terms = np.tile(space.forced, (len(chunk), 1))
-        rows = np.repeat(np.arange(len(chunk)), list(map(len, chunk)))
-        terms[rows, np.fromiter(itertools.chain.from_iterable(chunk), int)] = True
-        terms = terms[~space.terms.lacking(terms)]
-        if len(terms):
-            yield terms
+AT_ONCE = 1 << 13  # fits
 
 
 def fit_listed(block: Block, problems: np.ndarray, terms: np.ndarray, start: np.ndarray) -> Maxima:
@@ -57,7 +37,7 @@ def offer_every_subset(
     """Whether there was time for them all."""
     live = np.flatnonzero(block.live)
     start = start_for(block, space.allowed[space.terms.owner])
-    for index, subsets in enumerate(every_subset(space, max(1, _AT_ONCE // len(live)))):
+    for index, subsets in enumerate(space.listed(max(1, AT_ONCE // len(live)))):
         if index and deadline.passed:
             return False
         problems = live.repeat(len(subsets))

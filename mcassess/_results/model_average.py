@@ -1,0 +1,105 @@
+"""The average of the fits of every subset."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._basics import checks
+from .._engine.limits import in_words
+from .base import Result
+from .fit import Fit
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ModelAverage(Result):
+    """Coefficients averaged over models, each with the weight exp(-delta/2) divided by the sum of them all.
+
+    Attributes:
+        by: The criterion, of which `delta` is a model's excess over the best one's.
+        inclusion: By term, the summed weight of the models that hold it.
+        models: The best few, with their terms, size, criterion, delta and weight.
+        n_models: How many were averaged.
+        fit: The averaged coefficients as a `Fit`, with fitted values and residuals.
+        n_separated: Models with no finite maximum of the likelihood, whose coefficients are Firth's.
+    """
+
+    by: str
+    inclusion: pd.Series
+    models: pd.DataFrame
+    n_models: int
+    fit: Fit
+    n_separated: int = 0
+    _se: np.ndarray
+    _conditional: np.ndarray
+    _spread: np.ndarray  # the standard deviation of each column
+    _owner: np.ndarray  # the term of each column
+
+    @property
+    def n_dropped(self) -> int:  # type: ignore[override]
+        return self.fit.n_dropped
+
+    @property
+    def missing(self) -> Mapping[str, int]:  # type: ignore[override]
+        return self.fit.missing
+
+    @property
+    def response_note(self) -> str | None:  # type: ignore[override]
+        return self.fit.response_note
+
+    @property
+    def coef(self) -> pd.Series:
+        return self.fit.coef
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each coefficient.
+
+        `estimate` counts a model without the term as 0, and `conditional` is the mean over those that hold
+        it. `se` is the root of the mean of a model's variance plus its squared distance from `estimate`.
+        """
+        return pd.DataFrame({"estimate": self.coef, "se": self._se, "conditional": self._conditional})
+
+    def intervals(self, level: float = 0.95) -> pd.DataFrame:
+        """`estimate` less and plus a normal quantile times `se`. Their coverage is only approximate."""
+        margin = -NormalDist().inv_cdf((1 - checks.number("level", level, 0, 1)) / 2) * self._se
+        return pd.DataFrame({"lower": self.coef - margin, "upper": self.coef + margin})
+
+    def predict(self, X: Any, *, offset: Any = None, scale: str = "response") -> np.ndarray:
+        """From the averaged coefficients, so that models are averaged on the scale of the link.
+
+        The arguments are as for `Fit.predict`.
+        """
+        return self.fit.predict(X, offset=offset, scale=scale)
+
+    def plot(self, ax: Any = None, *, kind: str = "models") -> Any:
+        """Draw the average.
+
+        Args:
+            kind: The listed "models" by weight, with their terms; the "coefficients", with intervals; or the
+                same "standardised", for a standard deviation of each column.
+        """
+        from .plots import sums
+
+        kinds = {"models": sums.models, "coefficients": sums.coefficients, "standardised": sums.standardised}
+        return kinds[checks.one_of("kind", kind, kinds)](self, ax)
+
+    def _title(self) -> str:
+        models = "1 model" if self.n_models == 1 else f"{in_words(self.n_models)} models"
+        return f"Average of {models} for {self.fit.response}, weighted by {self.by}: {self.fit.n:,} rows"
+
+    def _table(self) -> pd.DataFrame:
+        return self.to_frame().assign(inclusion=np.append(np.nan, self.inclusion.to_numpy()[self._owner]))
+
+    def _notes(self) -> list[str]:
+        notes = [
+            "estimate counts a model without the term as 0, and se includes the differences between models. "
+            "conditional is the mean over the models that hold the term, and inclusion their summed weight."
+        ]
+        if len(self.models):
+            best = self.models.iloc[0]
+            terms = ", ".join(best["terms"]) or "(none)"
+            notes.append(f"The best model has {best['weight']:.1%} of the weight: {terms}.")
+        return notes
