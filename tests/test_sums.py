@@ -423,3 +423,19 @@ def test_whole_models_are_listed_without_trying_every_subset():
     expected = mca.all_subsets("y ~ (a + b + c + d + e)**3", frame, max_size=8).ranked("aicc", None)
     assert list(found.models.terms) == list(expected.terms)
     assert_allclose(found.models.weight.sum(), 1)
+
+
+def test_no_subset_is_marked_if_the_winner_is_not_held():
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame({"a": rng.normal(size=40), "g": rng.choice(list("pqrstu"), 40)})
+    frame["y"] = 0.5 * frame.a + 0.9 * (frame.g == "p") + rng.normal(size=40)
+    found = mca.best_subsets(frame, "y", scores=["aic", "bic"])
+    assert found.best("bic").selected == ("a",) and ("a",) not in list(found.to_frame().terms)
+    assert "bic" not in "".join(found._table()["best by"]) and "best by bic is not listed" in repr(found)
+    with pytest.raises(ValueError, match="not among these"):
+        found.ranked("bic")
+
+
+def test_models_without_an_aicc_are_not_listed():
+    assert_as_loop(mca.average(X[:6, :3], Y[:6]), by_loop(X[:6, :3], Y[:6]))
+    assert len(mca.average(X[:6, :3], Y[:6]).models) == 7

@@ -17,7 +17,7 @@ from .._linear.fits import LinearFits, as_given
 from .._procedures.subsets.average import Average, Averaged
 from .._results.inference import FitReporter
 from .._results.model_average import ModelAverage
-from .._search import bitsets, exact
+from .._search import bitsets, exact, records
 from .._search.objective import Objective
 from .._search.space import Space
 from .._search.sums import by_likelihood
@@ -171,9 +171,9 @@ def _given_each_term(
 
 def _models_frame(best: _Best, whole: Mixture, criterion: Criterion, names: tuple[str, ...]) -> pd.DataFrame:
     """Models that tie keep the search's order, which has the smallest first."""
+    best = records.take(best, best.log_weight > NO_WEIGHT)
     delta = 2 * (best.log_weight.max(initial=NO_WEIGHT) - best.log_weight)
     order = np.argsort(delta.round(8), kind="stable")
-    order = order[best.log_weight[order] > NO_WEIGHT]
     columns = {
         "terms": bitsets.named(best.codes, names),
         "size": bitsets.sizes(best.codes).astype(int),

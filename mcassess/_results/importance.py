@@ -59,9 +59,7 @@ class Importance(Result):
         if self.included:
             notes.append(f"Adjusted for {', '.join(self.included)}, whose own R2 is {self.r2_included:.4g}.")
         if self.max_size is not None:
-            notes.append(
-                f"Only models of up to {self.max_size} terms count, so the shares need not sum to R2."
-            )
+            notes.append(f"Only models up to size {self.max_size} count, so the shares need not sum to R2.")
         if self.draws is not None:
             notes.append(
                 f"lower and upper are a {100 * self.level:g}% percentile interval, from "

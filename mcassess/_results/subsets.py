@@ -153,7 +153,13 @@ class Subsets(Result):
             n_best: How many, or None for all.
             dataset: For a stack, which data set's.
         """
-        span = self._span(self._checked_dataset(dataset))
+        dataset = self._checked_dataset(dataset)
+        if self._search is not None and self._true_winner(score, dataset) is None:
+            raise ValueError(
+                f"The best subset by {score} is not among these, since terms differ in width. Use "
+                f"best({score!r}), or rank the result of all_subsets(by={score!r}, n_best=...)."
+            )
+        span = self._span(dataset)
         values = self._badness(score, span)
         count = len(values) if n_best is None else min(len(values), checks.whole_number("n_best", n_best))
         _require_room(count, "Give a smaller n_best.")
@@ -218,6 +224,15 @@ class Subsets(Result):
         tied = span.start + np.flatnonzero(values <= with_ties(np.nanmin(values)))
         return tied[np.lexsort(bitsets.tie_keys(self._codes[tied]))[0]]
 
+    def _true_winner(self, score: str, dataset: int) -> int | None:
+        """None if the best of all subsets is not among those that are held."""
+        row = self._winner(score, dataset)
+        if self._search is None or score not in CRITERIA:
+            return row
+        code = bitsets.pack(self._terms.mask("terms", self._search(score, dataset).selected))
+        span = self._span(dataset)
+        return next(iter(span.start + np.flatnonzero((self._codes[span] == code).all(1))), None)
+
     def best(self, score: str = "bic", dataset: int | None = None) -> Any:
         """The winning subset as a `Fit`. For a stack, that of one `dataset`, or a list of them all."""
         if dataset is None and self.n_datasets is not None:
@@ -270,20 +285,21 @@ class Subsets(Result):
         return tuple(score for score in self.scores if score in wanted)
 
     @cached_property
-    def _winners(self) -> dict[str, int]:
+    def _winners(self) -> dict[str, int | None]:
         """The row that each shown score chooses, where it can choose among sizes."""
         winners = {}
         for score in self._shown_scores if self.n_datasets is None else ():
             with contextlib.suppress(ValueError):  # as where the largest models fit every row
-                winners[score] = self._winner(score, 0)
-        winners.pop("r2", None)
+                if score != "r2":
+                    winners[score] = self._true_winner(score, 0)
         return winners
 
     def _table(self) -> pd.DataFrame:
         if self._lists_all:
             rows = self._listed
         else:
-            rows = np.union1d(self._leaders(self.by), np.array([*self._winners.values()], int))
+            winners = [row for row in self._winners.values() if row is not None]
+            rows = np.union1d(self._leaders(self.by), np.array(winners, int))
             rows = self._in_order(rows, self.by)
         frame = self._frame(rows, self._shown_scores)
         if self._winners:
@@ -298,8 +314,10 @@ class Subsets(Result):
             "A winning subset's scores are optimistic, since the same data chose it. "
             "assess() with BestSubset estimates the error of the whole search."
         ]
-        if self._winners and self._search is not None:
-            notes.append("Terms differ in width, so a criterion's winner may not be listed: best() finds it.")
+        if unlisted := [score for score, row in self._winners.items() if row is None]:
+            notes.append(
+                f"Terms differ in width, and the best by {', '.join(unlisted)} is not listed: best() finds it."
+            )
         if "kfold" in self.scores:
             notes.append(f"Seed {self.seed}.")
         if not self.proven:

@@ -94,14 +94,14 @@ class Averaged(Fitter):
         largest = self.space.most_columns + sample.intercept
         if (largest > criterion.criteria.most_rank).any():
             raise ValueError(
-                f"The candidates can fit all {sample.n} rows exactly, so the largest models would take all "
-                f"the weight. Give a max_size well below {sample.n}."
+                f"The candidates together can fit all {sample.n} rows, and a model that comes near that has no "
+                f"meaningful weight. Give a max_size that allows at most {sample.n - 2} coefficients."
             )
         smallest = len(self.space.forced_columns) + sample.intercept
         if np.isneginf(criterion.log_prior(np.array([smallest]))).any():
             raise ValueError(
-                f"by={self.by!r} is not defined for any model, with {sample.n} rows and {smallest} "
-                'coefficients in the smallest. Give by="aic", or include fewer terms.'
+                f"by={self.by!r} is not defined for any model: {sample.n} rows are too few even for the "
+                'smallest. Give by="aic", or include fewer terms.'
             )
 
     def solve(self, block: Block) -> LinearFits:

@@ -9,6 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from .common import axes, text
 
 _MOST_ROWS = 40
+_LONGEST_NAME = 32
 _CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC"}
 
 
@@ -16,23 +17,29 @@ def _height(rows: int) -> float:
     return 1.6 + 0.22 * rows
 
 
+def _label(name: str) -> str:
+    return text(name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…")
+
+
 def models(average: Any, ax: Any) -> Any:
     """A column for each model, as wide as its weight, and filled in the rows of its terms."""
+    if average.inclusion.empty:
+        raise ValueError("The average has no terms to draw. Give it predictors.")
     inclusion = average.inclusion.sort_values(ascending=False, kind="stable").head(_MOST_ROWS)
     weights = average.models["weight"].to_numpy()
     edges = np.append(0, weights.cumsum())
-    title = f"The {len(weights):,} best models by {_CRITERIA[average.by]}, and their terms"
+    title = f"The best models by {_CRITERIA[average.by]}, and their terms"
     ax = axes(ax, "Cumulative weight of the models", "", title, height=_height(len(inclusion)))
     held = np.array([inclusion.index.isin(terms) for terms in average.models["terms"]])
     rows = np.arange(len(inclusion) + 1) - 0.5
     style = {"cmap": "Blues", "vmin": -0.1, "vmax": 1.3, "edgecolors": "white", "linewidth": 0.5}
     ax.pcolormesh(edges, rows, held.T.astype(float), **style)
-    ax.set_yticks(range(len(inclusion)), map(text, inclusion.index))
+    ax.set_yticks(range(len(inclusion)), map(_label, inclusion.index))
     ax.invert_yaxis()
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     beside = ax.secondary_yaxis("right")
     beside.set_yticks(range(len(inclusion)), [f"{share:.2f}" for share in inclusion])
-    beside.set_ylabel("Weight of all models that hold it")
+    beside.set_ylabel("Inclusion")
     return ax
 
 
@@ -71,6 +78,6 @@ def _dots(ax: Any, values: pd.Series, intervals: pd.DataFrame) -> Any:
     if "lower" in intervals:
         ax.hlines(places, intervals["lower"], intervals["upper"], color="C0")
     ax.plot(values, places, "o", color="C0", markersize=5, clip_on=False)
-    ax.set_yticks(places, map(text, values.index))
+    ax.set_yticks(places, map(_label, values.index))
     ax.set_ylim(max(1, len(values)) - 0.5, -0.5)
     return ax
