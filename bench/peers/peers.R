@@ -36,7 +36,7 @@ job <- switch(args[1],
   logistic_glmnet = list(function(X, y) glmnet::glmnet(X, y, "binomial", lambda = 0.1 * 0.001^(0:49 / 49), thresh = 1e-14),
                          function(found) colSums(abs(as.matrix(found$beta)))),
   BAS = list(function(X, y) coef(BAS::bas.lm(form, data.frame(X, y), prior = "BIC", modelprior = BAS::uniform(),
-                                             method = "deterministic")),
+                                             method = "deterministic", n.models = 2^p)),  # or it stops at 2^16
              function(found) c(found$probne0[-1], found$postmean[-1], found$postsd[-1])),
   rms = list(function(X, y) {
                full <- rms::ols(form, data.frame(X, y), x = TRUE, y = TRUE)

@@ -316,7 +316,7 @@ class Subsets(Result):
         ]
         if unlisted := [score for score, row in self._winners.items() if row is None]:
             notes.append(
-                f"Terms differ in width, and the best by {', '.join(unlisted)} is not listed: best() finds it."
+                f"Terms differ in width. The best by {', '.join(unlisted)} is not listed: best() finds it."
             )
         if "kfold" in self.scores:
             notes.append(f"Seed {self.seed}.")

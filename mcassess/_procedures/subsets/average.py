@@ -94,8 +94,8 @@ class Averaged(Fitter):
         largest = self.space.most_columns + sample.intercept
         if (largest > criterion.criteria.most_rank).any():
             raise ValueError(
-                f"The candidates together can fit all {sample.n} rows, and a model that comes near that has no "
-                f"meaningful weight. Give a max_size that allows at most {sample.n - 2} coefficients."
+                f"The candidates together can fit all {sample.n} rows, and a model that comes near that "
+                f"has no sound weight. Give a max_size that allows at most {sample.n - 2} coefficients."
             )
         smallest = len(self.space.forced_columns) + sample.intercept
         if np.isneginf(criterion.log_prior(np.array([smallest]))).any():
