@@ -14,10 +14,12 @@ from ._api.fit import fit
 from ._api.importance import importance
 from ._api.load import load
 from ._api.optimism import optimism
+from ._api.sample_size import sample_size
 from ._api.simulate import simulate
 from ._api.stability import stability
 from ._api.study import study
 from ._api.validate import validate
+from ._basics.version import __version__ as __version__
 from ._engine.options import options
 from ._procedures.custom.procedure import Custom
 from ._procedures.estimator.procedure import Estimator
@@ -34,6 +36,8 @@ from ._results.comparison import Comparison
 from ._results.fit import Fit, FitPath, FTest
 from ._results.importance import Importance
 from ._results.model_average import ModelAverage
+from ._results.replicate import Replicate
+from ._results.sample_size import SampleSize
 from ._results.simulation import Simulation
 from ._results.stability import Stability
 from ._results.study import Study
@@ -41,8 +45,6 @@ from ._results.subsets import Subsets
 from ._results.validation import Validation
 from ._schemes.rolling import Rolling
 from ._simulation.truth import Truth
-
-__version__ = "0.1.0"
 
 __all__ = [
     "GLM",
@@ -64,8 +66,10 @@ __all__ = [
     "Lasso",
     "ModelAverage",
     "Nested",
+    "Replicate",
     "Ridge",
     "Rolling",
+    "SampleSize",
     "Simulation",
     "Stability",
     "Study",
@@ -85,6 +89,7 @@ __all__ = [
     "oob",
     "optimism",
     "options",
+    "sample_size",
     "simulate",
     "stability",
     "study",

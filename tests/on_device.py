@@ -167,6 +167,13 @@ _SMALL_BLOCKS = {
     "shares_in_resamples": lambda: mca.importance(X, Y, n_resamples=40, seed=0).draws,
     "a_search_with_factors": _assess(plain.with_factors(), "y", mca.BestSubset(), methods="oob"),
     "a_study": _estimates(mca.study, lambda: _GAUSSIAN, {}, methods="loocv", n_replicates=60),
+    "a_plasmode": _simulate(mca.Truth.plasmode(X, {"x1": 1}, sigma=1 + FOLDS), methods="loocv"),
+    "coverage_after_selection": lambda: (
+        mca.simulate(_GAUSSIAN, mca.Backward(), n_replicates=60, seed=0).coefficients().iloc[:, 2:]
+    ),
+    "risks_by_quadrature": _simulate(
+        mca.Truth.gaussian(80, [1, 0], family="binomial"), metrics=["auc", "calibration_slope"]
+    ),
     "gaussian_rows": _simulate(_GAUSSIAN, methods="loocv"),
     "refits_in_fixed_replicates": _simulate(mca.Truth(X, Y), methods="oob", n_resamples=20),
     "replicates_that_lose_rank": _simulate(mca.Truth.gaussian(8, [1, 1]), methods="oob", n_resamples=20),

@@ -30,6 +30,7 @@ from mcassess._search.enumeration.driver import Enumeration
 from mcassess._search.likelihood import exact as by_deviance
 from mcassess._search.objective import Objective
 from mcassess._search.stepwise import walkers
+from mcassess._simulation import quantities
 from mcassess._simulation.data_sets import DataSets
 
 
@@ -78,6 +79,7 @@ ROUTES = SEARCHES | {
     "deviances of every subset": Route(
         [(by_deviance, "_lists_all", _always(True))], (by_deviance, "offer_every_subset")
     ),
+    "quadrature": Route([], (quantities, "score_grid"), None),
     "few terms": Route([], (few_terms, "winners")),
     "pruning": Route([_NOT_FEW], (exact, "_by_pruning")),
     "draws done again": Route([], (fusion, "_patched"), None),

@@ -19,6 +19,7 @@ def simulate(
     truth: Truth,
     procedures: Any = None,
     *,
+    formula: str | None = None,
     methods: Any = (),
     metrics: Any = None,
     n_replicates: int = 10_000,
@@ -34,6 +35,7 @@ def simulate(
     Args:
         procedures: One, or {name: procedure}. All see the same data sets. By default, `OLS()`, or
             `GLM()` if the truth has another family.
+        formula: The analyst's model, such as "x1 + I(x1**2)", over the truth's columns. By default, those.
         methods: Those of `assess` to run inside every replicate.
         metrics: Those of `assess`, instead of `loss`. The frames then gain the column `metric`.
         n_validation: Rows of the validation set for `select="validation"`. By default, n.
@@ -49,6 +51,7 @@ def simulate(
         truth,
         root_key(seed),
         procedures,
+        formula=formula,
         methods=methods,
         metrics=metrics,
         n_validation=n_validation,

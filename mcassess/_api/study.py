@@ -1,21 +1,26 @@
 """`study`."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .._basics import checks
 from .._engine.fork import survives_fork
 from .._engine.target import job
+from .._results import tables
 from .._results.cell_tables import CellTables, joined, kept_frames
 from .._results.estimates import warn_of_failures
+from .._results.replicate import Replicate
 from .._results.study import Study
 from .._simulation.truth import Truth
 from .._studies.folder import Folder, locked
 from .._studies.plan import StudyPlan
-from .._studies.reuse import require_same_work
+from .._studies.reuse import computed_again, require_same_work
 from .._studies.runner import finished_cells
 from .load import load
 
@@ -44,8 +49,8 @@ def study(
         target_mcse: {quantity: MCSE}. A cell stops once every procedure is that precise, by every
             metric.
         constants: More keywords for `truth`, the same in every cell and without a column.
-        out: A folder to save the work in as it goes. The same call then resumes, and a larger one
-            reuses it.
+        out: A folder to save the work in as it goes. The same call then resumes, and one with more
+            cells, replicates or procedures reuses it.
         keep: Whether to keep each replicate; with `out`, in Parquet files.
         seed: By default the folder's, or a new one.
         spec: Text to store in the record.
@@ -72,16 +77,38 @@ def study(
             f"{missed} cells did not reach target_mcse within n_replicates={plan.stopping.most}. "
             "Raise that and, where new rows are sampled, n_population."
         )
+    found._replay = functools.partial(_replayed, plan)
     return found
+
+
+def _replayed(plan: StudyPlan, row: int, replicate: int) -> Replicate:
+    cell = plan.cells[row]
+    experiment = plan.experiment(cell).keeping()
+    with job(runs_on=experiment.setup.runs_on):
+        summaries = computed_again(experiment, np.array([replicate]))
+    frames = {
+        table: tables.by_procedure(functools.partial(table, first=replicate), experiment.layouts, summaries)
+        for table in (tables.replicates, tables.coefs)
+    }
+    X, y = experiment.setup.data(replicate)
+    return Replicate(
+        cell=str(cell),
+        replicate=replicate,
+        seed=plan.recipe.seed,
+        X=X,
+        y=y,
+        coefs=frames[tables.coefs],
+        _quantities=frames[tables.replicates],
+    )
 
 
 def _run_in_memory(plan: StudyPlan) -> tuple[Study, str | None]:
     """With the first error that an estimator raised."""
     with job(plan.survey.workload, plan.survey.runs_on):
         record = plan.record()
-        tables = _run_cells(plan, None)
-    kept = {kind: joined(pieces) for kind, pieces in tables.kept.items()}
-    return Study._of(record, tables.frames, kept.get), tables.first_error
+        found = _run_cells(plan, None)
+    kept = {kind: joined(pieces) for kind, pieces in found.kept.items()}
+    return Study._of(record, found.frames, kept.get), found.first_error
 
 
 def _run_in_folder(plan: StudyPlan, path: Path) -> tuple[Study, str | None]:
@@ -91,9 +118,9 @@ def _run_in_folder(plan: StudyPlan, path: Path) -> tuple[Study, str | None]:
         require_same_work(plan, folder)
         record = plan.record()
         folder.begin(record)
-        tables = _run_cells(plan, folder)
-        folder.finish(record, tables.frames, tables.kept)
-    return load(path), tables.first_error
+        found = _run_cells(plan, folder)
+        folder.finish(record, found.frames, found.kept)
+    return load(path), found.first_error
 
 
 def _run_cells(plan: StudyPlan, folder: Folder | None) -> CellTables:

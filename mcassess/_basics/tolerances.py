@@ -111,6 +111,8 @@ NESTED_FITS = 1e-6
 SAME_DATA = 1e-4
 # A formula's term is computed row by row if parts of the data give it to this share of its size.
 SAME_TERM = 1e-9
+# A true mean is linear in the columns, and a true coefficient 0, to this share of the mean's size.
+LINEAR_TRUTH = 1e-11
 # Held-out rows leak into a fit if they move it by this share of y's spread: far above rounding.
 LEAK = 1e-6
 # A truth's numbers may differ between machines by these shares of their mean and of their spread.

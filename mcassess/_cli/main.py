@@ -216,17 +216,25 @@ def simulate(
         int | None, Option(min=1, help="Start a local Dask cluster of so many processes.")
     ] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask scheduler.")] = None,
+    replay: Annotated[
+        int | None, Option(min=0, metavar="REPLICATE", help="Show this replicate of the --cell instead.")
+    ] = None,
+    cell: Annotated[int | None, Option(min=0, metavar="ROW", help="For --replay: its row, from 0.")] = None,
     plot: Plot = None,
     as_json: Json = False,
 ) -> None:
     """Run a simulation study."""
     with session.reporting(resumable=True):
         output.require_plot_file(plot)
+        if replay is None and cell is not None:
+            raise ValueError(f"--cell {cell} has no effect without --replay. Give that, or omit it.")
+        if replay is not None and plot is not None:
+            raise ValueError("--plot draws a study, not a replicate. Omit it, or --replay.")
         arguments = spec.read(file)
         with session.cluster(workers, scheduler):
             result = mca.study(**arguments, out=out)
-        output.show(result, as_json, plot)
-        session.tell(f"The tables are in {out / 'summary.csv'} and {out / 'estimators.csv'}.")
+        output.show(result if replay is None else result.replay(replay, cell or 0), as_json, plot)
+        session.tell(f"The tables are in {out / 'summary.csv'} and the CSV files beside it.")
 
 
 def _print_version(wanted: bool) -> None:

@@ -19,6 +19,7 @@ _SETTINGS = (
     "n_replicates",
     "target_mcse",
     "keep",
+    "formula",
     "methods",
     "metrics",
     "n_resamples",
@@ -77,11 +78,11 @@ def _grid(truth: dict[str, Any]) -> dict[str, list]:
 
 
 def _is_axis(key: str, value: Any) -> bool:
-    """Coefficients and columns are lists already, so their axes are lists of lists."""
+    """Coefficients and columns are lists already, so their axes are lists of lists, or of tables."""
     if not isinstance(value, list):
         return False
     if key in truths.LIST_KEYS:
-        return len(value) > 0 and isinstance(value[0], list)
+        return len(value) > 0 and isinstance(value[0], list | dict)
     return True
 
 

@@ -1,6 +1,7 @@
 """The truth of one cell of a study, from the values of its spec's [truth] table."""
 
 import functools
+import math
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,14 @@ KEYS = (
     "rho",
     "snr",
     "sigma",
+    "log_sigma",
     "noise",
     "family",
     "intercept",
+    "prevalence",
+    "auc",
+    "binary",
+    "plasmode",
     "fixed_x",
     "x_seed",
     "x_file",
@@ -34,9 +40,9 @@ KEYS = (
     "factor",
 )
 LIST_KEYS = ("coef", "drop", "factor")  # whose value in one cell is a list
-_OVERRIDES = {"x_file": ("n", "rho", "fixed_x", "x_seed"), "coef": ("nonzero", "pattern")}
-_NEEDS = {"drop": "x_file", "factor": "x_file", "x_seed": "fixed_x"}
-_PASSED_ON = ("intercept", "sigma", "snr", "noise", "family")
+_OVERRIDES = {"x_file": ("rho", "binary", "fixed_x", "x_seed"), "coef": ("nonzero", "pattern")}
+_NEEDS = {"plasmode": "x_file", "drop": "x_file", "factor": "x_file", "x_seed": "fixed_x"}
+_PASSED_ON = ("intercept", "sigma", "snr", "noise", "family", "prevalence", "auc")
 _PATTERNS = ("first", "spaced", "graded", "decaying")
 
 
@@ -65,30 +71,73 @@ def _with_x_from_file(folder: Path, values: dict[str, Any]) -> mca.Truth:
     drop = tuple(checks.listed(values.get("drop", ())))
     factor = tuple(checks.listed(values.get("factor", ())))
     X = _file_x(folder / str(values["x_file"]), drop, factor)
-    n_coded_columns = mca.Truth(X, 0.0).p
-    coef = _coefficients({"p": n_coded_columns} | values)
-    return mca.Truth.linear(X, coef, **_passed_on(values))
+    coef = _coefficients({"p": mca.Truth(X, 0.0).p} | values)
+    options = _passed_on(values, X)
+    if checks.flag("plasmode", values.get("plasmode", False)):
+        return mca.Truth.plasmode(X, coef, values.get("n"), **options)
+    if "n" in values:
+        raise ValueError(
+            "n has no effect beside x_file. Give one of them, or plasmode = true to draw n rows."
+        )
+    return mca.Truth.linear(X, coef, **options)
 
 
 def _with_gaussian_x(values: dict[str, Any]) -> mca.Truth:
     coef = _coefficients(values)
     n: Any = values.get("n")  # which Truth checks
-    drawn = mca.Truth.gaussian(n, coef, values.get("rho", 0.0), **_passed_on(values))
+    shape = {"rho": values.get("rho", 0.0), "binary": values.get("binary")}
     if not checks.flag("fixed_x", values.get("fixed_x", False)):
-        return drawn
+        return mca.Truth.gaussian(
+            n, coef, **shape, **_passed_on(values, len(coef) if isinstance(coef, dict) else np.size(coef))
+        )
     seed = checks.whole_number("x_seed", values.get("x_seed", 0), 0)
-    X = mca.simulate(drawn, mca.GLM([]), n_replicates=1, seed=seed).dataset(0)[0]
-    return mca.Truth.linear(X, coef, **_passed_on(values))
+    X = mca.simulate(mca.Truth.gaussian(n, coef, **shape), mca.GLM([]), n_replicates=1, seed=seed).dataset(0)[
+        0
+    ]
+    return mca.Truth.linear(X, coef, **_passed_on(values, X.shape[1]))
 
 
-def _passed_on(values: dict[str, Any]) -> dict[str, Any]:
-    return {key: values[key] for key in _PASSED_ON if key in values}
+def _passed_on(values: dict[str, Any], columns: pd.DataFrame | int) -> dict[str, Any]:
+    """`columns` is the truth's frame, or their count."""
+    options = {key: values[key] for key in _PASSED_ON if key in values}
+    if "log_sigma" in values:
+        if "snr" in values:
+            raise ValueError("log_sigma has no effect beside snr. Give sigma, or omit log_sigma.")
+        scale = checks.number("sigma", values.get("sigma", 1.0))
+        options["sigma"] = functools.partial(_log_linear, scale, _slopes(values["log_sigma"], columns))
+    return options
+
+
+def _slopes(given: Any, columns: pd.DataFrame | int) -> list[tuple[Any, float]]:
+    """Each with the index of its column."""
+    if not isinstance(given, dict) or not given:
+        raise ValueError(
+            f"log_sigma={given!r} is not allowed: give slopes by column, such as {{ x1 = 0.5 }}."
+        )
+    if isinstance(columns, int):
+        places: dict[str, Any] = {f"x{place + 1}": (slice(None), place) for place in range(columns)}
+    else:
+        places = {name: name for name in columns.select_dtypes(["number", "bool"])}
+    return [
+        (
+            places[checks.one_of("A column of log_sigma", name, places)],
+            checks.number("log_sigma", slope, -np.inf),
+        )
+        for name, slope in given.items()
+    ]
+
+
+def _log_linear(scale: float, slopes: list[tuple[Any, float]], X: Any) -> Any:
+    """As a power, which suits NumPy, pandas and JAX alike."""
+    return scale * math.e ** sum(slope * X[index] for index, slope in slopes)
 
 
 def _coefficients(values: dict[str, Any]) -> Any:
     if "coef" not in values:
         p = checks.whole_number("p", values.get("p"))
         return _patterned(p, values.get("nonzero", p), values.get("pattern", "first"))
+    if isinstance(values["coef"], dict):
+        return values["coef"]
     count = np.size(values["coef"])
     if values.get("p", count) != count:
         raise ValueError(f"coef has {count} values, but p={values['p']}. Give one for each column.")

@@ -62,6 +62,23 @@ def laplace(xp: Module, keys: Array, n: int) -> Array:
     return xp.where(uniform(xp, keys, n, n) < 0.5, -size, size)
 
 
+def exponential(xp: Module, keys: Array, n: int) -> Array:
+    return -log(xp, 1 - uniform(xp, keys, n)) - 1
+
+
+def gumbel(xp: Module, keys: Array, n: int) -> Array:
+    inside = uniform(xp, keys, n) + 2.0**-53  # neither 0 nor 1
+    return (-log(xp, -log(xp, inside)) - np.euler_gamma) * (math.sqrt(6) / math.pi)
+
+
+def lognormal(xp: Module, keys: Array, n: int) -> Array:
+    return (xp.exp(normal(xp, keys, n)) - math.sqrt(math.e)) / math.sqrt(math.e * (math.e - 1))
+
+
+# Each has mean 0 and variance 1. The last three are skewed to the right, by 1.14, 2 and 6.18.
+NAMED_NOISES = {"laplace": laplace, "gumbel": gumbel, "exponential": exponential, "lognormal": lognormal}
+
+
 def student(xp: Module, keys: Array, n: int, df: float) -> Array:
     """One coordinate of a spherical bivariate t, scaled to unit variance."""
     radius = xp.sqrt((df - 2) * xp.expm1(-2 / df * log(xp, 1 - uniform(xp, keys, n))))

@@ -9,7 +9,7 @@ from .._engine.target import RunsOn
 from .._user_code.functions import Program
 from .base import Derivatives, Family
 
-Noise: TypeAlias = str | float | Program  # "normal", "laplace", a t's degrees of freedom, or a function
+Noise: TypeAlias = str | float | Program  # a name, a t's degrees of freedom, or a function
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class Gaussian(Family):
             return draws.astype(float).reshape(*keys.shape, n).swapaxes(1, 2)
         if noise == "normal":
             return random.normal(xp, keys, n)
-        if noise == "laplace":
-            return random.laplace(xp, keys, n)
+        if isinstance(noise, str):
+            return random.NAMED_NOISES[noise](xp, keys, n)
         return random.student(xp, keys, n, float(noise))
 
 

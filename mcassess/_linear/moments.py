@@ -196,6 +196,9 @@ def _lower_triangle(xp: Module, Z: Array, counts: Array | None, weights: Array) 
     """That of Z' W Z as (G, pairs, C or 1), for Z of shape (G, k, n)."""
     G, k, n = Z.shape
     i, j = np.tril_indices(k)
+    if counts is not None and counts.shape[2] == 1:  # as in a simulation's fits, where they are weights too
+        weights = counts.swapaxes(1, 2) * weights
+        counts = None
     weighted = Z * weights
     if counts is None:
         return (weighted @ Z.swapaxes(1, 2))[:, i, j, None]

@@ -65,6 +65,11 @@ class Model(Remembering):
         return score(block.y, self.fitted, block.counts, block.sample.row_weights, metric=metric)
 
     @property
+    def mean_square(self) -> np.ndarray:
+        """(S, N) of the residuals."""
+        return self.train([SQUARED_ERROR])[0] if SQUARED_ERROR in self.metrics else self._score(SQUARED_ERROR)
+
+    @property
     def n_failed(self) -> int:
         """A row's loss is NaN only for a failure. Another metric may just be undefined."""
         losses = [metric for metric in self.metrics if isinstance(metric, RowLoss)]

@@ -39,7 +39,7 @@ def _cell(value: Any) -> str:
         if np.isnan(value):
             return "-"
         return f"{value:.0f}" if 1e6 <= abs(value) < 1e12 else f"{value:.6g}"
-    return str(value)
+    return "-" if value is pd.NA else str(value)
 
 
 def _column(name: Any, values: pd.Series) -> list[str]:

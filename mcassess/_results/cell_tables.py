@@ -10,39 +10,42 @@ from .._simulation.summary import Layout, Summary
 from .._studies.cell_run import CellRun
 from .._studies.grid import Cell
 from . import tables
+from .study_tables import column
 
 
 class CellTables(NamedTuple):
     """What is left of a study's cells once they have run."""
 
-    frames: dict[str, pd.DataFrame]  # "summary", "estimators" and "cells"
+    frames: dict[str, pd.DataFrame]  # by name
     kept: dict[str, list[Any]]  # "replicates" and "coefs": for each piece, a frame or the name of its file
     first_error: str | None  # that an estimator raised
 
     @classmethod
     def of(cls, runs: Iterable[CellRun]) -> Self:
         """Takes the cells one at a time, so that they need not all be in memory."""
-        summary = []
-        estimators = []
-        cells = []
+        by_cell: dict[str, list[pd.DataFrame]] = {}
         kept: dict[str, list[Any]] = {}
         error = None
         for run in runs:
             own_error = run.experiment.setup.first_error
             error = error or own_error
-            layouts = run.experiment.layouts
-            summary.append(_labelled(run.cell, tables.by_procedure(tables.quantities, layouts, run.totals)))
-            estimators.append(
-                _labelled(run.cell, tables.by_procedure(tables.estimators, layouts, run.totals))
-            )
-            cells.append(_labelled(run.cell, _counts(run)))
+            for name, frame in _tables_of(run).items():
+                by_cell.setdefault(name, []).append(_labelled(run.cell, frame))
             for kind, pieces in run.kept.items():
                 kept.setdefault(kind, []).extend(pieces)
-        return cls(
-            {"summary": joined(summary), "estimators": joined(estimators), "cells": joined(cells)},
-            kept,
-            error,
-        )
+        return cls({name: joined(frames) for name, frames in by_cell.items()}, kept, error)
+
+
+def _tables_of(run: CellRun) -> dict[str, pd.DataFrame]:
+    layouts = run.experiment.layouts
+    return {
+        "summary": tables.by_procedure(tables.quantities, layouts, run.totals),
+        "estimators": tables.by_procedure(tables.estimators, layouts, run.totals),
+        "relative_errors": tables.by_procedure(tables.relative_errors, layouts, run.totals),
+        "coefficients": tables.by_procedure(tables.coefficients, layouts, run.totals),
+        "differences": tables.differences(layouts, run.totals),
+        "cells": _counts(run),
+    }
 
 
 def kept_frames(
@@ -81,5 +84,5 @@ def _counts(run: CellRun) -> pd.DataFrame:
 
 def _labelled(cell: Cell, frame: pd.DataFrame) -> pd.DataFrame:
     """With a column for each axis in front."""
-    frame = frame.rename(columns={axis: f"{axis} (result)" for axis in cell.values})
+    frame = frame.rename(columns={axis: column(axis, [axis]) for axis in cell.values})
     return pd.concat([pd.DataFrame(cell.labels, frame.index), frame], axis=1)

@@ -32,7 +32,7 @@ class Simulation(Result):
     first_error: str | None
     _layouts: dict[str, Layout]
     _summaries: dict[str, Summary]
-    _dataset: Callable[[int], tuple[np.ndarray, np.ndarray]]
+    _dataset: Callable[[int], tuple[Any, np.ndarray]]
 
     @property
     def n_failed(self) -> int:
@@ -58,6 +58,39 @@ class Simulation(Result):
         """
         return tables.by_procedure(tables.estimators, self._layouts, self._summaries)
 
+    def coefficients(self) -> pd.DataFrame:
+        """How each procedure estimates each coefficient, with the MCSE of every figure.
+
+        `coverage` and `power` are of the 95% intervals that the final model would have if it had been fixed
+        beforehand. A term that is left out has the estimate 0 and the interval [0, 0]. `model_se` is the
+        root mean square of the standard errors, over the fits that hold the term. Those three are NaN for
+        penalised and averaged fits, and for whole paths.
+        `inclusion` is the share of fits that hold the term.
+        """
+        return tables.require_coefficients(
+            tables.by_procedure(tables.coefficients, self._layouts, self._summaries)
+        )
+
+    def relative_errors(self) -> pd.DataFrame:
+        """The true squared error on two scales, in the columns of `to_frame`.
+
+        `relative_risk` is its excess over the noise, divided by the variance of the true mean: 0 for the true
+        model, and 1 for predicting the overall mean. `relative_test_error` is its ratio to the noise.
+        """
+        return tables.require_squared_loss(
+            tables.by_procedure(tables.relative_errors, self._layouts, self._summaries)
+        )
+
+    def differences(self, baseline: str | None = None) -> pd.DataFrame:
+        """Each other procedure's quantities less the baseline's, by default the first's.
+
+        All saw the same data sets, so `mcse` is that of the paired differences.
+        """
+        procedures = list(dict.fromkeys(layout.procedure for layout in self._layouts.values()))
+        baseline = tables.checked_baseline(baseline, procedures)
+        frame = tables.differences(self._layouts, self._summaries, baseline)
+        return tables.require_comparable(frame, baseline).drop(columns="baseline")
+
     def _kept(self, table: tables.Table) -> pd.DataFrame | None:
         kept = all(summary.values for summary in self._summaries.values())
         return tables.by_procedure(table, self._layouts, self._summaries) if kept else None
@@ -70,20 +103,25 @@ class Simulation(Result):
     def coefs(self) -> pd.DataFrame | None:
         return self._kept(tables.coefs)
 
-    def dataset(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        """(X, y) of one replicate, drawn again alone."""
+    def dataset(self, index: int) -> tuple[Any, np.ndarray]:
+        """(X, y) of one replicate, drawn again alone.
+
+        X is a frame of the truth's columns for a plasmode of a frame, and where there is a `formula`.
+        """
         if checks.whole_number("index", index, 0) >= self.n_replicates:
             raise ValueError(f"index={index} is beyond the replicates. Give 0 to {self.n_replicates - 1}.")
         return self._dataset(int(index))
 
     def plot(self, kind: str | None = None, ax: Any = None, *, metric: str | None = None) -> Any:
-        """Draw "bias_variance" or "df" against complexity, or the "estimators" against the true error.
+        """ "bias_variance" or "df" against complexity, "estimators" against the true error, or "coverage".
 
         With `metrics`, it shows one `metric`: by default mse for "bias_variance", and otherwise the first.
         """
         from .plots import common, simulations
 
         kind, ax = common.choice_and_axes(kind, ax)
+        if kind == "coverage":
+            return simulations.coverage(self, ax)
         if metric is None and kind == "bias_variance" and "mse" in self._metrics:
             metric = "mse"
         shown = self._by_one_metric(metric)

@@ -1,13 +1,23 @@
 """The outcome of a grid of simulations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
+from .._basics import checks
 from .._basics.caching import cached_property
+from .._simulation.coefficients import MEASURES
+from .._simulation.summary import RATIOS
+from .._studies.grid import Cell
+from . import study_tables, tables
 from .base import Result
+from .replicate import Replicate
+from .study_tables import Shown, column
+
+_RUN_AGAIN = "Run it again with this folder, which reuses the saved work."
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -22,9 +32,11 @@ class Study(Result):
 
     cells: pd.DataFrame
     record: dict[str, Any]
-    _summary: pd.DataFrame
-    _estimators: pd.DataFrame
+    _frames: dict[str, pd.DataFrame]
     _kept: Callable[[str], pd.DataFrame | None]
+    _replay: Callable[[int, int], Replicate] | None = None
+
+    _most_rows = 200
 
     @classmethod
     def _of(
@@ -33,13 +45,11 @@ class Study(Result):
         frames: dict[str, pd.DataFrame],
         kept: Callable[[str], pd.DataFrame | None],
     ) -> Self:
-        return cls(
-            cells=frames["cells"],
-            record=record,
-            _summary=frames["summary"],
-            _estimators=frames["estimators"],
-            _kept=kept,
-        )
+        return cls(cells=frames["cells"], record=record, _frames=frames, _kept=kept)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds no truth, which is a user's function."""
+        return self.__dict__ | {"_replay": None}
 
     @property
     def seed(self) -> int:
@@ -55,11 +65,116 @@ class Study(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """After the axes: procedure, quantity, estimate and mcse; and metric and step, if there are any."""
-        return self._summary.copy()
+        return self._frames["summary"].copy()
 
     def estimators(self) -> pd.DataFrame:
         """`Simulation.estimators` for every cell."""
-        return self._estimators.copy()
+        return self._frames["estimators"].copy()
+
+    def coefficients(self) -> pd.DataFrame:
+        """`Simulation.coefficients` for every cell."""
+        frame = tables.require_coefficients(self._stored("coefficients", "Run it into a new folder."))
+        absent = frame[frame[column("inclusion", self.axes)].isna()]
+        if len(absent):
+            checks.warn(
+                f"The figures of {', '.join(absent['procedure'].unique())} are absent in some cells, and so "
+                "NaN: an earlier mcassess saved replicates without them. Run the study into a new folder."
+            )
+        return frame.copy()
+
+    def relative_errors(self) -> pd.DataFrame:
+        """`Simulation.relative_errors` for every cell."""
+        return tables.require_squared_loss(self._stored("relative_errors", _RUN_AGAIN)).copy()
+
+    def differences(self, baseline: str | None = None) -> pd.DataFrame:
+        """`Simulation.differences` for every cell."""
+        procedures = list(self._frames["summary"]["procedure"].unique())
+        baseline = tables.checked_baseline(baseline, procedures)
+        pairs = self._stored("differences", _RUN_AGAIN)
+        other, difference = column("baseline", self.axes), column("difference", self.axes)
+        tables.require_comparable(pairs, baseline)
+        rows = pairs[(pairs["procedure"] == baseline) | (pairs[other] == baseline)].copy()
+        is_reversed = rows["procedure"] == baseline
+        rows["procedure"] = rows["procedure"].mask(is_reversed, rows[other])
+        rows[difference] = rows[difference].mask(is_reversed, 0 - rows[difference])
+        return tables.require_comparable(rows, baseline).drop(columns=other).reset_index(drop=True)
+
+    def _stored(self, name: str, remedy: str) -> pd.DataFrame:
+        if name not in self._frames:
+            raise ValueError(f"{name}() is absent: an earlier version of mcassess saved this study. {remedy}")
+        return self._frames[name]
+
+    def table(
+        self,
+        quantity: str | None = None,
+        *,
+        metric: str | None = None,
+        term: str | None = None,
+        baseline: str | None = None,
+    ) -> pd.DataFrame:
+        """One figure, with a row for each cell and a column for each procedure.
+
+        Args:
+            quantity: One of `to_frame` or `relative_errors`, or a column of `coefficients`. By default, the
+                prediction error.
+            metric: With `metrics`, which. By default, the first that has the quantity.
+            term: For a column of `coefficients`, which. By default, the first slope.
+            baseline: Give each procedure's difference from this one.
+        """
+        return study_tables.wide(self._measure(quantity, metric, term, baseline).rows, self.axes)
+
+    def _measure(
+        self, quantity: str | None, metric: str | None, term: str | None, baseline: str | None
+    ) -> Shown:
+        if quantity in MEASURES:
+            if baseline is not None or metric is not None:
+                raise ValueError(
+                    f"baseline and metric have no effect on the {quantity} of a coefficient. Omit them."
+                )
+            return study_tables.of_coefficient(self.coefficients(), self.axes, str(quantity), term)
+        if term is not None:
+            raise ValueError(
+                f"term={term!r} is for a coefficient's {', '.join(MEASURES)}. Give one as quantity."
+            )
+        if baseline is None:
+            frame = self.relative_errors() if quantity in RATIOS else self._frames["summary"]
+            return study_tables.of_quantity(frame, self.axes, quantity, metric)
+        frame = self.differences(baseline).rename(columns={column("difference", self.axes): "estimate"})
+        rows, label = study_tables.of_quantity(frame, self.axes, quantity, metric)
+        return Shown(rows, f"{label}, less that of {baseline}")
+
+    def replay(self, replicate: int, cell: Mapping[str, Any] | int | None = None) -> Replicate:
+        """Run one replicate again: its data set, and what each procedure made of it.
+
+        Args:
+            cell: Its values of the axes, or its row in `cells`.
+        """
+        if self._replay is None:
+            raise ValueError(
+                "A study that was loaded has no truth to draw from. Call study() with the same arguments and "
+                "folder, which reuses the saved work, and replay from its result."
+            )
+        row = self._row_of(cell)
+        count = self.cells["n_replicates"].iloc[row]
+        if checks.whole_number("replicate", replicate, 0) >= count:
+            raise ValueError(f"replicate={replicate} is beyond that cell's. Give 0 to {count - 1}.")
+        return self._replay(row, int(replicate))
+
+    def _row_of(self, cell: Any) -> int:
+        last = len(self.cells) - 1
+        if cell is not None and not isinstance(cell, Mapping):
+            if checks.whole_number("cell", cell, 0) > last:
+                raise ValueError(f"cell={cell} does not exist. Give a row of cells, from 0 to {last}.")
+            return int(cell)
+        matches = np.ones(len(self.cells), bool)
+        for axis, label in Cell(dict(cell or {}), {}).labels.items():
+            values = self.cells[checks.one_of("An axis in cell", axis, self.axes)]
+            matches &= ((values == label) | (values == str(label))).to_numpy()
+        if matches.sum() != 1:
+            raise ValueError(
+                f"cell={cell!r} matches {matches.sum()} cells. Give one's values of {', '.join(self.axes)}."
+            )
+        return int(matches.argmax())
 
     @cached_property
     def replicates(self) -> pd.DataFrame | None:
@@ -70,23 +185,50 @@ class Study(Result):
         return self._kept("coefs")
 
     def plot(
-        self, quantity: str | None = None, x: str | None = None, ax: Any = None, *, metric: str | None = None
+        self,
+        quantity: str | None = None,
+        x: str | None = None,
+        ax: Any = None,
+        *,
+        metric: str | None = None,
+        term: str | None = None,
+        baseline: str | None = None,
+        kind: str = "lines",
     ) -> Any:
-        """A quantity against the axis `x`, with bands of two MCSEs and a panel for each of the rest.
+        """Draw a figure that `table` would give, with bands of two MCSEs.
 
-        By default, the prediction error against the axis with most values. `ax` holds one axes for
-        each panel, and the array of them is returned. With `metrics`, it shows one `metric`: by default the
-        first that has the quantity.
+        Args:
+            x: The axis along which the lines run. By default, that with most values.
+            ax: One axes for each panel. The array of them is returned.
+            kind: "lines", with a panel for each value of the other axes; "coverage", the same of the
+                `term`'s intervals; or "nested_loop", with all the cells along one axis.
         """
         from .plots import studies
 
-        return studies.study(self, quantity, x, ax, metric)
+        if checks.one_of("kind", kind, ("lines", "coverage", "nested_loop")) == "coverage":
+            quantity = checks.one_of("quantity", quantity or "coverage", ("coverage",))
+        shown = self._measure(quantity, metric, term, baseline)
+        reference = 0.0 if baseline is not None else {"bias": 0.0, "coverage": 0.95}.get(str(quantity))
+        procedures = list(self._frames["summary"]["procedure"].unique())
+        draw = studies.nested_loop if kind == "nested_loop" else studies.panels
+        return draw(studies.Drawing(shown, self.axes, procedures, reference), x, ax)
 
     def _title(self) -> str:
-        return f"A study of {len(self.cells):,} cells and {self.cells.n_replicates.sum():,} replicates in all"
+        label = self._measure(None, None, None, None).label
+        replicates = self.cells.n_replicates.sum()
+        return f"{label} in a study of {len(self.cells):,} cells and {replicates:,} replicates in all"
+
+    def _table(self) -> pd.DataFrame:
+        table = self.table()
+        return table.rename(columns={axis: column(axis, self.axes) for axis in self.axes})
 
     def _notes(self) -> list[str]:
-        notes = [f"mcse is the Monte Carlo standard error. Seed {self.seed}."]
+        mcse = self._measure(None, None, None, None).rows["mcse"].max()
+        notes = [
+            f"The Monte Carlo standard errors are at most {mcse:.2g}. Those of the differences between "
+            "procedures are usually smaller. The full tables have both, and other quantities.",
+            f"Seed {self.seed}.",
+        ]
         if failed := self.cells.n_failed.sum():
             notes.append(f"{failed:,} fits failed and are left out.")
         return notes

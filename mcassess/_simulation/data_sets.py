@@ -1,7 +1,7 @@
 """The data sets of a simulation."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,11 +11,11 @@ from .._engine.batches import Batch
 from .._engine.fork import survives_fork
 from .._engine.random import for_draws, for_purpose
 from .._engine.target import RunsOn, job
-from .._engine.tracing import array_module
+from .._engine.tracing import array_module, at_hand
 from .._families.base import Family, draw_responses
 from .._families.gaussian import GAUSSIAN, Gaussian
 from .._user_code.functions import Program
-from .sources.base import Source
+from .sources.base import Drawn, Source
 from .truth import PresentTruth
 
 
@@ -61,7 +61,7 @@ class DataSets:
     @property
     def seconds(self) -> float:
         """To draw one, under NumPy."""
-        return 1e-8 * self.sample.n * (2.5 if self.source.fixed else 3 + 2.7 * self.sample.p)
+        return self.sample.n * self.source.seconds_a_row
 
     def keys(self, batch: Batch) -> np.ndarray:
         """Replicates of a fixed X are the problems of one design, and others are a design each."""
@@ -71,27 +71,42 @@ class DataSets:
     def noise_keys(self, keys: np.ndarray) -> np.ndarray:
         return for_purpose(keys, "noise")
 
-    def block(self, batch: Batch) -> tuple[Block, Array]:
-        """Those replicates, and their true means on the scale of the link."""
+    @property
+    def noise(self) -> float:
+        """The mean variance of a Gaussian response about its mean."""
+        return (self.sigma**2).mean() * self.source.mean_square_spread
+
+    def block(self, batch: Batch) -> tuple[Block, Drawn]:
+        """Those replicates, and the truth at their rows."""
         keys = self.keys(batch)
-        block, mean = self._draw(self.sample, keys, batch.live)
+        block, drawn = self._draw(self.sample, keys, batch.live)
         if not self.n_validation:
-            return block, mean
+            return block, drawn
         other = replace(self.sample, weights=np.ones(self.n_validation), units=None)
         validation, _ = self._draw(other, for_purpose(keys, "validation"), batch.live)
-        return replace(block, validation=validation), mean
+        return replace(block, validation=validation), drawn
 
-    def _draw(self, sample: Sample, keys: np.ndarray, live: np.ndarray) -> tuple[Block, Array]:
-        rows, mean = self.source.draw(for_purpose(keys, "rows").ravel(), sample.n)
-        sigma = (
-            self.sigma if sample.n == len(self.sigma) else array_module().resize(self.sigma, (sample.n, 1))
-        )
-        y = draw_responses(self.noise_keys(keys), mean, sigma, family=self.family)
-        return Block(sample, rows, y, array_module().array([self.source.y_origin]), keys, live), mean
+    def sigma_at(self, n: int, spread: Array) -> Array:
+        """(n, 1) or (G, n, 1), for so many rows."""
+        sigma = self.sigma if n == len(self.sigma) else array_module().resize(self.sigma, (n, 1))
+        return sigma if spread is None else sigma * at_hand(spread)
+
+    def _draw(self, sample: Sample, keys: np.ndarray, live: np.ndarray) -> tuple[Block, Drawn]:
+        drawn = self.source.draw(_row_keys(keys), sample.n)
+        sigma = self.sigma_at(sample.n, drawn.spread)
+        y = draw_responses(self.noise_keys(keys), drawn.mean, sigma, family=self.family)
+        return Block(sample, drawn.rows, y, array_module().array([self.source.y_origin]), keys, live), drawn
 
     @survives_fork
-    def __call__(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, index: int) -> tuple[Any, np.ndarray]:
         """X and y of one replicate."""
+        batch = Batch.single(index)
         with job(runs_on=RunsOn.JAX if self.programs else RunsOn.KERNELS):
-            block, _ = self.block(Batch.single(index))
-        return self.sample.as_given(np.array(block.rows.raw)[0]), np.array(block.y)[0, :, 0]
+            block, _ = self.block(batch)
+            return self.source.as_given(_row_keys(self.keys(batch)), self.sample.n), np.array(block.y)[
+                0, :, 0
+            ]
+
+
+def _row_keys(keys: np.ndarray) -> np.ndarray:
+    return for_purpose(keys, "rows").ravel()

@@ -1,9 +1,12 @@
 """Replicates of a truth: draw data sets, apply procedures and methods, and sum up the outcome."""
 
 import functools
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Self
+
+import numpy as np
 
 from .._basics import checks
 from .._basics.caching import Remembering, cached_property, remembered
@@ -13,20 +16,26 @@ from .._engine.batches import GROUPS, Batch, Pace
 from .._engine.draws import batch_runner
 from .._engine.run import run
 from .._engine.target import RunsOn, job, running_on
+from .._families.binomial import BINOMIAL
 from .._linear.moments import is_wide
 from .._methods import catalogue
 from .._methods.evaluation import Evaluation
 from .._methods.options import MethodOptions
 from .._metrics.base import Metric
 from .._metrics.moments import MomentMetric
+from .._metrics.on_means import as_given_by_user
+from .._metrics.own_loss import OwnLoss
 from .._metrics.squared import SQUARED_ERROR
 from .._procedures.base import Fitter
 from .._procedures.fused import FusedReplicates, ReplicatesRequest
 from .data_sets import DataSets
+from .differences import add_pairs
+from .normal_scores import MOST_SPREAD, POINTS, NormalScores
 from .population import Population
 from .quantities import Entrant, Measured, Replicated, Summariser
 from .setup import Setup
 from .sources.normal import NormalRows
+from .standard_errors import NaiveErrors
 from .summary import Layout, Summary, absorb
 
 _COPIES_OF_A_RESPONSE = 4
@@ -46,22 +55,31 @@ class Experiment(Remembering):
         """What is refused is refused here, before any work."""
         data = setup.data
         with job(runs_on=setup.runs_on.in_steps):
-            block, mean = data.block(Batch.single())
+            block, drawn = data.block(Batch.single())
             methods = {
                 name: catalogue.valid(setup.methods[name], fitter, block, setup.options, setup.methods_named)
                 for name, fitter in setup.fitters.items()
             }
             populations = _populations(setup)
-            fused = _fused_route(setup, block, mean, frozenset().union(*methods.values()))
+            fused = _fused_route(setup, block, drawn.mean, frozenset().union(*methods.values()))
+            entrants = {
+                name: Entrant(fitter, methods[name], populations[name], NaiveErrors.of(fitter, block))
+                for name, fitter in setup.fitters.items()
+            }
         _warn_of_tails(setup)
-        entrants = {
-            name: Entrant(fitter, methods[name], populations[name]) for name, fitter in setup.fitters.items()
-        }
         return cls(setup, entrants, fused)
 
     def keeping(self) -> Self:
         """The same, but with each replicate's quantities and coefficients in its summaries."""
         return replace(self, setup=replace(self.setup, keep=True))
+
+    def only(self, names: Iterable[str]) -> Self:
+        """With those procedures alone, which see the same data as they would among the others."""
+        names = [name for name in self.entrants if name in set(names)]
+        if len(names) == len(self.entrants):
+            return self
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # they have been given
+            return self.of(self.setup.only(names))
 
     @cached_property
     def layouts(self) -> dict[str, Layout]:
@@ -81,7 +99,8 @@ class Experiment(Remembering):
 
     @property
     def _populations(self) -> list[Population | None]:
-        return [population for entrant in self.entrants.values() for population in entrant.populations]
+        every = (one for entrant in self.entrants.values() for one in entrant.populations)
+        return [one if isinstance(one, Population) else None for one in every]
 
     @cached_property
     def _values(self) -> int:
@@ -90,6 +109,8 @@ class Experiment(Remembering):
         n = setup.data.sample.n
         p = setup.data.sample.p
         points = max((len(one.scale) for one in self._populations if one), default=0)
+        if not setup.data.sample.is_gaussian:
+            points = max(points, 2 * POINTS)
         if self.fused is not None:
             return max(points, p + 2, _COPIES_OF_A_RESPONSE * n)
         refits = max(setup.refits.values())
@@ -135,10 +156,12 @@ class Experiment(Remembering):
         setup = self.setup
         with running_on(self.runs_on):
             found = _runner(self, self.pace)(batch)
-        return {
-            name: Summariser(setup.data, layout, setup.keep)(replicated, batch)
-            for (name, layout), replicated in zip(self.layouts.items(), found, strict=True)
-        }
+        summaries = {}
+        values = {}
+        for (key, layout), replicated in zip(self.layouts.items(), found, strict=True):
+            summaries[key], values[key] = Summariser(setup.data, layout, setup.keep)(replicated, batch)
+        add_pairs(self.layouts, values, summaries)
+        return summaries
 
 
 @remembered
@@ -151,8 +174,8 @@ def _runner(experiment: Experiment, pace: Pace) -> Callable[[Batch], list[Replic
             with running_on(RunsOn.NUMPY):
                 first, _ = data.block(Batch.single())
             entrants = [replace(one, fitter=one.fitter.for_tracing(first)) for one in entrants]
-        data = replace(data, source=replace(data.source, support=None))  # so that another compiles nothing
-    work = functools.partial(_replicate, data, entrants, setup.options, experiment.fused, setup.keep)
+        data = replace(data, source=data.source.for_tracing())
+    work = functools.partial(_replicate, data, entrants, setup.options, experiment.fused)
     return batch_runner(work, pace)
 
 
@@ -161,17 +184,19 @@ def _replicate(
     entrants: list[Entrant],
     options: MethodOptions,
     fused: FusedReplicates | None,
-    keep: bool,
     batch: Batch,
 ) -> list[Replicated]:
     if fused is None:
         measured = _measured(data, entrants, options, batch)
     else:
-        measured = [[Measured(*found)] for found in fused(data.noise_keys(data.keys(batch)))]
+        measured = [
+            [Measured(fits, quantities, mean_square=quantities["train"][0])]
+            for fits, quantities in fused(data.noise_keys(data.keys(batch)))
+        ]
     return [
         replicated
         for entrant, by_metric in zip(entrants, measured, strict=True)
-        for replicated in entrant.replicated(by_metric, data, options.scoring, batch, keep)
+        for replicated in entrant.replicated(by_metric, data, options.scoring, batch)
     ]
 
 
@@ -179,7 +204,7 @@ def _measured(
     data: DataSets, entrants: list[Entrant], options: MethodOptions, batch: Batch
 ) -> list[list[Measured]]:
     """Procedures with the same methods share each resample and fold, and so its moments."""
-    block, mean = data.block(batch)
+    block, drawn = data.block(batch)
     found = {}
     for methods in dict.fromkeys(entrant.methods for entrant in entrants):
         alike = [entrant for entrant in entrants if entrant.methods == methods]
@@ -187,11 +212,11 @@ def _measured(
         for entrant, model, findings in zip(
             alike, evaluation.models, catalogue.evaluate(evaluation), strict=True
         ):
-            found[entrant] = Measured.of(model, findings, data, mean)
+            found[entrant] = Measured.of(model, findings, data, drawn, entrant.errors)
     return [found[entrant] for entrant in entrants]
 
 
-def _populations(setup: Setup) -> dict[str, list[Population | None]]:
+def _populations(setup: Setup) -> dict[str, list[Population | NormalScores | None]]:
     """For each procedure and metric."""
     data = setup.data
 
@@ -199,7 +224,11 @@ def _populations(setup: Setup) -> dict[str, list[Population | None]]:
     def population(compressed: bool) -> Population:
         return data.source.population(data.key, compressed, setup.n_population)
 
-    def scoring(fitter: Fitter, metric: Metric) -> Population | None:
+    by_quadrature = _normal_scores(setup)
+
+    def scoring(fitter: Fitter, metric: Metric) -> Population | NormalScores | None:
+        if by_quadrature is not None and fitter.traits.linear and _is_built_in(metric):
+            return by_quadrature
         if data.source.fixed and metric != SQUARED_ERROR:
             return None
         by_moments = metric == SQUARED_ERROR or isinstance(metric, MomentMetric)
@@ -207,6 +236,22 @@ def _populations(setup: Setup) -> dict[str, list[Population | None]]:
 
     metrics = setup.options.metrics
     return {name: [scoring(fitter, metric) for metric in metrics] for name, fitter in setup.fitters.items()}
+
+
+def _normal_scores(setup: Setup) -> NormalScores | None:
+    """Where they can stand for a sample of new rows, and none was asked for."""
+    source = setup.data.source
+    if not (isinstance(source, NormalRows) and setup.data.family == BINOMIAL and setup.n_population is None):
+        return None
+    if source.cuts is not None or source.signal_variance > MOST_SPREAD**2:
+        return None
+    return NormalScores(source.root, np.append(source.intercept, source.coef))
+
+
+def _is_built_in(metric: Metric) -> bool:
+    """A user's may jump, as at a threshold, which a grid would place badly."""
+    given = as_given_by_user(metric)
+    return checks.is_ours(given) and not isinstance(given, OwnLoss)
 
 
 def _fused_route(setup: Setup, first: Block, mean: Array, methods: frozenset[str]) -> FusedReplicates | None:

@@ -36,6 +36,28 @@ def in_column_order(name: str, values: Any, columns: tuple[str, ...], named: boo
     return values.to_numpy()
 
 
+def with_others_zero(coef: Any, columns: tuple[str, ...]) -> Any:
+    """Coefficients by name need not name every column."""
+    if not isinstance(coef, Mapping | pd.Series) or pd.Series(coef).index.dtype.kind in "iu":
+        return coef
+    named = {checks.one_of("A name in coef", str(name), columns): value for name, value in coef.items()}
+    return {name: named.get(name, 0.0) for name in columns}
+
+
+def shares_of_ones(binary: Any, p: int) -> np.ndarray | None:
+    """(p,), NaN for the columns that are not binary."""
+    if not isinstance(binary, Mapping | None):
+        raise ValueError(
+            f'binary={checks.brief(binary)} is not allowed: give shares of ones, such as {{"x1": 0.3}}.'
+        )
+    if not binary:
+        return None
+    shares = np.full(p, np.nan)
+    for name, share in binary.items():
+        shares[Terms.numbered(p).mask("binary", [name])] = checks.number(f"binary[{name!r}]", share, 0, 1)
+    return shares
+
+
 def matched_to_cov(coef: Any, cov: Any) -> tuple[Any, Any]:
     """A labelled `cov` sets the columns' order. Otherwise they are x1, x2 and so on."""
     if not isinstance(cov, pd.DataFrame):

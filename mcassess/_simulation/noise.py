@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._basics import checks
+from .._engine import random
 from .._engine.random import for_draws, root_key
 from .._engine.target import RunsOn, job
 from .._families.base import draw_responses
@@ -29,7 +30,7 @@ def checked_noise(noise: Any) -> str | float | UserFunction:
                 f"noise={noise!r} has no finite variance. Give over 2 degrees of freedom, as in 't5'."
             )
         return float(noise[1:])
-    return checks.one_of("noise", noise, ("normal", "laplace", "t5"))
+    return checks.one_of("noise", noise, ("normal", *random.NAMED_NOISES, "t5"))
 
 
 def present_noise(noise: str | float | UserFunction, n: int) -> Noise:

@@ -1,6 +1,6 @@
 """The rows on which out-of-sample errors are measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -22,6 +22,13 @@ class Population:
     scale: np.ndarray  # (t,)
     parts: int = 1
     sampled_rows: int = 0  # where it is a sample, not exact
+    # Where the noise depends on X, as multiples of sigma:
+    spread: np.ndarray | None = None  # (t, 1), unless the points are a factor of the rows
+    mean_square_spread: np.ndarray | None = None  # (parts,)
+
+    def with_spread(self, spread: np.ndarray, compressed: bool) -> Self:
+        """From that of each of its rows."""
+        return replace(self, spread=None if compressed else spread, mean_square_spread=(spread**2).mean(0))
 
     @classmethod
     def of_rows(cls, rows: Rows, mean: Array) -> Self:
@@ -54,4 +61,7 @@ class Population:
         raw = None if compressed else Constant(np.concatenate([part.rows.raw for part in parts], 1))
         mean = np.concatenate([part.mean for part in parts], 1)
         scale = np.concatenate([part.scale for part in parts]) / len(parts) ** 0.5
-        return cls(Rows(parts[0].rows.origin, raw, centred), mean, scale, len(parts), sampled_rows)
+        rows = Rows(parts[0].rows.origin, raw, centred)
+        spreads = [part.spread for part in parts], [part.mean_square_spread for part in parts]
+        joined = (None if own[0] is None else np.concatenate(own) for own in spreads)  # type: ignore[arg-type]
+        return cls(rows, mean, scale, len(parts), sampled_rows, *joined)

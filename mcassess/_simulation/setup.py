@@ -13,6 +13,7 @@ from .._engine.limits import require_memory
 from .._engine.target import RunsOn, Workload
 from .._families.catalogue import checked_family
 from .._input.given import GivenRows
+from .._input.spans import Companions
 from .._linear.moments import is_wide
 from .._methods import catalogue
 from .._methods.options import MethodOptions
@@ -24,6 +25,7 @@ from .._schemes.arguments import in_order_of
 from .data_sets import DataSets
 from .population import PARTS
 from .sources.base import Source
+from .sources.recoded import recoded
 from .truth import Truth
 
 _COMPILE_SECONDS = 0.35  # for drawing and scoring
@@ -65,6 +67,7 @@ class Setup:
         key: np.ndarray,
         procedures: Any,
         *,
+        formula: Any = None,
         methods: Any = (),
         metrics: Any = None,
         n_validation: Any = None,
@@ -82,12 +85,16 @@ class Setup:
         if family is not None and checked_family(family).name != truth.family:
             raise ValueError(f"family={family!r} is not the truth's, {truth.family!r}. Give it to the Truth.")
         named = named_procedures(usual_procedure(present.family) if procedures is None else procedures)
+        intercept = checks.flag("intercept", intercept)
+        if formula is not None:
+            source, intercept = recoded(present.source, formula, intercept, _companions_of(named.values()))
+            present = replace(present, source=source)
         given = in_order_of(method_options.get("folds"), GivenRows.all_of(truth.n, present.index, groups))
         n_validation = _checked_n_validation(n_validation, present.source)
         data = DataSets.of(
             present,
             key,
-            intercept=checks.flag("intercept", intercept),
+            intercept=intercept,
             sigma2=None if sigma2 is None else checks.number("sigma2", sigma2),
             units=None if groups is None else given.codes("groups", groups),
         )
@@ -104,6 +111,14 @@ class Setup:
             options=options,
             keep=checks.flag("keep", keep),
             n_population=_checked_n_population(n_population, present.source, fitters.values()),
+        )
+
+    def only(self, names: list[str]) -> Self:
+        def own(by_name: dict) -> dict:
+            return {name: by_name[name] for name in names}
+
+        return replace(
+            self, procedures=own(self.procedures), fitters=own(self.fitters), methods=own(self.methods)
         )
 
     @property
@@ -134,7 +149,7 @@ class Setup:
         sample = self.data.sample
         methods = set().union(*self.methods.values())
         return (
-            not self.data.source.programs
+            self.data.source.traceable
             and max(self.refits.values()) * self.cost.models <= _MOST_TRACED_SCORES
             and self.options.traceable
             and all(catalogue.METHODS[name].traceable(sample, self.options) for name in methods)
@@ -178,6 +193,11 @@ class Setup:
         return self._drawing_seconds + self.fit_seconds + refitting
 
 
+def _companions_of(procedures: Iterable[Procedure]) -> Companions:
+    """The terms that go together in every model of every procedure."""
+    return lambda terms: np.logical_and.reduce([procedure.companions(terms) for procedure in procedures])
+
+
 def _checked_n_validation(n_validation: Any, source: Source) -> int:
     if n_validation is None:
         return source.n
@@ -194,8 +214,9 @@ def _checked_n_population(n_population: Any, source: Source, fitters: Iterable[F
     if n_population is None:
         return None
     n_population = checks.whole_number("n_population", n_population)
-    if source.fixed:
-        raise ValueError(f"n_population={n_population} has no effect with a fixed X. Omit it.")
+    if not source.is_sampled:
+        kind = "a fixed X" if source.fixed else "a plasmode, whose errors are exact"
+        raise ValueError(f"n_population={n_population} has no effect with {kind}. Omit it.")
     # A part that is compressed is held only until it has been.
     parts_held = 1 if all(fitter.traits.linear for fitter in fitters) else PARTS
     n_bytes = 16 * n_population * (len(source.terms.columns) + 2) * parts_held // PARTS

@@ -2,17 +2,35 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from .central import Central
+from .coefficients import CoefficientSums
 from .tally import Tally
 
 OF_A_KNOWN_MODEL = ("true_positives", "false_positives", "exact_recovery")
+RATIOS = ("relative_risk", "relative_test_error")
 OF_THE_FITS = ("df", "model_size", *OF_A_KNOWN_MODEL)  # the quantities that no metric changes
 
 
-@dataclass(frozen=True)
+class Ratio(NamedTuple):
+    """A quantity that is the true squared error, less any `offset`, over the `divisor`."""
+
+    offset: float
+    divisor: float
+
+
+class TrueCoefficients(NamedTuple):
+    """(q,) each, the intercept first."""
+
+    values: np.ndarray  # for columns in the sample's units; NaN where the truth has none
+    units: np.ndarray  # by which to divide them for the columns as given
+    has_intercept: bool  # whether the models do
+
+
+@dataclass(frozen=True, eq=False)
 class Layout:
     """How to read a `Summary`.
 
@@ -27,6 +45,9 @@ class Layout:
     steps: list[int] | None
     noise: float | None  # None where the loss does not split into bias, variance and noise
     columns: tuple[str, ...]
+    signal: float = 0.0  # the variance of the true mean
+    noise_by_part: np.ndarray | None = None  # (parts,), where it varies with X and new rows are sampled
+    truth: TrueCoefficients | None = None  # where it has the procedure's coefficients
 
     @property
     def key(self) -> str:
@@ -41,6 +62,14 @@ class Layout:
     def reported(self) -> tuple[str, ...]:
         own = tuple(name for name in self.quantities if self.metric is None or name not in OF_THE_FITS)
         return own if self.noise is None else (*own, "bias2", "variance", "noise")
+
+    @property
+    def ratios(self) -> dict[str, Ratio]:
+        """Those of Hastie, Tibshirani and Tibshirani (2020)."""
+        if self.noise is None:
+            return {}
+        of_risk = {"relative_risk": Ratio(self.noise, self.signal)} if self.signal else {}
+        return of_risk | {"relative_test_error": Ratio(0, self.noise)}
 
     @property
     def kept_values(self) -> int:
@@ -62,8 +91,15 @@ class Summary:
     intervals: dict[str, list[np.ndarray]] = field(default_factory=dict)
     values: list[np.ndarray] = field(default_factory=list)  # (replicates, S, Q), with `keep`
     coefs: list[np.ndarray] = field(default_factory=list)  # (replicates, S, q), with `keep`
+    # These are held only if every replicate has them, which those of an earlier version's folder do not.
+    coefficients: CoefficientSums | None = None
+    pairs: dict[str, Central] = field(default_factory=dict)  # see `differences.add_pairs`
 
     def absorb(self, later: Self) -> None:
+        self.coefficients = (
+            self.coefficients and later.coefficients and self.coefficients + later.coefficients
+        )
+        self.pairs = {key: pair + later.pairs[key] for key, pair in self.pairs.items() if key in later.pairs}
         self.tally = self.tally + later.tally
         self.part_sums = self.part_sums + later.part_sums
         self.part_products = self.part_products + later.part_products

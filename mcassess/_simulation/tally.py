@@ -9,6 +9,8 @@ import numpy as np
 from .._basics.means import jackknife_error
 from .._engine.batches import GROUPS, Batch
 
+ALL_THEN_EACH_LEFT_OUT = np.vstack([np.ones(GROUPS), 1 - np.eye(GROUPS)])
+
 
 class Figure(NamedTuple):
     """Estimates, and their Monte Carlo standard errors."""
@@ -83,9 +85,8 @@ class Tally:
 
     def jackknife(self, statistic: Callable[[Self], np.ndarray]) -> Figure:
         """The value (..., S) and standard error of a statistic that gives (..., tallies, S)."""
-        all_then_each_left_out = np.vstack([np.ones(GROUPS), 1 - np.eye(GROUPS)])
         with np.errstate(all="ignore"):
-            values = statistic(self.pooled(all_then_each_left_out))
+            values = statistic(self.pooled(ALL_THEN_EACH_LEFT_OUT))
         values = np.moveaxis(values, -2, 0)
         statistic_axes = tuple(range(1, values.ndim - 1))
         present = np.expand_dims(self.count > 0, statistic_axes)

@@ -19,6 +19,7 @@ from .._metrics.scoring import over_rows, score
 from .._metrics.squared import SQUARED_ERROR
 from .data_sets import DataSets
 from .population import Population
+from .sources.base import Drawn
 
 _NEW_RESPONSES = 32  # for each row of the sample, where the expected loss has no formula
 
@@ -31,20 +32,22 @@ class PopulationError(NamedTuple):
 
 
 def in_sample_error(
-    data: DataSets, metric: Metric, keys: np.ndarray, fitted: Predictions, mean: Array
+    data: DataSets, metric: Metric, keys: np.ndarray, fitted: Predictions, drawn: Drawn
 ) -> Array:
     """(S, N), at each replicate's own rows."""
+    mean = drawn.mean
+    sigma = data.sigma_at(data.sample.n, drawn.spread)
     if isinstance(metric, MomentMetric):
-        return _of_own_rows(fitted, mean, data.sigma, metric=metric)
+        return _of_own_rows(fitted, mean, sigma, metric=metric)
     keys = for_purpose(keys, "new")
     if isinstance(metric, RowLoss):
         return _expected_loss(
-            keys, fitted, mean, data.sigma, loss=metric, family=data.family, draws=_NEW_RESPONSES, parts=1
+            keys, fitted, mean, sigma, loss=metric, family=data.family, draws=_NEW_RESPONSES, parts=1
         )[:, 0]
     if _has_exact_value(metric, data.family):
         return _against_true_means(mean, fitted, metric=metric, family=data.family)
     weights = data.sample.row_weights
-    responses = (_new_responses(data, keys, mean, data.sigma, draw) for draw in range(_NEW_RESPONSES))
+    responses = (_new_responses(data, keys, mean, sigma, draw) for draw in range(_NEW_RESPONSES))
     return sum(score(y, fitted, None, weights, metric=metric) for y in responses) / _NEW_RESPONSES
 
 
@@ -53,16 +56,21 @@ def population_error(
 ) -> PopulationError:
     parts = population.parts
     noise = (data.sigma**2).mean()
+    if population.mean_square_spread is not None:
+        noise = noise * population.mean_square_spread[:, None]
     if metric == SQUARED_ERROR:
         risk, errors = _squared_risk(predicted, population.mean, population.scale, parts=parts)
         return PopulationError(at_hand(risk) * parts + noise, errors)
     if isinstance(metric, MomentMetric):
         points = population.rows.centred, population.mean, population.scale
         return _with_parts(
-            lambda parts: _of_points(predicted, *points, noise, metric=metric, parts=parts), parts
+            lambda count: _of_points(
+                predicted, *points, noise if count > 1 else noise.mean(), metric=metric, parts=count
+            ),
+            parts,
         )
     keys = for_purpose(keys, "population").reshape(1, -1)
-    sigma = array_module().resize(data.sigma, (len(population.scale), 1))
+    sigma = data.sigma_at(len(population.scale), population.spread)
     if isinstance(metric, RowLoss):
         by_part = _expected_loss(
             keys, predicted, population.mean, sigma, loss=metric, family=data.family, draws=1, parts=parts
@@ -123,8 +131,8 @@ def _by_part(scorer: Callable, y: Responses, predicted: Predictions, parts: int)
 def _of_own_rows(
     xp: Module, fitted: Predictions, mean: Responses, sigma: Array, *, metric: MomentMetric
 ) -> ByStep:
-    moments = ErrorMoments.of(xp, mean.swapaxes(-1, -2), fitted.swapaxes(-1, -2), xp.ones(len(sigma)))
-    return metric.of_moments(xp, moments.with_noise((sigma**2).mean())).reshape(len(fitted), -1)
+    moments = ErrorMoments.of(xp, mean.swapaxes(-1, -2), fitted.swapaxes(-1, -2), xp.ones(mean.shape[1]))
+    return metric.of_moments(xp, moments.with_noise((sigma**2).mean(-2))).reshape(len(fitted), -1)
 
 
 @kernel()
@@ -192,7 +200,7 @@ def _expected_loss(
     keys: Keys,
     predicted: Predictions,
     mean: Responses,
-    sigma: Annotated[Array, "n 1"],
+    sigma: Annotated[Array, "*designs n 1"],
     *,
     loss: RowLoss,
     family: Family,

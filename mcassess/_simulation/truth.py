@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._basics import checks
-from .._blocks.terms import Terms
+from .._blocks.terms import INTERCEPT, Terms
 from .._engine.fork import survives_fork
 from .._families.base import Family
 from .._families.catalogue import checked_family
@@ -18,12 +18,22 @@ from .._input.arrays import finite, matrix, per_row, predictor_frame
 from .._input.columns import ColumnCoder
 from .._input.given import index_of, require_aligned
 from .._user_code.functions import UserFunction
-from .labelled import checked_coefficients, covariance_root, in_column_order, matched_to_cov
+from .calibrated import Calibration, Scores
+from .labelled import (
+    checked_coefficients,
+    covariance_root,
+    in_column_order,
+    matched_to_cov,
+    shares_of_ones,
+    with_others_zero,
+)
 from .noise import checked_noise, present_noise
 from .sources.base import Source, linked
 from .sources.fixed import FixedRows
 from .sources.normal import NormalRows
 from .sources.own import OwnRows
+from .sources.plasmode import PlasmodeRows
+from .sources.varying_noise import VaryingNoise
 
 
 @dataclass(frozen=True)
@@ -37,19 +47,20 @@ class PresentTruth:
 
 
 class Truth:
-    """y = mean + sigma noise, at a fixed X. `linear`, `gaussian` and `random` build other kinds.
+    """y = mean + sigma noise, at a fixed X. `linear`, `gaussian`, `plasmode` and `random` build other kinds.
 
     Args:
         X: An array or data frame.
         mean: The true mean of each row, or a function from X to them.
-        sigma: The noise's standard deviation: one number, or one for each row.
-        noise: "normal", "laplace", a Student t such as "t5" (all scaled to unit variance), or a
-            JAX function of (key, shape) that gives draws of mean 0 and variance 1.
+        sigma: The noise's standard deviation: one number, one for each row, or a function from X to those.
+        noise: "normal", "laplace", a Student t such as "t5", or the skewed "gumbel", "exponential" and
+            "lognormal", all with mean 0 and variance 1; or a JAX function of (key, shape) that draws such.
         family: With "binomial" or "poisson", `mean` holds risks or expected counts, and there is no
             `sigma` or `noise`. The `coef` and `intercept` of other kinds are then on the link's scale.
 
     Attributes:
         sigma: As given, or as `snr` implies.
+        coef: The true intercept and slopes by name, if the mean is linear in the columns. Otherwise None.
         null_error: The error of predicting the overall mean: signal plus noise variance.
     """
 
@@ -67,10 +78,7 @@ class Truth:
         family = checked_family(family)
         mean = mean(X) if callable(mean) else mean
         self._index = index_of(X, mean)
-        require_aligned("mean", index_of(mean), self._index)
-        self._finish(
-            FixedRows.of(*_coded(X), linked(family, finite("mean", mean)), None), sigma, None, noise, family
-        )
+        self._finish(_table_of_means(X, mean, family), _at_rows(sigma, X), None, noise, family)
 
     @classmethod
     def linear(
@@ -83,20 +91,63 @@ class Truth:
         snr: float | None = None,
         noise: str | Callable = "normal",
         family: Any = "gaussian",
+        prevalence: float | None = None,
+        auc: float | None = None,
     ) -> Self:
-        """A fixed X with mean intercept + X coef. `snr`, var(mean)/sigma^2, may replace sigma (1).
+        """A fixed X with mean intercept + X coef.
 
-        `coef` is a list in the columns' order, or a Series or dictionary by their names.
+        Args:
+            coef: A list in the columns' order, or a Series or dictionary by their names.
+            snr: var(mean)/sigma^2, instead of sigma, which is otherwise 1.
+            prevalence: For "binomial", the mean risk, instead of `intercept`.
+            auc: For "binomial", the true model's. `coef` is multiplied by whatever gives it.
         """
+        family = checked_family(family)
         truth = cls.__new__(cls)
         truth._index = index_of(X)
-        is_named = predictor_frame(X) is not None
-        X, terms = _coded(X)
-        coef = checked_coefficients(in_column_order("coef", coef, terms.columns, is_named), X.shape[1])
-        mean = checks.number("intercept", intercept, -np.inf) + X @ coef
-        return truth._finish(
-            FixedRows.of(X, terms, mean, terms.touched(coef != 0)), sigma, snr, noise, checked_family(family)
-        )
+        table = _linear_table(X, coef, intercept, prevalence, auc, family)
+        return truth._finish(table, _at_rows(sigma, X), snr, noise, family)
+
+    @classmethod
+    def plasmode(
+        cls,
+        X: Any,
+        coef: Any = None,
+        n: int | None = None,
+        intercept: float = 0.0,
+        sigma: Any = None,
+        *,
+        mean: Any = None,
+        snr: float | None = None,
+        noise: str | Callable = "normal",
+        family: Any = "gaussian",
+        prevalence: float | None = None,
+        auc: float | None = None,
+    ) -> Self:
+        """Real covariates: each replicate draws n rows of X with replacement, by default as many as it has.
+
+        Errors on new rows are exact, over all the rows of X. The other arguments are as for `linear`.
+
+        Args:
+            coef: By name, it may leave out the columns whose coefficient is 0.
+            mean: Instead of `coef`, the true mean of each row of X, or a function from X to them.
+            sigma: One number, one for each row of X, or a function from X to those.
+        """
+        family = checked_family(family)
+        if (coef is None) == (mean is None):
+            raise ValueError("Give either coef or mean, and not both.")
+        if mean is None:
+            table = _linear_table(X, coef, intercept, prevalence, auc, family, may_omit=True)
+        elif intercept or prevalence is not None or auc is not None:
+            raise ValueError(
+                "intercept, prevalence and auc have no effect beside mean. Give coef, or omit them."
+            )
+        else:
+            table = _table_of_means(X, mean(X) if callable(mean) else mean, family)
+        n = table.n if n is None else checks.whole_number("n", n)
+        sigma = _at_rows(sigma, X)
+        spread = _sigma_by_row(sigma, table.n, index_of(X)) if np.ndim(sigma) else None
+        return cls.__new__(cls)._finish(PlasmodeRows.of(n, table, spread), sigma, snr, noise, family)
 
     @classmethod
     def gaussian(
@@ -107,23 +158,44 @@ class Truth:
         sigma: Any = None,
         *,
         cov: Any = None,
+        binary: Any = None,
         intercept: float = 0.0,
         snr: float | None = None,
         noise: str | Callable = "normal",
         family: Any = "gaussian",
+        prevalence: float | None = None,
+        auc: float | None = None,
     ) -> Self:
-        """Gaussian rows of mean 0, drawn anew each replicate, with correlation rho^|i-j| or `cov`."""
+        """Gaussian rows of mean 0, drawn anew each replicate, with correlation rho^|i-j| or `cov`.
+
+        The other arguments are as for `linear`.
+
+        Args:
+            sigma: It may be a JAX function from the (n, p) rows to a value for each.
+            binary: Shares of ones by column, such as {"x1": 0.3}. Such a column is 1 where its normal is
+                in that top share, and otherwise 0.
+        """
+        family = checked_family(family)
         coef, cov = matched_to_cov(coef, cov)
         coef = checked_coefficients(coef, np.size(coef) or 1)
         p = len(coef)
-        intercept = checks.number("intercept", intercept, -np.inf)
         if cov is None:
             cov = checks.number("rho", rho, -1, 1) ** abs(np.subtract.outer(range(p), range(p)))
         elif rho:
             raise ValueError(f"rho={rho!r} and cov are both given. Give one of them.")
         root = covariance_root(finite("cov", cov), p)
-        source = NormalRows.of(checks.whole_number("n", n), root, coef, intercept)
-        return cls.__new__(cls)._finish(source, sigma, snr, noise, checked_family(family))
+        shares = shares_of_ones(binary, p)
+        n = checks.whole_number("n", n)
+
+        def scores() -> Scores:
+            unscaled = NormalRows.of(n, root, coef, 0.0, shares)
+            if shares is None:
+                return Scores.normal(unscaled.signal_variance**0.5)
+            return Scores.of_rows(np.ravel(unscaled.pilot().mean))
+
+        intercept, scale = Calibration.of(scores, intercept, prevalence, auc, family)
+        source = NormalRows.of(n, root, scale * coef, intercept, shares)
+        return cls.__new__(cls)._finish(source, sigma, snr, noise, family)
 
     @classmethod
     def random(
@@ -136,7 +208,10 @@ class Truth:
         noise: str | Callable = "normal",
         family: Any = "gaussian",
     ) -> Self:
-        """Rows drawn anew by the JAX function `draw_x(key, n)`, with true means `mean(X)`."""
+        """Rows drawn anew by the JAX function `draw_x(key, n)`, with true means `mean(X)`.
+
+        `sigma` may be a JAX function of X too.
+        """
         family = checked_family(family)
         source = _drawn(
             checks.whole_number("n", n), UserFunction("draw_x", draw_x), UserFunction("mean", mean), family
@@ -144,10 +219,8 @@ class Truth:
         return cls.__new__(cls)._finish(source, sigma, None, noise, family)
 
     def _finish(self, source: Source, sigma: Any, snr: float | None, noise: Any, family: Family) -> Self:
-        has_noise = (
-            snr is not None or noise != "normal" or (sigma is not None and np.any(np.not_equal(sigma, 1)))
-        )
-        if has_noise and not isinstance(family, Gaussian):
+        has_sigma = callable(sigma) or (sigma is not None and np.any(np.not_equal(sigma, 1)))
+        if (has_sigma or snr is not None or noise != "normal") and not isinstance(family, Gaussian):
             raise ValueError(f"sigma, snr and noise have no effect with family={family.name!r}. Omit them.")
         self._family = family
         if snr is not None:
@@ -158,13 +231,17 @@ class Truth:
             if not source.signal_variance > 0:
                 raise ValueError(f"snr={snr!r} has no meaning when the true mean is constant. Give sigma.")
             sigma = (source.signal_variance / checks.number("snr", snr)) ** 0.5
-        if np.ndim(sigma) == 0:
-            sigma = 1.0 if sigma is None else checks.number("sigma", np.asarray(sigma).item())
+        self._sigma: Any = 1.0  # by the row's place in a data set; the source's spread multiplies it
+        if callable(sigma):
+            source = _with_varying_noise(source, UserFunction("sigma", sigma))
+        elif np.ndim(sigma) == 0:
+            sigma = self._sigma = 1.0 if sigma is None else checks.number("sigma", np.asarray(sigma).item())
+        elif isinstance(source, PlasmodeRows):
+            sigma = source.spread
         else:
-            require_aligned("sigma", index_of(sigma), self._index)
-            sigma = per_row("sigma", finite("sigma", sigma), source.n).copy()
-            checks.number("sigma", float(sigma.min()))
-        size = max(np.max(sigma), source.signal_variance**0.5, abs(source.y_origin))
+            sigma = self._sigma = _sigma_by_row(sigma, source.n, self._index)
+        noise_size = np.max(self._sigma) * source.mean_square_spread**0.5
+        size = max(noise_size, source.signal_variance**0.5, abs(source.y_origin))
         sizes.require_ordinary("The truth's response", size, sizes.EXTREME_FOR_VARIANCES)
         self.sigma: Any = sigma
         self.n = source.n
@@ -178,7 +255,7 @@ class Truth:
     def _present(self) -> PresentTruth:
         self._source, noise = _now(self._source, self._noise)
         family = Gaussian(noise) if isinstance(self._family, Gaussian) else self._family
-        return PresentTruth(self._source, family, np.broadcast_to(self.sigma, self.n), self._index)
+        return PresentTruth(self._source, family, np.broadcast_to(self._sigma, self.n), self._index)
 
     @property
     def family(self) -> str:
@@ -190,7 +267,16 @@ class Truth:
             raise ValueError(
                 f"null_error is for a Gaussian truth. For a {self.family} one, simulate GLM([])."
             )
-        return self._present().source.signal_variance + float(np.mean(np.square(self.sigma)))
+        source = self._present().source
+        return source.signal_variance + float(np.mean(np.square(self._sigma))) * source.mean_square_spread
+
+    @property
+    def coef(self) -> pd.Series | None:
+        source = self._present().source
+        if source.true_coef is None:
+            return None
+        units = 1 if source.column_units is None else np.append(1, source.column_units)
+        return pd.Series(source.true_coef / units, pd.Index([INTERCEPT, *source.terms.columns], name="term"))
 
     def fixed_mean(self) -> np.ndarray:
         """The true mean of each row of a fixed X."""
@@ -204,7 +290,7 @@ class Truth:
         return self._source.mean
 
     def __repr__(self) -> str:
-        sigma = "by row" if np.ndim(self.sigma) else f"{self.sigma:.4g}"
+        sigma = "by row" if callable(self.sigma) or np.ndim(self.sigma) else f"{self.sigma:.4g}"
         noise = f"sigma={sigma}" if isinstance(self._family, Gaussian) else f"family={self.family!r}"
         return f"Truth(n={self.n}, p={self.p}, X={'fixed' if self._source.fixed else 'drawn'}, {noise})"
 
@@ -215,8 +301,41 @@ def _drawn(n: int, draw_x: UserFunction, mean: UserFunction, family: Family) -> 
 
 
 @survives_fork
+def _with_varying_noise(source: Source, sigma: UserFunction) -> VaryingNoise:
+    return VaryingNoise.of(source, sigma)
+
+
+@survives_fork
 def _now(source: Source, noise: str | float | UserFunction) -> tuple[Source, Noise]:
     return source.now(), present_noise(noise, source.n)
+
+
+def _at_rows(sigma: Any, X: Any) -> Any:
+    return sigma(X) if callable(sigma) else sigma
+
+
+def _sigma_by_row(sigma: Any, n: int, index: pd.Index | None) -> np.ndarray:
+    require_aligned("sigma", index_of(sigma), index)
+    sigma = per_row("sigma", finite("sigma", sigma), n).copy()
+    checks.number("sigma", float(sigma.min()))
+    return sigma
+
+
+def _table_of_means(X: Any, mean: Any, family: Family) -> FixedRows:
+    require_aligned("mean", index_of(mean), index_of(X, mean))
+    return FixedRows.of(*_coded(X), linked(family, finite("mean", mean)), None, predictor_frame(X))
+
+
+def _linear_table(
+    X: Any, coef: Any, intercept: Any, prevalence: Any, auc: Any, family: Family, may_omit: bool = False
+) -> FixedRows:
+    frame = predictor_frame(X)
+    X, terms = _coded(X)
+    coef = with_others_zero(coef, terms.columns) if may_omit else coef
+    coef = checked_coefficients(in_column_order("coef", coef, terms.columns, frame is not None), X.shape[1])
+    scores = X @ coef
+    intercept, scale = Calibration.of(lambda: Scores.of_rows(scores), intercept, prevalence, auc, family)
+    return FixedRows.of(X, terms, intercept + scale * scores, np.append(intercept, scale * coef), frame)
 
 
 def _coded(X: Any) -> tuple[np.ndarray, Terms]:

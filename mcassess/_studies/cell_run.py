@@ -1,7 +1,6 @@
 """One cell's replicates, in pieces: those that are saved are reused, and all are merged in order."""
 
 import bisect
-import itertools
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
+from .._basics.caching import remembered
 from .._engine.batches import Batch, Batches
 from .._engine.target import running_on
 from .._simulation.experiment import Experiment
@@ -30,7 +30,7 @@ KeptFrames = Callable[[Cell, dict[str, Layout], dict[str, Summary], int], dict[s
 class Round(NamedTuple):
     """The work that brings a cell to the replicates that it wants."""
 
-    batches: Iterator[Batch]
+    batches: Iterator[tuple[Experiment, Batch]]
     saved_share: float  # of those replicates, which need not be computed
 
 
@@ -80,17 +80,29 @@ class CellRun:
         self._waiting.extend(
             _pieces(self.done, self.wanted, _piece_length(self.experiment, size), self.saved)
         )
-        new = [piece for piece in self._waiting if isinstance(piece, range)]
+        new = [piece for piece in self._waiting if self._lacking(piece)]
         self._merge_saved()
-        batches = itertools.chain.from_iterable(Batches(piece.stop, size, piece.start) for piece in new)
-        return Round(batches, saved_share=1 - sum(map(len, new)) / self.wanted)
+        work = sum((piece.stop - piece.start) * len(self._lacking(piece)) for piece in new)
+        return Round(
+            self._batches(new, size), saved_share=1 - work / len(self.experiment.entrants) / self.wanted
+        )
+
+    def _lacking(self, piece: Saved | range) -> tuple[str, ...]:
+        """The procedures that must still be run on its replicates."""
+        held = piece.procedures if isinstance(piece, Saved) else ()
+        return tuple(name for name in self.experiment.entrants if name not in held)
+
+    def _batches(self, pieces: list[Saved | range], size: int) -> Iterator[tuple[Experiment, Batch]]:
+        for piece in pieces:
+            experiment = _only(self.experiment, self._lacking(piece))
+            yield from ((experiment, batch) for batch in Batches(piece.stop, size, piece.start))
 
     def collect(self, batch: Batch, summaries: dict[str, Summary]) -> None:
         """Batches must come in the round's order."""
         absorb(self._partial, summaries)
         piece = self._waiting[0]
         if batch.span.stop >= piece.stop:
-            self._close_piece(piece.start, piece.stop)
+            self._close_piece(piece)
             self._merge_saved()
 
     def end_round(self) -> None:
@@ -100,21 +112,32 @@ class CellRun:
         if not self.on_target:
             self.wanted = self.stopping.next_round(self.done, excess)
 
-    def _close_piece(self, start: int, stop: int) -> None:
+    def _close_piece(self, piece: Saved | range) -> None:
         summaries = self._partial
         self._partial = {}
         kept: dict[str, Any] = {}
         if self.experiment.setup.keep:
-            kept = self.kept_frames(self.cell, self.experiment.layouts, summaries, start)
+            layouts = _only(self.experiment, self._lacking(piece)).layouts
+            kept = self.kept_frames(self.cell, layouts, summaries, piece.start)
             for summary in summaries.values():  # the frames hold these, so the totals need not
                 summary.values.clear()
                 summary.coefs.clear()
+        if isinstance(piece, Saved):
+            summaries = piece.summaries() | summaries
+            kept = {kind: self._with_saved_rows(piece, kind, rows) for kind, rows in kept.items()}
         if self.store is not None:
-            kept = self.store.save(start, stop, summaries, kept)
+            kept = self.store.save(piece.start, piece.stop, summaries, kept)
         self._merge_next(summaries, kept)
 
+    def _with_saved_rows(self, piece: Saved, kind: str, rows: pd.DataFrame) -> pd.DataFrame:
+        """In the order of the procedures, and with any `step` last."""
+        assert self.store is not None
+        both = pd.concat([self.store.kept_rows(piece, kind), rows], ignore_index=True)
+        order = both["procedure"].map(list(self.experiment.entrants).index).argsort(kind="stable")
+        return both.iloc[order][sorted(both, key=lambda name: name == "step")].reset_index(drop=True)
+
     def _merge_saved(self) -> None:
-        while self._waiting and isinstance(piece := self._waiting[0], Saved):
+        while self._waiting and isinstance(piece := self._waiting[0], Saved) and not self._lacking(piece):
             self._merge_next(piece.summaries(), piece.kept)
 
     def _merge_next(self, summaries: dict[str, Summary], kept: dict[str, Any]) -> None:
@@ -123,6 +146,15 @@ class CellRun:
         if self.experiment.setup.keep:
             for kind, rows in kept.items():
                 self.kept.setdefault(kind, []).append(rows)
+
+
+def _only(experiment: Experiment, names: tuple[str, ...]) -> Experiment:
+    return experiment if len(names) == len(experiment.entrants) else _of_some(experiment, names)
+
+
+@remembered
+def _of_some(experiment: Experiment, names: tuple[str, ...]) -> Experiment:
+    return experiment.only(names)
 
 
 def _piece_length(experiment: Experiment, batch_size: int) -> int:
@@ -136,7 +168,7 @@ def _piece_length(experiment: Experiment, batch_size: int) -> int:
 
 def _pieces(start: int, stop: int, length: int, saved: list[Saved]) -> Iterator[Saved | range]:
     """Cover those replicates with saved pieces, and the gaps with new ones of at most `length`."""
-    # `saved` is sorted, so of pieces that start together the longest is used.
+    # `saved` is sorted, so of pieces that start together the longest and fullest is used.
     usable = {piece.start: piece for piece in saved if piece.stop <= stop}
     gap_ends = sorted([*usable, stop])
     while start < stop:

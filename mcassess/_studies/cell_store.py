@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import pandas as pd
 from .._simulation.summary import Summary
 from . import files, pieces
 from .grid import Cell
-from .identity import digest
+from .identity import digest, with_only
 
 _PIECE = re.compile(r"(?P<start>\d+)-(?P<stop>\d+)-\w+\.npz")
 _DESCRIPTION = "description"
@@ -23,6 +23,8 @@ class Saved(NamedTuple):
 
     start: int
     stop: int
+    n_procedures: int  # so that, of pieces with the same replicates, the fullest sorts last
+    procedures: tuple[str, ...]
     path: Path
     kept: dict[str, str]  # Parquet files, from the folder
 
@@ -37,6 +39,7 @@ class CellStore:
     folder: Path
     identity: dict[str, Any]
     cell: Cell
+    recorded: Collection[str] | None  # the procedures in the folder's record, if it has one
 
     @property
     def _directory(self) -> str:
@@ -58,7 +61,10 @@ class CellStore:
         if name is None or content is None:
             return None
         header = pieces.header_of(content)
-        if header["identity"] != digest(self.identity):
+        procedures = tuple(key for key in header["procedures"] if key in self.identity["procedures"])
+        if header["identity"] != digest(with_only(self.identity, procedures)):
+            if self._is_of_an_unfinished_addition(header):
+                return None
             raise ValueError(
                 f"{self.folder} holds work for ({self.cell}) with another seed, procedure or option. "
                 "Give another folder."
@@ -67,13 +73,19 @@ class CellStore:
         stop = int(name["stop"])
         if header["cell"] != self.cell.name or header["start"] != start or header["stop"] != stop:
             return None
-        return Saved(start, stop, path, header["kept"])
+        return Saved(start, stop, len(procedures), procedures, path, header["kept"])
+
+    def _is_of_an_unfinished_addition(self, header: dict[str, Any]) -> bool:
+        """A run added a procedure and was stopped, and this run has another or none in its place."""
+        return self.recorded is not None and any(
+            name not in self.recorded for name in header.get("added", ())
+        )
 
     def _has_kept_rows(self, piece: Saved) -> bool:
         return bool(piece.kept) and all(files.is_intact(self.folder / name) for name in piece.kept.values())
 
-    def kept_coefs(self, piece: Saved) -> pd.DataFrame | None:
-        name = piece.kept.get("coefs")
+    def kept_rows(self, piece: Saved, kind: str) -> pd.DataFrame | None:
+        name = piece.kept.get(kind)
         if name is None or not files.is_intact(self.folder / name):
             return None
         return files.read_table(self.folder / name)
@@ -93,6 +105,7 @@ class CellStore:
             "start": start,
             "stop": stop,
             "kept": names,
+            "added": [name for name in self.identity["procedures"] if name not in (self.recorded or [name])],
         }
         content = pieces.encode(header, summaries)
         files.write_checked(self.folder, f"{self._directory}/{start}-{stop}", ".npz", content)

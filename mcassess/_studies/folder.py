@@ -12,11 +12,15 @@ import pandas as pd
 from . import files
 from .cell_store import CellStore, descriptions
 from .grid import Cell
-from .identity import first_difference
+from .identity import first_difference, with_only
 from .pieces import FORMAT
 
 _RECORD = "run.json"
-_CSV_FILES = {"summary": "summary.csv", "estimators": "estimators.csv"}
+_CSV_FILES = {
+    name: f"{name}.csv"
+    for name in ("summary", "estimators", "relative_errors", "coefficients", "differences")
+}
+_IN_EVERY_FORMAT = ("summary", "estimators")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -49,21 +53,22 @@ class Folder:
 
     @classmethod
     def of(cls, path: Path, identity: dict[str, Any]) -> Self:
-        """Refuses a folder that holds anything but this study's work."""
+        """Refuses a folder that holds anything but this study's work, or that of some of its procedures."""
         record = _read_record(path)
         if record is None:
             _require_nothing_foreign(path)
             return cls(path, identity, None)
         saved = record["identity"]
-        key = first_difference(saved, identity)
+        key = first_difference(saved, with_only(identity, saved["procedures"]))
         if key is not None:
             was = json.dumps(saved.get(key))[:200]
             now = json.dumps(identity.get(key))[:200]
             raise ValueError(f"{path} holds work done with {key} = {was}, not {now}. Give another folder.")
-        return cls(path, saved, record)
+        return cls(path, saved | {"procedures": identity["procedures"] | saved["procedures"]}, record)
 
     def store(self, cell: Cell) -> CellStore:
-        return CellStore(self.path, self.identity, cell)
+        recorded = None if self.earlier_record is None else self.earlier_record["identity"]["procedures"]
+        return CellStore(self.path, self.identity, cell, recorded)
 
     def begin(self, record: dict[str, Any]) -> None:
         """An earlier record stays until `finish`, so that its study can still be loaded."""
@@ -78,13 +83,20 @@ class Folder:
         stored = {
             name: files.write_table(self.path, f"tables/{name}", frame) for name, frame in tables.items()
         }
-        for name, file in _CSV_FILES.items():
-            files.write(self.path / file, _as_csv(tables[name]))
-        self._write_record(record | {"kept": kept or None, "tables": stored})
+        as_csv = [name for name in _CSV_FILES if len(tables[name]) and not self._is_a_users(name)]
+        for name in as_csv:
+            files.write(self.path / _CSV_FILES[name], _as_csv(tables[name]))
+        self._write_record(record | {"kept": kept or None, "tables": stored, "csv_files": as_csv})
         if self.earlier_record is not None:
             for file in self.earlier_record.get("tables", {}).values():
                 if file not in stored.values():
                     (self.path / "tables" / Path(file).name).unlink(missing_ok=True)
+
+    def _is_a_users(self, table: str) -> bool:
+        """A study that was finished without that table did not write the CSV file of its name."""
+        earlier = (self.earlier_record or {}).get("csv_files", _IN_EVERY_FORMAT)
+        is_finished = "tables" in (self.earlier_record or {})
+        return is_finished and table not in earlier and (self.path / _CSV_FILES[table]).exists()
 
     def _write_record(self, record: dict[str, Any]) -> None:
         files.write(self.path / _RECORD, json.dumps({"format": FORMAT, **record}, indent=1).encode())

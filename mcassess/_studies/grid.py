@@ -42,9 +42,11 @@ class Cell:
 
     @property
     def labels(self) -> dict[str, Any]:
-        """The values as a table shows them: a list becomes text."""
+        """The values as a table shows them: a list or a dictionary becomes text."""
         return {
-            axis: value if np.ndim(value) == 0 else json.dumps(described(value))
+            axis: value
+            if np.ndim(value) == 0 and not isinstance(value, Mapping)
+            else json.dumps(described(value))
             for axis, value in self.values.items()
         }
 
@@ -86,7 +88,8 @@ def _is_list_of_points(grid: Any) -> bool:
 def _check_argument(axis: str, value: Any) -> None:
     if axis in _RESULT_COLUMNS:
         raise ValueError(f"grid has an axis named {axis!r}, which is a column of the results. Rename it.")
-    if value is not None and np.asarray(value).dtype.kind not in "fiubU":
+    entries = list(value.values()) if isinstance(value, Mapping) else value
+    if value is not None and np.asarray(entries).dtype.kind not in "fiubU":
         raise ValueError(
             f"grid gives {axis} the value {checks.brief(value)}. Give numbers or text, "
             "and look objects up by name."

@@ -32,6 +32,14 @@ def identity_of(seed: int, procedures: dict[str, Procedure], options: dict[str, 
     return identity
 
 
+def with_only(identity: dict[str, Any], procedures: Iterable[str]) -> dict[str, Any]:
+    """That of the study with those of its procedures alone."""
+    kept = set(procedures)
+    return identity | {
+        "procedures": {name: one for name, one in identity["procedures"].items() if name in kept}
+    }
+
+
 def first_difference(one: dict[str, Any], other: dict[str, Any]) -> str | None:
     """The key at which two identities differ, if they do."""
     for key in sorted(one.keys() | other.keys()):

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from .._simulation.central import Central
+from .._simulation.coefficients import CoefficientSums
 from .._simulation.summary import Summary, part_deviations
 from .._simulation.tally import Tally
 
@@ -14,6 +16,7 @@ FORMAT = 2  # of the pieces, and of the folder that holds them
 
 _TALLY = ("count", "mean", "comoment", "error_sum")
 _INTERVAL = "interval:"
+_PAIR = "pair:"
 
 
 def encode(header: dict[str, Any], summaries: dict[str, Summary]) -> bytes:
@@ -21,7 +24,7 @@ def encode(header: dict[str, Any], summaries: dict[str, Summary]) -> bytes:
     header = header | {"procedures": list(summaries)}
     arrays: dict[str, Any] = {"header": np.array(json.dumps(header))}
     for place, summary in enumerate(summaries.values()):
-        for name, array in _fields_of(summary).items():
+        for name, array in _fields_of(summary, list(summaries)).items():
             arrays[f"{place}.{name}"] = array
     buffer = io.BytesIO()
     np.savez(buffer, **arrays)
@@ -36,12 +39,13 @@ def header_of(content: bytes) -> dict[str, Any]:
 def decode(content: bytes) -> dict[str, Summary]:
     summaries = {}
     with np.load(io.BytesIO(content)) as archive:
-        for place, name in enumerate(header_of(content)["procedures"]):
-            summaries[name] = _summary_of(_with_prefix(f"{place}.", archive))
+        keys = header_of(content)["procedures"]
+        for place, key in enumerate(keys):
+            summaries[key] = _summary_of(_with_prefix(f"{place}.", archive), keys)
     return summaries
 
 
-def _fields_of(summary: Summary) -> dict[str, np.ndarray]:
+def _fields_of(summary: Summary, keys: list[str]) -> dict[str, np.ndarray]:
     fields = {name: getattr(summary.tally, name) for name in _TALLY}
     fields["part_sums"] = summary.part_sums
     fields["part_products"] = summary.part_products
@@ -49,11 +53,18 @@ def _fields_of(summary: Summary) -> dict[str, np.ndarray]:
     fields["separated"] = np.array(summary.n_separated)
     for method, parts in summary.intervals.items():
         fields[_INTERVAL + method] = np.concatenate(parts)
+    for other, pair in summary.pairs.items():
+        fields[f"{_PAIR}{keys.index(other)}"] = pair.values
+    if summary.coefficients is not None:
+        fields["coefficients"] = np.stack(
+            [summary.coefficients.estimates.values, summary.coefficients.intervals]
+        )
     return fields
 
 
-def _summary_of(fields: dict[str, np.ndarray]) -> Summary:
+def _summary_of(fields: dict[str, np.ndarray], keys: list[str]) -> Summary:
     n_failed, n_lost_rank = fields["counts"]
+    of_coefficients = fields.get("coefficients")
     return Summary(
         tally=Tally(**{name: fields[name] for name in _TALLY}),
         part_sums=fields["part_sums"],
@@ -62,6 +73,10 @@ def _summary_of(fields: dict[str, np.ndarray]) -> Summary:
         n_lost_rank=int(n_lost_rank),
         n_separated=int(fields.get("separated", 0)),  # format 1 has only least squares
         intervals={method: [array] for method, array in _with_prefix(_INTERVAL, fields).items()},
+        coefficients=None
+        if of_coefficients is None
+        else CoefficientSums(Central(of_coefficients[0]), of_coefficients[1]),
+        pairs={keys[int(place)]: Central(array) for place, array in _with_prefix(_PAIR, fields).items()},
     )
 
 

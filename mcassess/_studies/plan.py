@@ -1,6 +1,5 @@
 """A study's arguments, checked in every cell before any work."""
 
-import importlib.metadata
 import platform
 import warnings
 from collections.abc import Callable, Mapping
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from .._basics import checks
+from .._basics.version import version_of
 from .._engine.random import choose_seed
 from .._engine.target import RunsOn, Workload, where_work_runs
 from .._families.gaussian import GAUSSIAN
@@ -141,5 +141,5 @@ class StudyPlan:
 
 
 def _versions() -> dict[str, str]:
-    versions = {name: importlib.metadata.version(name) for name in _RECORDED_PACKAGES}
+    versions = {name: version_of(name) for name in _RECORDED_PACKAGES}
     return versions | {"python": platform.python_version()}

@@ -1,12 +1,11 @@
 """A description of what a cell's replicates are computed from: its truth, and the user's code."""
 
-import functools
-import importlib.metadata
 from typing import Any
 
 import numpy as np
 
 from .._basics import checks, tolerances
+from .._basics.version import version_of
 from .._families.gaussian import Gaussian
 from .._metrics.on_means import as_given_by_user
 from .._metrics.own_loss import OwnLoss
@@ -19,8 +18,6 @@ from .._simulation.experiment import Experiment
 from .._simulation.setup import Setup
 from .._user_code.functions import Program
 
-# How far another machine's rounding may move a sketch, as shares of a column's mean and spread.
-
 
 def description(experiment: Experiment) -> dict[str, Any]:
     """As JSON. `code` is None where some of it cannot be seen into."""
@@ -28,14 +25,12 @@ def description(experiment: Experiment) -> dict[str, Any]:
     digests = [program.trace.digest for program in _programs(setup)]
     packages = ["mcassess", "jax"] if digests else ["mcassess"]
     return {
-        "versions": {name: _version(name) for name in packages},
+        "versions": {name: version_of(name) for name in packages},
         "code": None if None in digests or _has_users_classes(setup) else digests,
+        "procedures": sorted(setup.fitters),
         "columns": list(setup.data.sample.terms.columns),
         "numbers": {name: _sketch(array) for name, array in _parameters(setup).items()},
     }
-
-
-_version = functools.cache(importlib.metadata.version)
 
 
 def _programs(setup: Setup) -> list[Program]:

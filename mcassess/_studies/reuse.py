@@ -39,7 +39,8 @@ def require_same_work(plan: StudyPlan, folder: Folder) -> None:
 
 def _is_same_work(store: CellStore, saved: list[Saved], experiment: Experiment) -> bool:
     before = store.description()
-    present = provenance.description(experiment)
+    described = (before or {}).get("procedures", saved[0].procedures)
+    present = provenance.description(experiment.only(described))
     if before is not None and not provenance.same_truth(before, present):
         return False
     if before is None or not _code_is_comparable(before, present):
@@ -59,9 +60,9 @@ def _agrees(store: CellStore, experiment: Experiment, piece: Saved, groups: int)
     """Compute again the replicates in a piece's first jackknife groups, whose means it holds."""
     replicates = np.arange(piece.start, piece.stop)
     replicates = replicates[replicates % GROUPS < groups]
-    found = _computed_again(experiment.keeping(), replicates)
+    found = computed_again(experiment.only(piece.procedures).keeping(), replicates)
     used = (np.arange(GROUPS) < groups)[None].astype(float)
-    kept = store.kept_coefs(piece)
+    kept = store.kept_rows(piece, "coefs")
     for name, summary in piece.summaries().items():
         if not _same_means(summary.tally.pooled(used), found[name].tally.pooled()):
             return False
@@ -74,7 +75,7 @@ def _agrees(store: CellStore, experiment: Experiment, piece: Saved, groups: int)
     return True
 
 
-def _computed_again(experiment: Experiment, replicates: np.ndarray) -> dict[str, Summary]:
+def computed_again(experiment: Experiment, replicates: np.ndarray) -> dict[str, Summary]:
     def work(batch: Batch) -> dict[str, Summary]:
         return experiment(Batch.of(replicates[batch.ids[: batch.count]]))
 

@@ -81,9 +81,9 @@ def _run_round(runs: dict[str, CellRun], bar: _Bar) -> None:
 
 
 def _tasks(runs: dict[str, CellRun], rounds: dict[str, Round]) -> Iterator[_Task]:
-    for name, one in runs.items():
-        for batch in rounds[name].batches:
-            yield _Task(name, one.experiment, batch)
+    for name in runs:
+        for experiment, batch in rounds[name].batches:
+            yield _Task(name, experiment, batch)
 
 
 def _work(task: _Task) -> dict[str, Summary]:

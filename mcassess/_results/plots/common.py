@@ -34,10 +34,19 @@ def legend_beside(ax: Any) -> None:
     ax.legend(frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
 
 
+def style_of(place: int) -> dict[str, str]:
+    """A procedure's, by its place among them all. Markers and dashes tell them apart without colour."""
+    return {
+        "color": f"C{place}",
+        "marker": "osD^vPX"[place % 7],
+        "linestyle": ("-", "--", "-.", ":")[place % 4],
+    }
+
+
 def band(ax: Any, x: Any, rows: Any, label: str, **style: Any) -> None:
     """A line of `estimate`, within two of `mcse`."""
     estimate = rows["estimate"]
-    marker = "o" if len(x) < 25 else ""
-    (line,) = ax.plot(x, estimate, marker=marker, markersize=3, label=text(label), **style)
+    style["marker"] = style.get("marker", "o") if len(x) < 25 else ""
+    (line,) = ax.plot(x, estimate, markersize=3, label=text(label), **style)
     margin = 2 * rows["mcse"]
     ax.fill_between(x, estimate - margin, estimate + margin, color=line.get_color(), alpha=0.2, linewidth=0)

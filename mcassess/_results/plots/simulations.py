@@ -4,15 +4,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from ..._basics import checks
-from .common import axes, band, legend_beside, text
+from ..study_tables import true_error
+from .common import axes, band, legend_beside, style_of, text
 
 _MOST_POINTS = 2000
-
-
-def true_error(frame: pd.DataFrame) -> str:
-    return "out_of_sample" if "out_of_sample" in set(frame["quantity"]) else "in_sample"
 
 
 def bias_variance(found: Any, ax: Any) -> Any:
@@ -58,7 +56,59 @@ def estimators(found: Any, ax: Any) -> Any:
     return ax
 
 
-KINDS = {"bias_variance": bias_variance, "df": df, "estimators": estimators}
+def coverage(found: Any, ax: Any) -> Any:
+    """The procedures stand side by side at each term."""
+    table = found.coefficients()
+    procedures = list(table["procedure"].unique())
+    table = table.dropna(subset="coverage")
+    if table.empty:
+        raise ValueError(
+            "No procedure has a coverage, which needs true coefficients and an unpenalised model."
+        )
+    terms = list(table["term"].unique())
+    ax = axes(ax, "Coverage of the naive 95% interval, within two MCSEs", "", height=1.6 + 0.3 * len(terms))
+    ax.axvline(0.95, color="0.6", linewidth=0.8)
+    for name, rows in table.groupby("procedure", sort=False):
+        place = procedures.index(name)
+        y = rows["term"].map(terms.index) + 0.6 * ((place + 0.5) / len(procedures) - 0.5)
+        style = style_of(place) | {"linestyle": "none"}
+        ax.errorbar(
+            rows["coverage"], y, xerr=2 * rows["coverage_mcse"], markersize=4, label=text(name), **style
+        )
+    ax.set_yticks(range(len(terms)), map(text, terms))
+    ax.invert_yaxis()
+    legend_beside(ax)
+    return ax
+
+
+def learning_curve(found: Any, ax: Any) -> Any:
+    """Simulations at one size are pooled."""
+    rows = found.to_frame().dropna()
+    precision = np.maximum(rows["mcse"], 1e-12) ** -2
+    sums = (
+        pd.DataFrame({"precision": precision, "weighted": precision * rows["estimate"]})
+        .groupby(rows["n"])
+        .sum()
+    )
+    ax = axes(ax, "Sample size", found._figure, f"Learning curve of {found.procedure}")
+    estimates = sums["weighted"] / sums["precision"]
+    ax.errorbar(
+        sums.index, estimates, 2 * sums["precision"] ** -0.5, fmt="o-", markersize=3, label="simulated"
+    )
+    ax.axhline(found.target, color="0.4", linestyle="--", linewidth=1, label=f"target: {found.target:g}")
+    ax.axvspan(found.lower, found.upper, color="C3", alpha=0.2, linewidth=0)
+    ax.axvline(
+        found.n, color="C3", linewidth=1, label=f"n = {found.n:,} ({found.lower:,} to {found.upper:,})"
+    )
+    ax.set_xscale("log")
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.legend(frameon=False)
+    return ax
+
+
+KINDS = {"coverage": coverage, "bias_variance": bias_variance, "df": df, "estimators": estimators}
 
 
 def _rows_of(frame: pd.DataFrame, quantity: str) -> pd.DataFrame:

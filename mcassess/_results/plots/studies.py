@@ -1,50 +1,98 @@
-"""The picture of a study: a quantity against one axis, with a panel for each value of the others."""
+"""Pictures of a study."""
 
 import math
-from typing import Any
+import textwrap
+from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
 from ..._basics import checks
-from .common import axes, band, text
-from .simulations import true_error
+from ..study_tables import Shown
+from .common import axes, band, legend_beside, style_of, text
 
 _LOG_SCALE_RATIO = 30  # of an axis's greatest value to its least
+_STAIRCASE_HEIGHT = 0.16  # as a share of the figures' range
 
 
-def study(found: Any, quantity: str | None, x: str | None, ax: Any, metric: str | None) -> Any:
-    frame = found.to_frame()
-    quantity = checks.one_of("quantity", quantity or true_error(frame), list(frame["quantity"].unique()))
-    frame = frame[frame["quantity"] == quantity]
-    has_metrics = "metric" in frame and "metric" not in found.axes
-    metrics = list(frame["metric"].dropna().unique()) if has_metrics else []
-    label = quantity
-    if metrics or metric is not None:
-        metric = checks.one_of("metric", metric or metrics[0], metrics)
-        frame = frame[frame["metric"] == metric]
-        label = f"{quantity} {metric}"
-    x = _checked_x(x, frame, found.axes)
-    facets = [name for name in found.axes if name != x and frame[name].nunique() > 1]
+class Drawing(NamedTuple):
+    """What to draw of a study."""
+
+    shown: Shown
+    axes: list[str]  # of the grid
+    procedures: list[str]  # all of them, so that each keeps its colour from one picture to the next
+    reference: float | None  # a level to mark
+
+
+def panels(drawing: Drawing, x: str | None, ax: Any) -> Any:
+    """The figure against one axis, with a panel for each value of the others."""
+    frame, label = drawing.shown
+    x = _checked_x(x, frame, drawing.axes)
+    facets = [name for name in drawing.axes if name != x and frame[name].nunique() > 1]
     groups = list(frame.groupby(facets, sort=False)) if facets else [((), frame)]
-    if ax is None:
+    is_own = ax is None
+    if is_own:
         columns = frame[facets[-1]].nunique() if len(facets) > 1 else min(3, len(groups))
         ax = _new_panels(len(groups), columns)
-    panels = np.ravel(ax)
-    if len(panels) < len(groups):
+    each = np.ravel(ax)
+    if len(each) < len(groups):
         raise ValueError(
-            f"ax holds {len(panels)} axes, but the study has {len(groups)} panels. Give that many, or None."
+            f"ax holds {len(each)} axes, but the study has {len(groups)} panels. Give that many, or None."
         )
-    for panel, (values, rows) in zip(panels, groups, strict=False):
+    for panel, (values, rows) in zip(each, groups, strict=False):
         title = ", ".join(f"{name} = {value}" for name, value in zip(facets, values, strict=True))
-        axes(panel, x, label).set_title(text(title), size="medium")
-        _draw_lines(panel, rows, x)
+        is_inner = is_own and not panel.get_subplotspec().is_first_col()
+        axes(panel, x, "" if is_inner else textwrap.fill(label, 30)).set_title(text(title), size="medium")
+        _draw_lines(panel, rows, x, drawing.procedures)
+        _mark(panel, drawing.reference)
         if frame[x].dtype.kind == "f" and frame[x].max() > _LOG_SCALE_RATIO * frame[x].min() > 0:
             panel.set_xscale("log")
-    handles, labels = panels[0].get_legend_handles_labels()
-    panels[0].figure.legend(handles, labels, frameon=False, loc="outside right upper")
+    handles, labels = each[0].get_legend_handles_labels()
+    each[0].figure.legend(handles, labels, frameon=False, loc="outside right upper")
     return ax
+
+
+def nested_loop(drawing: Drawing, x: str | None, ax: Any) -> Any:
+    """All the cells in a row, with a staircase below for each axis (Rücker and Schwarzer, 2014).
+
+    The axis `x` varies fastest.
+    """
+    frame, label = drawing.shown
+    varying = [name for name in drawing.axes if frame[name].nunique() > 1]
+    if not varying or ("step" in frame and frame["step"].notna().any()):
+        raise ValueError('kind="nested_loop" needs several cells, and procedures that give one model each.')
+    if x is not None:
+        varying.append(varying.pop(varying.index(checks.one_of("x", x, varying))))
+    levels = pd.DataFrame({name: frame[name].factorize()[0] for name in varying}, frame.index)
+    place = levels.groupby(varying).ngroup()
+    cells = levels.drop_duplicates().sort_values(varying)
+    edges = np.arange(len(cells) + 1)
+
+    ax = axes(ax, f"The {len(cells)} cells, in the order that the staircases show", label, height=5.5)
+    for name, rows in frame.assign(mcse=place).sort_values("mcse").groupby("procedure", sort=False):
+        style = style_of(drawing.procedures.index(str(name)))
+        del style["marker"]
+        ax.stairs(rows["estimate"], edges, baseline=None, label=text(name), **style)
+    _mark(ax, drawing.reference)
+    low, high = ax.get_ylim()
+    ax.set_yticks([tick for tick in ax.get_yticks() if low <= tick <= high])
+    band_height = _STAIRCASE_HEIGHT * (high - low)
+    for depth, name in enumerate(varying, 1):
+        floor = low - depth * band_height
+        ax.stairs(
+            floor + 0.45 * band_height * cells[name] / cells[name].max(), edges, baseline=None, color="0.45"
+        )
+        values = ", ".join(map(str, frame[name].unique()))
+        ax.text(0, floor + 0.52 * band_height, text(textwrap.shorten(f" {name}: {values}", 80)), size="small")
+    ax.set(xticks=[], xlim=(0, len(cells)), ylim=(low - (len(varying) + 0.15) * band_height, high))
+    legend_beside(ax)
+    return ax
+
+
+def _mark(panel: Any, level: float | None) -> None:
+    if level is not None:
+        panel.axhline(level, color="0.6", linewidth=0.8, zorder=0)
 
 
 def _checked_x(x: str | None, frame: pd.DataFrame, grid_axes: list[str]) -> str:
@@ -60,21 +108,26 @@ def _checked_x(x: str | None, frame: pd.DataFrame, grid_axes: list[str]) -> str:
 def _new_panels(count: int, columns: int) -> np.ndarray:
     rows = math.ceil(count / columns)
     size = (1.8 + 2.9 * columns, 0.9 + 2.3 * rows)
-    _, panels = plt.subplots(rows, columns, figsize=size, squeeze=False, sharex=True, layout="constrained")
-    for unused in panels.flat[count:]:
+    _, grid = plt.subplots(
+        rows, columns, figsize=size, squeeze=False, sharex=True, sharey=True, layout="constrained"
+    )
+    for unused in grid.flat[count:]:
         unused.set_visible(False)
-    return panels
+    return grid
 
 
-def _draw_lines(panel: Any, rows: pd.DataFrame, x: str) -> None:
+def _draw_lines(panel: Any, rows: pd.DataFrame, x: str, procedures: list[str]) -> None:
     """One for each procedure, or for each step of its path."""
     keys = ["procedure"]
     if "step" in rows and x != "step":
         keys.append("step")
     for values, line in rows.dropna(subset=x).groupby(keys, sort=False, dropna=False):
         label = " ".join(str(value) for value in values if not pd.isna(value))
+        style = style_of(procedures.index(str(values[0])))
+        if len(values) > 1 and not pd.isna(values[1]):  # the steps of a path differ in their markers
+            style["marker"] = style_of(int(values[1]))["marker"]
         if line[x].dtype.kind in "fiu":
             line = line.sort_values(x)
-            band(panel, line[x].to_numpy(float), line, label)
+            band(panel, line[x].to_numpy(float), line, label, **style)
         else:
-            band(panel, list(map(text, line[x])), line, label)
+            band(panel, list(map(text, line[x])), line, label, **style)

@@ -11,18 +11,16 @@ from ..._basics.shapes import Array, CentredRows, Module, Responses
 from ..._blocks.block import Rows, with_ones
 from ..._blocks.terms import Terms
 from ..._engine import random
-from ..._engine.batches import ceil_div
 from ..._engine.control_flow import barrier
 from ..._engine.kernel import kernel
-from ..._engine.random import for_draws, root_key
 from ..._engine.target import RunsOn, job
 from ..._families.base import Family, link_of
 from ..._families.gaussian import Gaussian
 from ..._input import sizes
 from ..._user_code.functions import Key, Program, UserFunction, example
-from .base import Source, linked
+from .base import Drawn, Source, exact_coefficients, linked, pilot_keys
 
-_PILOT_ROWS = 100_000
+_ROWS_FOR_COEFFICIENTS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +36,7 @@ class OwnRows(Source):
     def of(cls, n: int, draw_x: UserFunction, mean: UserFunction, family: Family) -> Self:
         """Learn the shape, centre and signal variance from a pilot sample."""
         programs = _programs(n, draw_x, mean)
-        keys = for_draws(root_key(0), "pilot", np.arange(max(2, ceil_div(_PILOT_ROWS, n))))[0]
+        keys = pilot_keys(n)
         with job(runs_on=RunsOn.JAX):
             X, _, means = map(np.asarray, own_rows(keys, 0.0, n=n, draw_x=programs[0], mean=programs[1]))
         if not (np.isfinite(X).all() and np.isfinite(means).all()):
@@ -52,9 +50,10 @@ class OwnRows(Source):
         means = linked(family, means)
         terms = Terms.numbered(X.shape[2])
         origin = X.mean((0, 1))[None]
-        return cls(
-            n, terms, origin, float(means.mean()), float(means.var()), None, (draw_x, mean), *programs, family
-        )
+        some = slice(_ROWS_FOR_COEFFICIENTS + 2 * X.shape[2])
+        coef = exact_coefficients(X.reshape(-1, X.shape[2])[some], means.ravel()[some])
+        sizes_of_mean = float(means.mean()), float(means.var())
+        return cls(n, terms, origin, *sizes_of_mean, None, (draw_x, mean), *programs, family, true_coef=coef)
 
     def now(self) -> Self:
         return (
@@ -67,11 +66,11 @@ class OwnRows(Source):
     def programs(self) -> tuple[Program, ...]:
         return self.draw_x, self.mean
 
-    def draw(self, keys: np.ndarray, n: int) -> tuple[Rows, Array]:
+    def draw(self, keys: np.ndarray, n: int) -> Drawn:
         raw, centred, mean = own_rows(keys, self.origin[0], n=n, draw_x=self.draw_x, mean=self.mean)
         if not isinstance(self.family, Gaussian):
             mean = link_of(mean, family=self.family)
-        return Rows(self.origin, raw, centred), mean
+        return Drawn(Rows(self.origin, raw, centred), mean)
 
 
 @kernel(resident=True, users_code=True)

@@ -1,0 +1,59 @@
+"""The sample size that a target needs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from .base import Result
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class SampleSize(Result):
+    """The least n at which a procedure reaches a target on new rows.
+
+    Attributes:
+        n: The estimate.
+        lower, upper: Its 95% interval, of Monte Carlo error alone, and not of doubt about the truth.
+        min_n: The least size that was searched.
+    """
+
+    n: int
+    lower: int
+    upper: int
+    procedure: str
+    metric: str
+    target: float
+    assurance: float | None
+    min_n: int
+    seed: int
+    _curve: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        """The learning curve: a row for each simulation, with its n, n_replicates, estimate and mcse.
+
+        The estimate is the metric's mean; or with an `assurance`, the value that that share of fits reach.
+        """
+        return self._curve.copy()
+
+    def plot(self, ax: Any = None) -> Any:
+        """The learning curve, with the target and the sample size."""
+        from .plots import simulations
+
+        return simulations.learning_curve(self, ax)
+
+    @property
+    def _figure(self) -> str:
+        if self.assurance is None:
+            return f"mean {self.metric}"
+        return f"{self.metric} that {100 * self.assurance:g}% of fits reach"
+
+    def _title(self) -> str:
+        size = f"n = {self.n:,} ({self.lower:,} to {self.upper:,})"
+        return f"{self.procedure} needs {size} to bring the {self._figure} to {self.target:g}"
+
+    def _notes(self) -> list[str]:
+        notes = [f"The interval is of 95%, and of Monte Carlo error alone. Seed {self.seed}."]
+        if self.n <= self.min_n:
+            notes.append("The target is met at the least size that was searched, so fewer rows may do.")
+        return notes
