@@ -15,6 +15,7 @@ from mcassess._engine.kernel import Kernel
 def _array_type(annotation):
     """jaxtyping's type for `Annotated[Array, "G n C"]`, also where that may be None."""
     for option in (annotation, *typing.get_args(annotation)):
+        option = option.__value__ if isinstance(option, typing.TypeAliasType) else option
         if typing.get_origin(option) is Annotated:
             return jaxtyping.Shaped[Any, option.__metadata__[0]]
     return None

@@ -13,6 +13,8 @@ from scipy import stats
 import mcassess as mca
 from mcassess._engine import executables, progress, random
 from mcassess._engine.constant import Constant
+from mcassess._families.base import draw_responses
+from mcassess._families.gaussian import GAUSSIAN
 from mcassess._schemes.bootstrap import bootstrap_counts
 
 from . import plain, routes
@@ -179,3 +181,8 @@ def test_an_interrupt_stops_the_work(call):
             break
         time.sleep(0.1)
     assert not running
+
+
+def test_the_shapes_in_kernels_annotations_are_checked():
+    with pytest.raises(TypeError, match="does not fit"):
+        draw_responses(np.ones((1, 1), np.uint64), np.ones((1, 3)), 1.0, family=GAUSSIAN)

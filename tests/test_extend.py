@@ -193,7 +193,7 @@ def test_a_logistic_model_equals_scikit_learns(uncompiled, sort):
         )
 
     def predict(rows):
-        model = linear_model.LogisticRegression(C=1e15, solver="newton-cholesky", tol=1e-12)
+        model = linear_model.LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-12)
         return model.fit(EVENTS_X[rows], EVENTS[rows]).predict_proba(EVENTS_X)[:, 1]
 
     resamples = [found.resample(index) for index in range(6)]

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 import mcassess as mca
 from mcassess._families.poisson import POISSON
@@ -276,13 +276,16 @@ def test_the_true_auc_on_new_rows():
     def draw_x(key, n):
         return jax.random.normal(key, (n, 1))
 
-    x = stats.norm.ppf(np.linspace(0, 1, 2001)[1:-1])
-    risks = special.expit(x)
-    expected = plain_glm.auc(np.repeat([1, 0], len(x)), np.tile(x, 2), np.append(risks, 1 - risks))
+    def concordant(other, event):
+        return special.expit(event) * special.expit(-other) * np.exp(-(event**2 + other**2) / 2) / (2 * np.pi)
+
+    def true_auc(truth):
+        return plain.table(mca.simulate(truth, metrics="auc", n_replicates=20, seed=0)).loc["out_of_sample"]
+
+    expected = 4 * integrate.dblquad(concordant, -9, 9, -9, lambda event: event)[0]
     drawn = mca.Truth.random(200, draw_x, lambda X: jax.nn.sigmoid(X[:, 0]), family="binomial")
-    for truth in (mca.Truth.gaussian(200, [1], family="binomial"), drawn):
-        frame = mca.simulate(truth, metrics="auc", n_replicates=20, seed=0).to_frame()
-        plain.assert_within_mcse(frame.set_index("quantity").loc["out_of_sample"], expected)
+    plain.assert_within_mcse(true_auc(drawn), expected)
+    assert_allclose(true_auc(mca.Truth.gaussian(200, [1], family="binomial")).estimate, expected, atol=1e-4)
 
 
 def test_a_study_counts_its_separations_and_knows_its_family(tmp_path):

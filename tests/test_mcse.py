@@ -31,7 +31,7 @@ def test_that_error_equals_a_jackknife_over_the_populations_parts(monkeypatch):
     monkeypatch.setattr(OwnRows, "draw", lambda *arguments: drawn.append(draw(*arguments)) or drawn[-1])
     with mca.options(threads=1):
         found = mca.simulate(CURVED, methods="cp", n_replicates=400, n_population=1600, keep=True, seed=0)
-    x = np.stack([np.ravel(rows.raw) for rows, _ in drawn[1:21]])
+    x = np.stack([np.ravel(one.rows.raw) for one in drawn[1:21]])
     coefs = found.coefs[["Intercept", "x1"]].to_numpy()
     by_part = ((coefs[:, :1, None] + coefs[:, 1:, None] * x - x**2) ** 2).mean(2) + 0.25
     cp = found.replicates.cp.to_numpy()

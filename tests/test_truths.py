@@ -231,3 +231,13 @@ BINARY = {"family": "binomial"}
 def test_refusals(call, words):
     with pytest.raises(ValueError, match=words):
         call()
+
+
+def test_logistic_replicates_of_drawn_rows_are_one_kernel():
+    truth = mca.Truth.gaussian(25, [2, -1], family="binomial")
+    with mca.options(compile_above=0), routes.compiled_kernels() as calls:
+        found = mca.simulate(truth, n_replicates=100, seed=0)
+    expected = mca.simulate(truth, n_replicates=100, seed=0)
+    assert calls["whole_batch"] and found.n_separated == expected.n_separated > 0
+    assert_allclose(found.to_frame().estimate, expected.to_frame().estimate, rtol=1e-7)
+    assert_allclose(found.coefficients().iloc[:, 2:], expected.coefficients().iloc[:, 2:], rtol=1e-7)

@@ -1,11 +1,11 @@
 """The parts of a `Validation` that are worked out only when they are asked for."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from .._basics.caching import cached_property
 from .._basics.means import mean_and_error
 from .._blocks.fits import Fits
 from .._engine.fork import survives_fork

@@ -18,18 +18,18 @@ Shapes are written in jaxtyping's notation, in which # marks an axis that may ha
 that is not checked. The tests have jaxtyping check every call of a kernel against them.
 """
 
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 # NumPy's, a `Constant`, or JAX's on a device. Only kernels and `np.asarray` may compute with it.
-Array: TypeAlias = Any
-Module: TypeAlias = Any  # numpy or jax.numpy
+type Array = Any
+type Module = Any  # numpy or jax.numpy
 
-Keys: TypeAlias = Annotated[Array, "G C"]
-CentredRows: TypeAlias = Annotated[Array, "G n q"]
-Responses: TypeAlias = Annotated[Array, "#G n #C"]
-Counts: TypeAlias = Annotated[Array, "#G n #C"]
-RowWeights: TypeAlias = Annotated[Array, "n"]
-Coefficients: TypeAlias = Annotated[Array, "S q N"]
-Predictions: TypeAlias = Annotated[Array, "S G n #C"]
-MomentMatrices: TypeAlias = Annotated[Array, "m m N"]
-ByStep: TypeAlias = Annotated[Array, "S N"]
+type Keys = Annotated[Array, "G C"]
+type CentredRows = Annotated[Array, "G n q"]
+type Responses = Annotated[Array, "#G n #C"]
+type Counts = Annotated[Array, "#G n #C"]
+type RowWeights = Annotated[Array, "n"]
+type Coefficients = Annotated[Array, "S q N"]
+type Predictions = Annotated[Array, "S G n #C"]
+type MomentMatrices = Annotated[Array, "m m N"]
+type ByStep = Annotated[Array, "S N"]

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
-from .._basics.caching import Remembering, cached_property
+from .._basics.caching import Remembering
 from .._basics.shapes import Array, CentredRows, Counts, Module, Responses
 from .._engine.batches import Batch, chunks
 from .._engine.constant import Constant, aligned_empty
@@ -125,7 +126,7 @@ class Rows(Remembering):
         gather(fill, list(chunks(n, G * p // 4)))
         return Constant(centred)
 
-    def like(self, X: np.ndarray, table: Any = None, offset: np.ndarray | None = None) -> "Rows":
+    def like(self, X: np.ndarray, table: Any = None, offset: np.ndarray | None = None) -> Rows:
         """Other (t, p) rows, for the same coefficients."""
         return Rows(self.origin, Constant(X[None]), table=table, offset=as_column(offset))
 
@@ -177,8 +178,8 @@ class Block(Remembering):
     keys: np.ndarray
     live: np.ndarray
     counts: Array = None
-    validation: "Block | None" = None
-    parent: "Block | None" = None
+    validation: Block | None = None
+    parent: Block | None = None
     unions: Unions | None = None
     scored: Callable[[], Array] | None = None
 
@@ -236,7 +237,7 @@ class Block(Remembering):
         return self.size == 1 and self.counts is None and self.rows.are_fixed
 
     @property
-    def ancestor(self) -> "Block":
+    def ancestor(self) -> Block:
         return self if self.parent is None else self.parent.ancestor
 
     @cached_property
@@ -249,7 +250,7 @@ class Block(Remembering):
         by_row = xp.stack([xp.ones(sample.n), sample.weights, xp.log(sample.weights)])
         return Totals(*_counted_sums(by_row, self.counts))
 
-    def copies(self, purpose: str, batch: Batch) -> "Block":
+    def copies(self, purpose: str, batch: Batch) -> Block:
         """Each problem once for each draw, with a key of its own; to be `reweighted`."""
         times = batch.padded
         counts = None

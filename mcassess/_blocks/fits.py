@@ -91,7 +91,7 @@ class Cost:
         return Workload(self.seconds, self.speedup, self.compile_seconds)
 
     @classmethod
-    def of_all(cls, costs: Sequence["Cost"]) -> Self:
+    def of_all(cls, costs: Sequence[Cost]) -> Self:
         """One after another."""
         whole = Workload.of_all([cost._one_fit for cost in costs])
         return cls(

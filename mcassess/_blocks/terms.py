@@ -4,13 +4,12 @@ import numbers
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
 
 from .._basics import checks
-from .._basics.caching import cached_property
 from .._engine.tracing import array_module
 
 INTERCEPT = "Intercept"

@@ -28,7 +28,7 @@ def _private_folder() -> Path | None:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mcassess"
         folder.mkdir(stat.S_IRWXU, parents=True, exist_ok=True)
         status = folder.lstat()
-    except (OSError, RuntimeError):  # the second is for a user without a home
+    except OSError, RuntimeError:  # the second is for a user without a home
         return None
     if os.name == "posix":
         open_to_others = status.st_mode & (stat.S_IRWXG | stat.S_IRWXO)

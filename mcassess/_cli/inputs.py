@@ -14,6 +14,7 @@ from .files import table
 from .files.columns import Use
 from .files.levels import as_flags_or_numbers
 from .files.table import ColumnsInUse, FileOptions, Table
+lazy from .._input.formula.parsing import parse
 
 
 class Roles(NamedTuple):
@@ -184,8 +185,6 @@ def _model_of_target(names: Sequence[str], roles: Roles, response: Use) -> _Colu
 
 
 def _model_of_formula(text: str, names: Sequence[str], roles: Roles, response: Use) -> _ColumnUses:
-    from .._input.formula.parsing import parse  # here, since formulaic is slow to import
-
     formula = parse(text, names, reserved=roles.columns)
     uses = dict.fromkeys(formula.columns, Use.PREDICTOR) | dict.fromkeys(formula.declared, Use.ANYTHING)
     if formula.response.code is None:

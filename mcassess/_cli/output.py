@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import matplotlib
+lazy from matplotlib.backend_bases import FigureCanvasBase
 
 from .._results.base import printable
 from . import session
@@ -18,8 +20,6 @@ def require_plot_file(path: Path | None) -> None:
     """For use before the work, which a bad name would waste."""
     if path is None:
         return
-    from matplotlib.backend_bases import FigureCanvasBase
-
     is_image = path.suffix.removeprefix(".").lower() in FigureCanvasBase.get_supported_filetypes()
     if not is_image or not path.parent.is_dir():
         raise ValueError(
@@ -68,8 +68,6 @@ def _json_value(value: Any) -> Any:
 
 
 def _save_plot(result: Any, path: Path) -> None:
-    import matplotlib
-
     matplotlib.use("Agg")
     axes = np.ravel(result.plot())  # one, or an array of them
     axes[0].figure.savefig(path, dpi=_DOTS_PER_INCH)

@@ -6,13 +6,13 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+lazy from threadpoolctl import ThreadpoolController
+
 _HELD = threading.Lock()
 
 
 @functools.cache
 def _controller() -> Any:
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController().select(user_api="blas")
 
 

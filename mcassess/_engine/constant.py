@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+lazy import jax
 
 from .._basics.shapes import Array
 
@@ -29,8 +30,6 @@ class Constant:
         if device.platform == "cpu" and (self.array.nbytes < _WORTH_KEEPING or _is_aligned(self.array)):
             return self.array
         if device not in self._copies:
-            import jax
-
             self._copies[device] = jax.device_put(self.array, device)
         return self._copies[device]
 

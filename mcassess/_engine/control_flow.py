@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+lazy import jax
 
 from .._basics.shapes import Array, Module
 from .target import present_target
@@ -16,8 +17,6 @@ def loop(xp: Module, start: int, stop: Array, body: Callable, state: Any) -> Any
             state = body(index, state)
         return state
 
-    import jax
-
     return jax.lax.fori_loop(start, stop, body, state)
 
 
@@ -28,8 +27,6 @@ def loop_while(xp: Module, goes_on: Callable, body: Callable, state: Any) -> Any
             state = body(state)
         return state
 
-    import jax
-
     return jax.lax.while_loop(goes_on, body, state)
 
 
@@ -37,8 +34,6 @@ def repeat_while(xp: Module, goes_on: Callable, body: Callable, state: Any) -> A
     """The same, but at least once. The state's last field is only written, and may start as anything."""
     if xp is np:
         return loop_while(xp, goes_on, body, body(state))
-
-    import jax
 
     @jax.jit  # so that it is traced once, for its shapes and for the loop
     def on_the_rest(*rest: Any) -> Any:
@@ -58,8 +53,6 @@ def either(xp: Module, condition: Array, if_true: Callable, if_false: Callable) 
     if xp is np:
         return if_true() if condition else if_false()
 
-    import jax
-
     return jax.lax.cond(condition, if_true, if_false)
 
 
@@ -69,8 +62,6 @@ def with_entry(xp: Module, array: Array, index: Array, entry: Array) -> Array:
         array[index] = entry
         return array
 
-    import jax
-
     return jax.lax.dynamic_update_index_in_dim(array, entry.astype(array.dtype), index, 0)
 
 
@@ -78,8 +69,6 @@ def window(xp: Module, array: Array, start: Array, size: int, axis: int) -> Arra
     """`size` entries along an axis, from a start that is known only at run time."""
     if xp is np:
         return array[(slice(None),) * axis + (slice(start, start + size),)]
-
-    import jax
 
     return jax.lax.dynamic_slice_in_dim(array, start, size, axis)
 
@@ -92,8 +81,6 @@ def in_tiles(xp: Module, function: Callable, arrays: tuple, count: Array, tile: 
     length = arrays[0].shape[axis]
     if xp is np or tile >= length:
         return function(*arrays)
-
-    import jax
 
     @jax.jit  # so that it is traced once, for its shapes and for the loop
     def tile_at(start: Array) -> Any:
@@ -133,8 +120,6 @@ def each_along_first(xp: Module, function: Callable, array: Array) -> dict:
         parts = [function(entry) for entry in array]
         return {name: xp.stack([part[name] for part in parts]) for name in parts[0]}
 
-    import jax
-
     return jax.lax.map(function, array)
 
 
@@ -142,8 +127,6 @@ def barrier(xp: Module, *arrays: Array) -> tuple:
     """Ask XLA to compute these once, rather than again inside each of their uses."""
     if xp is np:
         return arrays
-
-    import jax
 
     return jax.lax.optimization_barrier(arrays)
 
@@ -163,8 +146,6 @@ def reduced_in_one_loop(
     xp: Module, arrays: Sequence[Array], axis: int, greatest: bool = False
 ) -> Sequence[Array]:
     """Under XLA, the sums or maxima of arrays of one shape. A short axis is unrolled, the last vectorised."""
-    import jax
-
     combine, start = (xp.maximum, -np.inf) if greatest else (xp.add, 0.0)
 
     def combine_each(left: tuple, right: tuple) -> tuple:
@@ -212,7 +193,5 @@ def by_lapack(xp: Module, function: Callable, matrices: Array) -> Any:
     """Apply a function of `xp.linalg` to (N, m, m) matrices. XLA's batched calls can deadlock on a CPU."""
     if xp is np or present_target().accelerator:
         return function(matrices)
-
-    import jax
 
     return jax.lax.map(function, matrices)

@@ -13,16 +13,13 @@ import tempfile
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple
 
 import cloudpickle
 
 from .._basics import checks
 from . import runtime
 from .options import OPTIONS, holding
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 _WITHIN_A_CALL: contextvars.ContextVar[bool] = contextvars.ContextVar("within_a_call", default=False)
 _SCRIPT = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import answer; answer(sys.argv[1])"
@@ -36,7 +33,7 @@ class _Answer(NamedTuple):
     warnings: list[str]
 
 
-def survives_fork(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def survives_fork[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """For every public call that may run a user's JAX function."""
 
     @functools.wraps(function)

@@ -8,11 +8,13 @@ kernel takes a tile of draws at a time, which never leaves the cache. The draws 
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import jax
 
-from .._basics.caching import Remembering, cached_property
+from .._basics.caching import Remembering
 from .._basics.shapes import Array, Module
 from .batches import Batch, Pace, ceil_div, chunks
 from .constant import Constant
@@ -80,7 +82,7 @@ def _patched(result: Any, again: Any, places: np.ndarray) -> Any:
     return mapped(put, operator.add, result, again)
 
 
-@kernel(shared_loops=True, outer_products=True, small_sums=True)
+@kernel(shared_loops=True, small_sums=True)
 def whole_batch(
     xp: Module, numbers: list[Array], span: Array, *, work: Skeleton, padded: int, tile: int
 ) -> _Attempt:
@@ -104,8 +106,6 @@ def within_a_kernel(work: Callable[[Batch], Any], count: int, pace: Pace) -> Any
 
 def _tile_by_tile(work: Skeleton, numbers: list[Array], batch: Batch, tile: int, problems: int) -> _Attempt:
     """Padded to whole tiles. The body has a copy of the work, so that nothing that it caches outlives it."""
-    import jax
-
     xp = array_module()
     n_tiles = ceil_div(batch.padded, tile)
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy import jax
 
 from .._basics import checks
 from .._basics.shapes import Array
@@ -40,7 +41,7 @@ class KernelKind:
 
     resident: bool = False  # its results stay on the device; others return NumPy's arrays
     shared_loops: bool = False  # it calls `in_one_loop`
-    outer_products: bool = False  # it mostly eliminates columns
+    large: bool = False  # it compiles to much code, as any with shared loops does too
     small_sums: bool = False  # it sums over tiles, where a loop beats a library call
     users_code: bool = False  # it runs a user's fit or sampler, which may do anything
 
@@ -64,8 +65,6 @@ class Kernel:
             with np.errstate(all="ignore"):
                 return self.function(np, *on_host, **constants)
 
-        import jax
-
         alone = self.kind.users_code and target.device.platform == "cpu"
         with runtime.jax_settings(target.device), workarounds.ONE_AT_A_TIME if alone else _TOGETHER:
             placed = jax.tree.map(functools.partial(_placed, target.device), arrays)
@@ -75,8 +74,6 @@ class Kernel:
             return result if self.kind.resident else jax.device_get(result)
 
     def _traced(self, arrays: tuple, constants: dict[str, Any]) -> Any:
-        import jax
-
         def as_traced(array: Any) -> Any:
             return jax.numpy.asarray(array) if isinstance(array, np.ndarray) else array
 
@@ -122,8 +119,6 @@ def _on_host(argument: Any, locked: bool) -> Any:
 
 
 def _placed(device: Any, argument: Any) -> Any:
-    import jax
-
     if isinstance(argument, Constant):
         return argument.on(device)
     if isinstance(argument, jax.Array) and argument.device != device:
@@ -132,14 +127,12 @@ def _placed(device: Any, argument: Any) -> Any:
 
 
 def _run_compiled(called: Kernel, device: Any, arrays: tuple, constants: dict[str, Any]) -> Any:
-    import jax
-
     leaves, structure = jax.tree.flatten(arrays)
     shapes = tuple((getattr(leaf, "shape", ()), getattr(leaf, "dtype", type(leaf))) for leaf in leaves)
     key: tuple = called, device, structure, shapes, tuple(constants.items())
     make = functools.partial(_jit, called, device.platform, constants)
     kind = called.kind
-    is_large = kind.shared_loops or kind.outer_products or kind.users_code
+    is_large = kind.shared_loops or kind.large or kind.users_code
     weight = executables.LARGE if is_large else executables.SMALL
     try:
         return executables.EXECUTABLES.get(key, make, weight)(*arrays)
@@ -149,8 +142,6 @@ def _run_compiled(called: Kernel, device: Any, arrays: tuple, constants: dict[st
 
 
 def _jit(called: Kernel, platform: str, constants: dict[str, Any]) -> Callable:
-    import jax
-
     def bound(*arrays: Array) -> Any:
         return called.function(jax.numpy, *arrays, **constants)
 
@@ -171,8 +162,6 @@ def _cpu_options(kind: KernelKind) -> dict[str, Any]:
         "xla_cpu_prefer_vector_width": 512,
         "xla_disable_hlo_passes": ",".join(disabled),
     }
-    if kind.outer_products:
-        options |= workarounds.options_for_outer_products()
     if kind.small_sums:
         options |= workarounds.options_for_small_sums()
     return options

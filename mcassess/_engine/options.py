@@ -7,6 +7,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
+lazy import jax
+
 from .._basics import checks
 from . import runtime
 
@@ -22,7 +24,7 @@ class Options:
     threads: int | None = None
     compile_above: float | None = None
 
-    def for_another_process(self) -> "Options":
+    def for_another_process(self) -> Options:
         """A device belongs to one process, so another is told its platform alone."""
         device = self.device
         if device is not None and not isinstance(device, str):
@@ -90,8 +92,6 @@ def options(
 
 
 def _resolve(device: Any) -> list:
-    import jax
-
     if isinstance(device, str):
         try:
             found = runtime.local_devices(device)
@@ -111,8 +111,6 @@ def _resolve(device: Any) -> list:
 
 def chosen_devices() -> list:
     """Those of `options`; or JAX's default device, if the user has set one; or all of JAX's."""
-    import jax
-
     chosen = OPTIONS.get().device
     if chosen is None:
         chosen = jax.config.jax_default_device  # type: ignore[attr-defined]

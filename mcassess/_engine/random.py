@@ -10,6 +10,7 @@ import secrets
 import zlib
 
 import numpy as np
+lazy import jax
 
 from .._basics.checks import whole_number
 from .._basics.shapes import Array, Keys, Module
@@ -87,8 +88,6 @@ def student(xp: Module, keys: Array, n: int, df: float) -> Array:
 
 def jax_keys(keys: Array) -> Array:
     """The same keys in the form that users' JAX functions take."""
-    import jax
-
     halves = jax.numpy.stack([keys >> _WORD(32), keys & _WORD(0xFFFFFFFF)], -1)
     return jax.random.wrap_key_data(halves.astype(np.uint32), impl="threefry2x32")
 

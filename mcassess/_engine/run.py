@@ -8,15 +8,12 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sized
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 from . import blas, cluster, workarounds
 from .options import OPTIONS
 from .progress import progress
 from .target import job_targets, n_threads, present_target, using
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 _BLOCKS_IN_MEMORY = 23  # the largest arrays of all blocks in flight, in units of the usual size
 _STOP: ContextVar[threading.Event | None] = ContextVar("stop", default=None)  # set in our own threads
@@ -35,14 +32,16 @@ def available_threads() -> int:
     return n_threads() if _STOP.get() is None else 1
 
 
-def gather(work: Callable[[Task], Result], tasks: Iterable[Task], **options: Any) -> list[Result]:
+def gather[Task, Result](
+    work: Callable[[Task], Result], tasks: Iterable[Task], **options: Any
+) -> list[Result]:
     """The result of each task. Takes the options of `run`."""
     results: list[Result] = []
     run(work, tasks, lambda _, result: results.append(result), **options)
     return results
 
 
-def run(
+def run[Task, Result](
     work: Callable[[Task], Result],
     tasks: Iterable[Task],
     collect: Callable[[Task, Result], Any],

@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+lazy import jax
+
 from . import workarounds
 
 PLATFORMS_WITH_FLOAT64 = ("cpu", "gpu", "cuda", "rocm")
@@ -38,8 +40,6 @@ def can_compile() -> bool:
 
 def local_devices(platform: str | None = None) -> list:
     """Those of a platform. By default JAX's own choice, or the CPU if that choice has no float64."""
-    import jax
-
     if not workarounds.jax_has_started() and not any(
         name.endswith("CLIENT_MEM_FRACTION") for name in os.environ
     ):
@@ -56,8 +56,6 @@ def jax_settings(device: Any) -> Iterator[None]:
     """What kernels assume of JAX, for this thread alone and whatever the user has set."""
     if _forked_after_start:
         raise JaxLostInFork("JAX cannot be used after a fork. Start processes with the method 'spawn'.")
-    import jax
-
     with (
         jax.enable_x64(),
         jax.default_device(device),

@@ -9,11 +9,11 @@ import dataclasses
 import functools
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._basics.caching import cached_property
 from .._basics.shapes import Array
 from .constant import Constant
 from .kernel import KernelCode
@@ -26,7 +26,7 @@ class _Node(NamedTuple):
 
     kind: Any
     detail: Hashable = None
-    parts: tuple["_Node", ...] = ()
+    parts: tuple[_Node, ...] = ()
 
 
 @dataclass(frozen=True)

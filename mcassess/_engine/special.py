@@ -3,6 +3,9 @@
 import math
 
 import numpy as np
+lazy import jax
+lazy from jax.scipy.special import betainc, gammaincc
+lazy from scipy import special
 
 from .._basics.shapes import Array, Module
 
@@ -52,22 +55,14 @@ def log1p_of_fraction(xp: Module, x: Array) -> Array:
 
 def log_gamma(xp: Module, x: Array) -> Array:
     if xp is np:
-        from scipy import special
-
         return special.gammaln(x)
-
-    import jax
 
     return jax.lax.lgamma(x)
 
 
 def erf(xp: Module, x: Array) -> Array:
     if xp is np:
-        from scipy import special
-
         return special.erf(x)
-
-    import jax
 
     return jax.lax.erf(x)
 
@@ -75,21 +70,13 @@ def erf(xp: Module, x: Array) -> Array:
 def f_tail(xp: Module, df: Array, residual_df: Array, statistic: Array) -> Array:
     """The chance of a greater F."""
     if xp is np:
-        from scipy import special
-
         return special.fdtrc(df, residual_df, statistic)
-
-    from jax.scipy.special import betainc
 
     return betainc(residual_df / 2, df / 2, residual_df / (residual_df + df * statistic))
 
 
 def chi_squared_tail(xp: Module, df: Array, statistic: Array) -> Array:
     if xp is np:
-        from scipy import special
-
         return special.chdtrc(df, statistic)
-
-    from jax.scipy.special import gammaincc
 
     return gammaincc(df / 2, statistic / 2)

@@ -32,12 +32,12 @@ class RunsOn(enum.Enum):
     )  # it is a user's Python, which holds the GIL, and shares itself out among processes
 
     @classmethod
-    def together(cls, parts: Iterable["RunsOn"]) -> "RunsOn":
+    def together(cls, parts: Iterable[RunsOn]) -> RunsOn:
         """What work that has all these parts asks."""
         return max(parts, key=lambda part: part.value, default=cls.NUMPY)
 
     @property
-    def in_steps(self) -> "RunsOn":
+    def in_steps(self) -> RunsOn:
         """The same where the work is not one kernel, so that the host has a hand in every step."""
         return {RunsOn.BLAS: RunsOn.NUMPY, RunsOn.KERNELS: RunsOn.CPU}.get(self, self)
 
@@ -70,7 +70,7 @@ class Target:
             return _CACHE_VALUES
         return self.memory // (8 * _ACCELERATOR_SHARE)
 
-    def suited_to(self, runs_on: RunsOn) -> "Target":
+    def suited_to(self, runs_on: RunsOn) -> Target:
         """Where such work runs within a job that has this target."""
         if self.tracing:
             return self
@@ -205,7 +205,7 @@ class Workload:
     threaded: bool = True
 
     @classmethod
-    def of_all(cls, parts: Sequence["Workload"]) -> Self:
+    def of_all(cls, parts: Sequence[Workload]) -> Self:
         """One after another."""
         seconds = sum(part.seconds for part in parts)
         compiled = sum(part.seconds / part.speedup for part in parts)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 
 import numpy as np
+lazy import jax
 
 from .._basics.shapes import Array, Module
 from .constant import Constant
@@ -27,8 +28,6 @@ def array_module() -> Module:
     """For the work between kernels."""
     if not is_tracing():
         return np
-
-    import jax
 
     return jax.numpy
 

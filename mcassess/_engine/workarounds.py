@@ -1,6 +1,6 @@
 """Code that is here only for a fault in something that we depend on, each with its report if there is one.
 
-The file reader's are in `_cli/files/workarounds.py`, and one for Python 3.11 in `_basics/caching.py`.
+The file reader's are in `_cli/files/workarounds.py`.
 """
 
 import contextlib
@@ -15,6 +15,8 @@ from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
+lazy import jax
+lazy import pyarrow as pa
 
 # XLA's batched LAPACK calls wait on its CPU thread pool from within it, and deadlock when as many run as
 # the pool has threads. Our solver never makes them on a CPU, but a user's code may, so kernels that run
@@ -22,22 +24,11 @@ import numpy as np
 ONE_AT_A_TIME = threading.Lock()
 
 
-def options_for_outer_products() -> dict[str, Any]:
-    """Before JAX 0.11 the fusion emitters run outer products 3 times slower. Goes with JAX 0.10."""
-    import jax
-
-    if jax.__version_info__ < (0, 11):
-        return {"xla_cpu_use_fusion_emitters": False}
-    return {}
-
-
 def options_for_small_sums() -> dict[str, Any]:
     """XLA hands small sums to a library, which is slower: https://github.com/jax-ml/jax/issues/37465.
 
     The option is experimental, so it is given only to the version that is known to have it.
     """
-    import jax
-
     if jax.__version_info__[:2] == (0, 12):
         return {"xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"}
     return {}
@@ -54,8 +45,6 @@ _TRACES_BETWEEN_CLEARINGS = 2000
 
 def bound_jaxs_caches(traces: int) -> None:
     """Each fresh trace leaves about 100 kB in a cache of JAX's that has no bound. We know of no report."""
-    import jax
-
     if traces % _TRACES_BETWEEN_CLEARINGS == 0:
         jax.clear_caches()
 
@@ -119,8 +108,6 @@ def in_arrows_memory(content: bytes) -> Any:
     """A file for pyarrow to read. Its threads may let go of a Python object only as the interpreter ends,
     which then aborts: https://github.com/apache/arrow/issues/34314.
     """
-    import pyarrow as pa
-
     copy = pa.BufferOutputStream()
     copy.write(content)
     return pa.BufferReader(copy.getvalue())

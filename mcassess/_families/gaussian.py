@@ -1,7 +1,8 @@
 """A numeric response: its mean plus noise."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+
+lazy import jax
 
 from .._basics.shapes import Array, Keys, Module, Responses
 from .._engine import random
@@ -9,7 +10,7 @@ from .._engine.target import RunsOn
 from .._user_code.functions import Program
 from .base import Derivatives, Family
 
-Noise: TypeAlias = str | float | Program  # a name, a t's degrees of freedom, or a function
+type Noise = str | float | Program  # a name, a t's degrees of freedom, or a function
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,6 @@ class Gaussian(Family):
         """Of mean 0 and variance 1."""
         noise = self.noise
         if isinstance(noise, Program):
-            import jax
-
             draws = jax.vmap(lambda key: noise(key, (n,)))(random.jax_keys(keys.ravel()))
             return draws.astype(float).reshape(*keys.shape, n).swapaxes(1, 2)
         if noise == "normal":

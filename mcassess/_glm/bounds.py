@@ -44,7 +44,7 @@ class Neighbourhood(NamedTuple):
             return coef.T[model] - self.inverse[column, :, model] * share[..., None]
 
 
-@kernel(shared_loops=True, outer_products=True, small_sums=True)
+@kernel(shared_loops=True, small_sums=True)
 def _neighbourhood(
     xp: Module, tile: Tile, used: Array, coef: Array, candidates: Array | None, *, family: Family
 ) -> Neighbourhood:

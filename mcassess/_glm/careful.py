@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.optimize import LinearConstraint, milp
 
 from .._basics import tolerances
 from .._basics.shapes import Array
@@ -142,8 +143,6 @@ def is_separable(Z: np.ndarray, edge: np.ndarray) -> bool:
 
     With each move held from 0 to 1, that is 0 or else at least 1.
     """
-    from scipy.optimize import LinearConstraint, milp
-
     signed = Z * np.where(edge == 0, 1, edge)[:, None] / abs(Z).max()
     best = milp(-signed.sum(0), constraints=LinearConstraint(signed, 0, abs(edge)), bounds=(-np.inf, np.inf))
     return best.fun is not None and best.fun < -0.5

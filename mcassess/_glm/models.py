@@ -36,7 +36,7 @@ class _Ended(NamedTuple):
     deviance: Array | None
 
 
-@kernel(shared_loops=True, outer_products=True, small_sums=True)
+@kernel(shared_loops=True, small_sums=True)
 def _by_newton(
     xp: Module,
     tile: Tile,
@@ -60,7 +60,7 @@ def _by_newton(
     return _Ended(*ended, tile.deviance(xp, family, ended.coef) if measured else None)
 
 
-@kernel(shared_loops=True, outer_products=True, small_sums=True)
+@kernel(shared_loops=True, small_sums=True)
 def _by_firths_scoring(xp: Module, tile: Tile, used: Array, start: Array, *, family: Family) -> _Ended:
     """The penalty is half the curvature's log determinant. It adds leverage times skew/2 to each score."""
 

@@ -29,7 +29,7 @@ class Path(NamedTuple):
     k: Array
 
 
-@kernel(shared_loops=True, outer_products=True, small_sums=True)
+@kernel(shared_loops=True, small_sums=True)
 def penalised_path(
     xp: Module,
     tile: Tile,

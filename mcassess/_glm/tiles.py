@@ -27,6 +27,7 @@ _TILE_VALUES = 1 << 16  # of an array by row and problem, which XLA then keeps w
 _NUMPY_TILE_VALUES = 1 << 18  # where a step's hundred calls must repay Python's time
 _WORTH_PAIRS = 80  # problems, to repay forming the product of every pair of columns
 _MOST_VALUES = 1 << 22
+_ROWS_SIDE_BY_SIDE = 16
 _WORTH_PADDING = 6  # a tile that is emptier than one in so many is left to NumPy
 
 
@@ -110,7 +111,8 @@ def _tile(block: Block, problems: np.ndarray) -> Tile:
     X = block.rows.centred
     reach = _reach(block.rows)
     if block.designs > 1:
-        X = at_hand(X)[design]
+        are_in_a_row = not is_tracing() and (np.diff(design) == 1).all()  # and so need no copy
+        X = at_hand(X)[slice(design[0], design[-1] + 1) if are_in_a_row else design]
         reach = reach[:, design]
 
     def listed(array: Array) -> Array:
@@ -130,4 +132,9 @@ def _tile(block: Block, problems: np.ndarray) -> Tile:
 @remembered
 def _reach(rows: Rows) -> Array:
     X = at_hand(rows.centred)
-    return array_module().maximum(X.max(1), -X.min(1)).T
+    G, n, q = X.shape
+    if not is_tracing() and n > _ROWS_SIDE_BY_SIDE:  # NumPy is slow to reduce over many short rows
+        whole = n - n % _ROWS_SIDE_BY_SIDE
+        runs = X[:, :whole].reshape(G, -1, _ROWS_SIDE_BY_SIDE * q)
+        X = np.concatenate([runs.max(1).reshape(G, -1, q), runs.min(1).reshape(G, -1, q), X[:, whole:]], 1)
+    return abs(X).max(1).T

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api import types
+lazy import narwhals.stable.v2 as nw
 
 from . import sizes
 
@@ -31,8 +32,6 @@ def _in_pandas(value: Any) -> pd.DataFrame | None:
         return pd.DataFrame(value)
     if isinstance(value, list | tuple | pd.Series) or hasattr(value, "__array_namespace__"):
         return None
-
-    import narwhals.stable.v2 as nw  # here, so that calls on arrays and pandas do not wait for it
 
     table = nw.from_native(value, eager_only=True, pass_through=True)
     if not isinstance(table, nw.DataFrame):

@@ -1,7 +1,7 @@
 """The user's columns as they are, with their types and missing values, for a model that codes them itself."""
 
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from .._blocks.terms import Terms
 from .arrays import as_frame, floats, require_columns
 
-OwnTable: TypeAlias = pd.DataFrame | np.ndarray
+type OwnTable = pd.DataFrame | np.ndarray
 
 
 def own_array(X: Any) -> np.ndarray:

@@ -3,13 +3,13 @@
 import enum
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from .._basics import checks
-from .._basics.caching import cached_property
 from .._blocks.block import Sample
 from .._blocks.terms import Terms
 from .._families.base import Family
@@ -26,6 +26,8 @@ from .own_columns import OwnTable, numeric_part, own_array, rows_of
 from .response import ResponseCoder, response_note
 from .response_leak import check_for_response
 from .spans import Companions
+lazy from .formula.coder import FormulaCoder
+lazy from .formula.parsing import parse
 
 
 class Coding(enum.Enum):
@@ -279,9 +281,6 @@ def _by_columns(frame: pd.DataFrame, y: Any, reserved: list[str], request: _Requ
 
 
 def _by_formula(text: str, frame: pd.DataFrame, reserved: list[str], request: _Request) -> _RowsInUse:
-    from .formula.coder import FormulaCoder
-    from .formula.parsing import parse
-
     formula = parse(text, frame.columns, reserved)
     own = None
     if request.coding is not Coding.NUMBERS and formula.plain_columns is not None:

@@ -10,7 +10,6 @@ Beside the owner they are aliased, and their coefficients are 0.
 import functools
 from collections import defaultdict
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -18,11 +17,11 @@ from .._blocks.terms import Terms
 
 BASE = "[base]"
 
-Part: TypeAlias = frozenset[str]  # the variables that are multiplied, each factor by its contrasts
+type Part = frozenset[str]  # the variables that are multiplied, each factor by its contrasts
 CONSTANT_PART: Part = frozenset()
 
 # Gives (T, T) flags: every model that holds the row's term also holds the column's.
-Companions: TypeAlias = Callable[[Terms], np.ndarray]
+type Companions = Callable[[Terms], np.ndarray]
 
 
 def lacking_parts(

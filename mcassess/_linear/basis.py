@@ -1,10 +1,11 @@
 """An orthonormal basis of some columns of one design, in which its resamples are near the identity."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from .._basics.caching import cached_property, remembered
+from .._basics.caching import remembered
 from .._basics.shapes import Array
 from .._blocks.block import Block, Rows, Sample
 from .._engine.batches import chunks

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self, cast
 
 import numpy as np
 
 from .._basics import tolerances
-from .._basics.caching import Remembering, cached_property, remembered
+from .._basics.caching import Remembering, remembered
 from .._blocks.block import Block
 from .._engine.batches import chunks, spans
 from .._engine.run import checkpoint, gather

@@ -176,7 +176,7 @@ def leverage_of(block: Block, columns: np.ndarray) -> np.ndarray:
     )
 
 
-@kernel(outer_products=True)
+@kernel(large=True)
 def _leverage_of_many_designs(
     xp: Module,
     X: CentredRows,

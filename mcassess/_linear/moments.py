@@ -196,9 +196,6 @@ def _lower_triangle(xp: Module, Z: Array, counts: Array | None, weights: Array) 
     """That of Z' W Z as (G, pairs, C or 1), for Z of shape (G, k, n)."""
     G, k, n = Z.shape
     i, j = np.tril_indices(k)
-    if counts is not None and counts.shape[2] == 1:  # as in a simulation's fits, where they are weights too
-        weights = counts.swapaxes(1, 2) * weights
-        counts = None
     weighted = Z * weights
     if counts is None:
         return (weighted @ Z.swapaxes(1, 2))[:, i, j, None]
@@ -218,6 +215,17 @@ def _with_responses(xp: Module, Z: Array, y: Array, counts: Array | None, weight
     of_columns = xp.broadcast_to(of_columns, (*of_columns.shape[:2], y.shape[2]))
     counted = y if counts is None else y * counts
     return xp.concatenate([of_columns, (Z * weights) @ counted, (weights @ (counted * y))[:, None]], 1)
+
+
+def _of_own_designs(xp: Module, X: Array, y: Array | None, counts: Array | None, weights: Array) -> Array:
+    """The same where each (G, n, k) design has one problem. One scaled copy, not transposed, serves twice."""
+    Z = X if y is None else xp.concatenate([X, xp.broadcast_to(y, (*X.shape[:2], 1))], 2)
+    (Z,) = barrier(
+        xp, Z * xp.sqrt(weights[None, :, None] * (1.0 if counts is None else counts.astype(float)))
+    )
+    i, j = np.tril_indices(Z.shape[2])
+    products = Z.swapaxes(1, 2) @ Z if xp is np else xp.einsum("gnk,gnl->gkl", Z, Z)
+    return products[:, i, j, None]
 
 
 @kernel(resident=True)
@@ -247,9 +255,13 @@ def cross_products(
         Z = window(xp, X, start, size, 1)
         if basis is not None:
             Z = Z @ basis
-        if y is None or y_origin is None:
+        y_part = (
+            None if y is None or y_origin is None else window(xp, y, start, size, 1) - y_origin[:, None, None]
+        )
+        if G > 1 and C == 1:
+            return total + _of_own_designs(xp, Z, y_part, counts_part, weights_part)
+        if y_part is None:
             return total + _lower_triangle(xp, Z.swapaxes(1, 2), counts_part, weights_part)
-        y_part = window(xp, y, start, size, 1) - y_origin[:, None, None]
         return total + _with_responses(xp, Z.swapaxes(1, 2), y_part, counts_part, weights_part)
 
     packed = loop(xp, 0, n_chunks, add, xp.zeros((G, pairs, C)))

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, NamedTuple
 
 import numpy as np
+lazy from jax.lax import linalg
 
 from .._basics import tolerances
 from .._basics.shapes import Array, Module, MomentMatrices
@@ -126,8 +127,6 @@ def _by_cholesky(xp: Module, M: Array) -> tuple[Array, Array]:
             coef[:, j] /= roots[:, j]
             coef[:, :j] -= coef[:, j, None] * L[:, j, :j]
     else:
-        from jax.lax import linalg
-
         coef = linalg.triangular_solve(L[:, :-1, :-1], L[:, -1:, :-1], lower=True)[:, 0]
     return coef.T, roots.T**-2
 
@@ -193,7 +192,7 @@ def solve_subsets(M: Array, floor: np.ndarray, used: np.ndarray) -> Solution:
             return _solve_packed(np.asarray(M), floors, used)
 
 
-@kernel(shared_loops=True, outer_products=True)
+@kernel(shared_loops=True)
 def _solve_masked(
     xp: Module, M: MomentMatrices, floor: Annotated[Array, "m N"], used: Annotated[Array, "m N"]
 ) -> Solution:

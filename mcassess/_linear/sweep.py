@@ -78,7 +78,7 @@ class SearchForms(NamedTuple):
     condition: Array  # (N,) bounds the relative error of an RSS, in units of rounding
 
 
-@kernel(resident=True, outer_products=True)
+@kernel(resident=True, large=True)
 def search_forms(
     xp: Module,
     M: MomentMatrices,

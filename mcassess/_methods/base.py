@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from .._blocks.block import Block, Sample
 from .._metrics.base import Metric, RowLoss
@@ -11,7 +10,7 @@ from .evaluation import Evaluation
 from .options import MethodOptions
 from .outcome import Findings
 
-Obstacle: TypeAlias = ValueError | None  # the refusal, if there is one
+type Obstacle = ValueError | None  # the refusal, if there is one
 
 
 def any_metric(metric: Metric) -> bool:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.special import stdtr, stdtrit
 
 from .._basics import tolerances
 from .._basics.means import mean_and_error
@@ -79,8 +80,6 @@ class Difference(NamedTuple):
 
 def corrected_t_test(values: np.ndarray, baseline: np.ndarray, test_share: float, level: float) -> Difference:
     """Over the J splits that both have. They share rows, so their variance is scaled by 1/J + the share."""
-    from scipy.special import stdtr, stdtrit
-
     both = ~np.isnan(values - baseline)
     gaps = (values - baseline)[both]
     J = len(gaps)

@@ -4,11 +4,12 @@ import contextlib
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._basics.caching import Remembering, cached_property
+from .._basics.caching import Remembering
 from .._basics.shapes import Predictions
 from .._blocks.block import Block
 from .._blocks.fits import Cost
@@ -149,7 +150,7 @@ class Evaluation:
     def new_mean(self, model: Model, count: int, rows: int) -> Mean:
         return Mean.of((rows, model.fitter.traits.n_steps, self.block.size), count, self.detailed)
 
-    def each_batch(self, draws: "Draws", collect: Callable[[Batch, Any], Any]) -> None:
+    def each_batch(self, draws: Draws, collect: Callable[[Batch, Any], Any]) -> None:
         if draws.count == 1:  # whose folds, if it has any, are a pass of their own
             collect(Batch.single(), result_of(functools.partial(draws.work, self), Batch.single()))
             return
@@ -169,7 +170,7 @@ class Evaluation:
             work = functools.partial(draws.work, evaluation)
             each_batch(work, draws.count, collect, pace, draws.label)
 
-    def mean_over(self, draws: "Draws") -> list[tuple[Outcome, Mishaps]]:
+    def mean_over(self, draws: Draws) -> list[tuple[Outcome, Mishaps]]:
         """For each procedure, the mean of the `Drawn` values that the work gives."""
         means: dict[int, Mean] = {}
         mishaps = [Mishaps()] * len(self.models)

@@ -40,10 +40,10 @@ class Mishaps(NamedTuple):
     separated: int = 0
 
     @classmethod
-    def in_folds(cls, failed: int, troubles: Troubles) -> "Mishaps":
+    def in_folds(cls, failed: int, troubles: Troubles) -> Mishaps:
         return cls(failed, lost_rank_in_folds=troubles.lost_rank, separated=troubles.separated)
 
-    def __add__(self, other: "Mishaps") -> "Mishaps":  # type: ignore[override]
+    def __add__(self, other: Mishaps) -> Mishaps:  # type: ignore[override]
         return Mishaps(*(own + others for own, others in zip(self, other, strict=True)))
 
     @property
@@ -71,7 +71,7 @@ class Mean(ABC):
     """Collects (M, S, N B) values batch by batch, skipping NaN."""
 
     @staticmethod
-    def of(shape: tuple[int, ...], count: int, detailed: bool) -> "Mean":
+    def of(shape: tuple[int, ...], count: int, detailed: bool) -> Mean:
         """For `count` draws of (M, S, N) values."""
         if detailed:
             return _OfKeptDraws(np.empty((*shape, count)))

@@ -93,7 +93,7 @@ class Fitter(ABC):
         """Refuse to be resampled, if that would be unsound."""
 
     @property
-    def along_its_path(self) -> "Fitter | None":
+    def along_its_path(self) -> Fitter | None:
         """If it finds its model without fitting the others: one that fits them, and so gives a `curve`."""
         return None
 
@@ -110,7 +110,12 @@ class Fitter(ABC):
         """Whether its refits can be traced into one kernel: see `_engine/tracing.py`."""
         return False
 
-    def for_tracing(self, block: Block) -> "Fitter":
+    @property
+    def traceable_on_own_rows(self) -> bool:
+        """The same for problems that each have a design of their own, and are fitted only once."""
+        return self.traceable
+
+    def for_tracing(self, block: Block) -> Fitter:
         """The same with whatever the host can work out beforehand, for copies of this block."""
         return self
 
@@ -202,10 +207,11 @@ def keeps_its_rank(sample: Sample) -> bool:
     return sample.p + 1 <= _MOST_COLUMNS_A_ROW * sample.n
 
 
-def suit_one_kernel(fitters: Iterable[Fitter]) -> bool:
+def suit_one_kernel(fitters: Iterable[Fitter], own_rows: bool = False) -> bool:
     """Whether their refits should be traced together. A CPU has better routes for wide or tall problems."""
     for fitter in fitters:
         is_large = is_wide(fitter.sample.p) or is_tall(fitter.sample.n)
-        if not fitter.traceable or (is_large and not present_target().accelerator):
+        traceable = fitter.traceable_on_own_rows if own_rows else fitter.traceable
+        if not traceable or (is_large and not present_target().accelerator):
             return False
     return True

@@ -1,7 +1,7 @@
 """How a procedure may take over the replicates of a fixed X. The results must be the general route's."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,4 +28,4 @@ class FusedFits(NamedTuple):
 
 
 # From the (1, N) keys of the noise. It can be traced.
-FusedReplicates: TypeAlias = Callable[[Array], list[FusedFits]]
+type FusedReplicates = Callable[[Array], list[FusedFits]]

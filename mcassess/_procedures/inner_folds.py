@@ -6,7 +6,7 @@ loses digits, they come from held-out predictions.
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from .._schemes.held_out import Refit, held_out, sorts_rows
 from .._schemes.splits import Division, Splits
 from .path import ModelPath, Tuning
 
-_Solver: TypeAlias = Callable[[Block], Refit]
+type _Solver = Callable[[Block], Refit]
 
 
 class InnerErrors(NamedTuple):

@@ -1,6 +1,6 @@
 """A sequence of models, from which `select` chooses."""
 
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from .._blocks.block import Block
 from .._blocks.fits import Cost
 from .._linear.fits import LinearFits
 
-Tuning: TypeAlias = dict[str, np.ndarray]
+type Tuning = dict[str, np.ndarray]
 
 
 class ModelPath(Protocol):

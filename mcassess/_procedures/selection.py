@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,7 +36,7 @@ from .path import ModelPath
 
 _BY_FOLDS = ("cv", "cv1se")
 
-Select: TypeAlias = str | int | None
+type Select = str | int | None
 
 
 def checked_select(select: Any, others: tuple[str, ...] = ()) -> Select:

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._basics import checks
-from .._basics.caching import cached_property
 from .base import Result, failures_in_words
 from .held_out import HeldOutPredictions
+lazy from .plots import assessments
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -65,8 +66,6 @@ class Estimate(Result):
 
     def plot(self, ax: Any = None) -> Any:
         """The histogram of the draws; for optimism, of the errors on new responses."""
-        from .plots import assessments
-
         return assessments.estimate(self, ax)
 
     def _title(self) -> str:
@@ -172,8 +171,6 @@ class Assessment(Result):
 
         With `metrics`, it shows the first that any method has, and leaves out the methods that lack it.
         """
-        from .plots import assessments
-
         return assessments.assessment(self, self._by_first_metric(), ax)
 
     def _by_first_metric(self) -> list[Estimate]:

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from .base import Result, failures_in_words
+lazy from .plots import validations
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -40,8 +41,6 @@ class Comparison(Result):
 
     def plot(self, ax: Any = None) -> Any:
         """The differences from the baseline, with their intervals."""
-        from .plots import validations
-
         return validations.comparison(self, ax)
 
     def _title(self) -> str:

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.special import stdtr, stdtrit
 
 from .._basics import checks
-from .._basics.caching import cached_property
 from .._blocks.terms import INTERCEPT
 from .._input.arrays import checked_weights
 from .._input.given import index_of, require_aligned
 from .._linear.criteria import Criteria
 from .base import Result
 from .prediction import Predictor
+lazy from .plots import fits
 
 _COLUMNS = pd.Index(["estimate", "se", "t", "pvalue"])
 
@@ -113,8 +114,6 @@ class Fit(Result):
         return np.sqrt(self.rss / (self.n - self.rank))
 
     def _quantile(self, level: Any) -> float:
-        from scipy.special import stdtrit
-
         tail = (1 - checks.number("level", level, 0, 1)) / 2
         return -stdtrit(self.n - self.rank, tail) if self._has_inference else np.nan
 
@@ -188,8 +187,6 @@ class Fit(Result):
         """Estimates with their standard errors and two-sided t-tests."""
         se = t = pvalue = self._se
         if self._has_inference:
-            from scipy.special import stdtr
-
             with np.errstate(all="ignore"):
                 t = self._coef / se
             pvalue = 2 * stdtr(self.n - self.rank, -abs(t))
@@ -200,8 +197,6 @@ class Fit(Result):
 
         `kind="curve"` draws the tuning curve.
         """
-        from .plots import fits
-
         kinds = {"fit": fits.fit, "curve": fits.curve}
         return kinds[checks.one_of("kind", kind, kinds)](self, ax)
 
@@ -285,8 +280,6 @@ class FitPath(Result):
 
     def plot(self, ax: Any = None) -> Any:
         """Each coefficient along the path."""
-        from .plots import fits
-
         return fits.path(self, ax)
 
     def _title(self) -> str:
@@ -320,8 +313,6 @@ class FTest(Result):
 
     def plot(self, ax: Any = None) -> Any:
         """The statistic against its null distribution."""
-        from .plots import fits
-
         return fits.f_test(self, ax)
 
     def _title(self) -> str:
@@ -333,8 +324,6 @@ class RatioTest(FTest):
     """`statistic` is the fall in deviance. It has a chi-squared distribution on the first of `df`."""
 
     def plot(self, ax: Any = None) -> Any:
-        from .plots import fits
-
         return fits.ratio_test(self, ax)
 
     def _title(self) -> str:

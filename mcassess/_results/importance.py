@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from .base import Result
+lazy from .plots import sums
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -44,8 +45,6 @@ class Importance(Result):
 
     def plot(self, ax: Any = None) -> Any:
         """The shares, largest first, with their intervals."""
-        from .plots import sums
-
         return sums.shares(self, ax)
 
     def _title(self) -> str:

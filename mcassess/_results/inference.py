@@ -3,11 +3,11 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._basics.caching import cached_property
 from .._basics.shapes import Predictions
 from .._blocks.block import Block, Rows
 from .._blocks.fits import Fits

@@ -12,6 +12,7 @@ from .._basics import checks
 from .._engine.limits import in_words
 from .base import Result
 from .fit import Fit
+lazy from .plots import sums
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -81,8 +82,6 @@ class ModelAverage(Result):
             kind: The listed "models" by weight, with their terms; the "coefficients", with intervals; or the
                 same "standardised", for a standard deviation of each column.
         """
-        from .plots import sums
-
         kinds = {"models": sums.models, "coefficients": sums.coefficients, "standardised": sums.standardised}
         return kinds[checks.one_of("kind", kind, kinds)](self, ax)
 

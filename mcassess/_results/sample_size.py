@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from .base import Result
+lazy from .plots import simulations
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -38,8 +39,6 @@ class SampleSize(Result):
 
     def plot(self, ax: Any = None) -> Any:
         """The learning curve, with the target and the sample size."""
-        from .plots import simulations
-
         return simulations.learning_curve(self, ax)
 
     @property

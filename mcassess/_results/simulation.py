@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from .._basics import checks
-from .._basics.caching import cached_property
 from .._simulation.summary import Layout, Summary
 from . import tables
 from .base import Result, failures_in_words
+lazy from .plots import common, simulations
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -117,8 +118,6 @@ class Simulation(Result):
 
         With `metrics`, it shows one `metric`: by default mse for "bias_variance", and otherwise the first.
         """
-        from .plots import common, simulations
-
         kind, ax = common.choice_and_axes(kind, ax)
         if kind == "coverage":
             return simulations.coverage(self, ax)

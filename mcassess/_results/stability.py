@@ -1,16 +1,17 @@
 """How a selection varies over resamples."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._basics.caching import cached_property
 from .._blocks.terms import Terms
 from .._search import bitsets
 from .base import Result
 from .fit import Fit
+lazy from .plots import assessments
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -83,8 +84,6 @@ class Stability(Result):
 
     def plot(self, ax: Any = None) -> Any:
         """Inclusion frequencies."""
-        from .plots import assessments
-
         return assessments.inclusion(self, ax)
 
     def _title(self) -> str:

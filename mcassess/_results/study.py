@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from .._basics import checks
-from .._basics.caching import cached_property
 from .._simulation.coefficients import MEASURES
 from .._simulation.summary import RATIOS
 from .._studies.grid import Cell
@@ -16,6 +16,7 @@ from . import study_tables, tables
 from .base import Result
 from .replicate import Replicate
 from .study_tables import Shown, column
+lazy from .plots import studies
 
 _RUN_AGAIN = "Run it again with this folder, which reuses the saved work."
 
@@ -203,8 +204,6 @@ class Study(Result):
             kind: "lines", with a panel for each value of the other axes; "coverage", the same of the
                 `term`'s intervals; or "nested_loop", with all the cells along one axis.
         """
-        from .plots import studies
-
         if checks.one_of("kind", kind, ("lines", "coverage", "nested_loop")) == "coverage":
             quantity = checks.one_of("quantity", quantity or "coverage", ("coverage",))
         shown = self._measure(quantity, metric, term, baseline)

@@ -3,13 +3,13 @@
 import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .._basics import checks, tolerances
-from .._basics.caching import cached_property
 from .._blocks.terms import Terms
 from .._engine.limits import require_memory
 from .._linear.criteria import (
@@ -27,6 +27,7 @@ from .._search.enumeration.scorers import HELD_OUT
 from .._search.top_k import ranked
 from .base import Result
 from .fit import Fit
+lazy from .plots import common, subsets
 
 _BYTES_A_FRAME_ROW = 250
 _OF_A_TEST_SET = ("test_mse", "test_loss")
@@ -266,8 +267,6 @@ class Subsets(Result):
             kind: "scores" against size, with the best of each; "train_test", the two errors of the
                 models of least RSS; or "terms", which terms the best models hold.
         """
-        from .plots import common, subsets
-
         score, ax = common.choice_and_axes(score, ax)
         score = score or next((name for name in _OF_A_TEST_SET if name in self.scores), self.by)
         draw = getattr(subsets, checks.one_of("kind", kind, ("scores", "train_test", "terms")))

@@ -1,18 +1,19 @@
 """A model's performance, corrected for overfitting."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from .._basics import checks
-from .._basics.caching import cached_property
 from .._methods import bootstrap
 from .assessment import Estimate, cautions
 from .base import Result
 from .fit import Fit
 from .held_out import HeldOutPredictions
+lazy from .plots import common, validations
 
 
 class Diagnostics(Protocol):
@@ -121,8 +122,6 @@ class Validation(Result):
 
         For two classes, also the "roc" and the "decision" curve.
         """
-        from .plots import common, validations
-
         kind, ax = common.choice_and_axes(kind, ax)
         return validations.KINDS[checks.one_of("kind", kind or "calibration", validations.KINDS)](self, ax)
 

@@ -38,7 +38,7 @@ class Troubles(NamedTuple):
     lost_rank: int = 0
     separated: int = 0
 
-    def plus(self, other: "Troubles") -> "Troubles":
+    def plus(self, other: Troubles) -> Troubles:
         return Troubles(self.lost_rank + other.lost_rank, self.separated + other.separated)
 
 
@@ -93,7 +93,7 @@ def held_out(
 
 
 def _fit_folds(
-    route: "_FromAllRows | _FromSortedRows", solvers: list[Callable[[Block], Refit]], fits: Batch
+    route: _FromAllRows | _FromSortedRows, solvers: list[Callable[[Block], Refit]], fits: Batch
 ) -> list[_Part]:
     counts = route.splits.counts(fits.ids, at_hand(route.labels))
     folds = route.block.copies("fold", fits).reweighted(counts, route.unions(fits))

@@ -5,11 +5,11 @@ turn the moments H of test rows into H - s d' - d s', where d is H's column less
 pivot. The response's corner is then the RSS in M, and the test error in H.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from .._basics.shapes import Array
 
-Lower: TypeAlias = list[list[Array]]  # the lower triangle of a symmetric matrix, entry by entry
+type Lower = list[list[Array]]  # the lower triangle of a symmetric matrix, entry by entry
 
 
 def eliminated(matrix: Array, column: Array, slope: Array) -> Array:
@@ -35,7 +35,7 @@ class Unrolled(NamedTuple):
     test: Lower | None
 
     @classmethod
-    def of(cls, moments: Array) -> "Unrolled":
+    def of(cls, moments: Array) -> Unrolled:
         """From (m, m, ...) ones. Each entry gains a first axis of length 1, as `in_one_loop` needs."""
         return cls([[moments[None, i, j] for j in range(i + 1)] for i in range(len(moments))], None)
 
@@ -61,11 +61,11 @@ class Unrolled(NamedTuple):
             taken = taken.include()
         return self.skip(width).leaves(widths[1:]) + taken.leaves(widths[1:])
 
-    def skip(self, count: int) -> "Unrolled":
+    def skip(self, count: int) -> Unrolled:
         """Leave the first columns out of the model."""
         return Unrolled(_rest(self.train, count), None if self.test is None else _rest(self.test, count))
 
-    def include(self, take: Array = 1.0) -> "Unrolled":
+    def include(self, take: Array = 1.0) -> Unrolled:
         """As `without_first`."""
         column = _first_column(self.train)
         inverse = take / self.train[0][0]

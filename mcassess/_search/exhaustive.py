@@ -1,8 +1,8 @@
 """Score all the subsets of one data set, and keep them all or the best of each size."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
-from .._basics.caching import cached_property
 from .._engine.limits import in_words, require_memory, require_time
 from .._engine.target import NO_WORK, Workload
 from .._linear.criteria import Criteria, Criterion

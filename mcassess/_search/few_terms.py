@@ -168,7 +168,7 @@ def _in_cache(layout: _Layout, forward: Array, line: Array | None, contests: _Co
     return _Found(*(np.concatenate(alike, -1) for alike in zip(*parts, strict=True)))
 
 
-@kernel(shared_loops=True, outer_products=True, small_sums=True)
+@kernel(shared_loops=True, small_sums=True)
 def visit_every_subset(
     xp: Module,
     forward: MomentMatrices,

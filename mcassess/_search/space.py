@@ -3,12 +3,12 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from .._basics import checks
-from .._basics.caching import cached_property
 from .._blocks.terms import Terms
 from .._engine.run import checkpoint
 
@@ -143,7 +143,7 @@ class Space:
             terms[rows, np.fromiter(itertools.chain.from_iterable(chunk), int)] = True
             yield terms
 
-    def holding(self, terms: np.ndarray) -> "Space":
+    def holding(self, terms: np.ndarray) -> Space:
         """Its models that hold the terms that (T,) flags mark. Its `room` is negative if there are none."""
         forced = self.forced | terms | self.terms.needed_by(terms)
         return Space(self.terms, forced, self.free[~forced[self.free]], self.max_size)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+lazy from scipy.optimize import brentq
 
 from .._basics import checks
 from .._families.base import Family
@@ -73,8 +74,6 @@ class Calibration(NamedTuple):
 
 
 def _intercept_for(scores: Scores, scale: float, prevalence: float) -> float:
-    from scipy.optimize import brentq
-
     centre = float(BINOMIAL.link(np, np.array(prevalence)))
     lowest = centre - scale * scores.values[-1] - 1
     highest = centre - scale * scores.values[0] + 1
@@ -87,8 +86,6 @@ def _intercept_for(scores: Scores, scale: float, prevalence: float) -> float:
 
 
 def _scale_for(scores: Scores, intercept_at: Callable[[float], float], auc: float) -> float:
-    from scipy.optimize import brentq
-
     mean = scores.chances @ scores.values
     deviation = np.sqrt(scores.chances @ (scores.values - mean) ** 2)
     if len(scores.values) == 1:

@@ -4,12 +4,13 @@ import functools
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from .._basics import checks
-from .._basics.caching import Remembering, cached_property, remembered
+from .._basics.caching import Remembering, remembered
 from .._basics.shapes import Array
 from .._blocks.block import Block
 from .._engine.batches import GROUPS, Batch, Pace

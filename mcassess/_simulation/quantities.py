@@ -70,8 +70,8 @@ class Entrant:
         return layouts
 
     def replicated(
-        self, measured: list["Measured"], data: DataSets, scoring: ChosenMetrics, batch: Batch
-    ) -> list["Replicated"]:
+        self, measured: list[Measured], data: DataSets, scoring: ChosenMetrics, batch: Batch
+    ) -> list[Replicated]:
         """From what was measured by each metric."""
         fits = measured[0].fits
         distinct = {id(one): one for one in self.populations if one is not None}
@@ -99,9 +99,7 @@ class Entrant:
         of_fits = found[0]._replace(quantities={"df": df}, intervals={}, by_part=df[:, None], error_sums=None)
         return [of_fits, *(one._replace(coef=None, interval_sums=None, mishaps=Mishaps()) for one in found)]
 
-    def _with_coefficients(
-        self, replicated: "Replicated", measured: "Measured", data: DataSets
-    ) -> "Replicated":
+    def _with_coefficients(self, replicated: Replicated, measured: Measured, data: DataSets) -> Replicated:
         xp = array_module()
         sample = data.sample
         coef = at_hand(measured.fits.coef)

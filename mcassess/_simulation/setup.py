@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from .._basics import checks
-from .._basics.caching import cached_property
 from .._blocks.fits import Cost
 from .._engine.limits import require_memory
 from .._engine.target import RunsOn, Workload
@@ -153,8 +153,12 @@ class Setup:
             and max(self.refits.values()) * self.cost.models <= _MOST_TRACED_SCORES
             and self.options.traceable
             and all(catalogue.METHODS[name].traceable(sample, self.options) for name in methods)
-            and suit_one_kernel(self.fitters.values())
+            and suit_one_kernel(self.fitters.values(), own_rows=self._fits_own_rows_once)
         )
+
+    @property
+    def _fits_own_rows_once(self) -> bool:
+        return not self.data.source.fixed and not any(self.refits.values())
 
     def workload(self, replicates: int) -> Workload:
         """Each method that refits is compiled apart from the first fit."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
+lazy from scipy.special import stdtrit
 
 from .._basics import tolerances
 from .._basics.shapes import Array, Module, MomentMatrices, Predictions, Responses
@@ -33,8 +34,6 @@ class NaiveErrors:
     @classmethod
     def of(cls, fitter: Fitter, first: Block) -> Self | None:
         """None for any other procedure. `first` holds the first replicate."""
-        from scipy.special import stdtrit
-
         traits = fitter.traits
         sample = first.sample
         if not traits.linear or traits.unpenalised_columns is None or traits.steps is not None:
@@ -99,7 +98,7 @@ def _from_moments(block: Block, used: Array) -> tuple[Array, Array]:
     return variances, safe
 
 
-@kernel(outer_products=True, small_sums=True)
+@kernel(large=True, small_sums=True)
 def _inverse_diagonal(
     xp: Module, M: MomentMatrices, used: Annotated[Array, "k N"], floor: Array, first: Array
 ) -> tuple[Annotated[Array, "k N"], Annotated[Array, "N"]]:

@@ -18,11 +18,11 @@ class Figure(NamedTuple):
     estimate: np.ndarray
     mcse: np.ndarray
 
-    def widened(self, error: np.ndarray) -> "Figure":
+    def widened(self, error: np.ndarray) -> Figure:
         """With another, independent error counted too."""
         return Figure(self.estimate, np.hypot(self.mcse, error))
 
-    def unstacked(self) -> list["Figure"]:
+    def unstacked(self) -> list[Figure]:
         """Along the first axis."""
         return [Figure(estimate, mcse) for estimate, mcse in zip(self.estimate, self.mcse, strict=True)]
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import pandas as pd
+lazy import filelock
 
 from . import files
 from .cell_store import CellStore, descriptions
@@ -27,8 +28,6 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 @contextlib.contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Make the folder if need be, and keep other runs from writing to it."""
-    import filelock
-
     if path.exists() and not path.is_dir():
         raise ValueError(f"out={str(path)!r} is a file. Give a folder.")
     path.mkdir(parents=True, exist_ok=True)
@@ -137,7 +136,7 @@ def _read_record(path: Path) -> dict[str, Any] | None:
         record = json.loads((path / _RECORD).read_bytes())
         version = int(record["format"])
         int(record["identity"]["seed"])  # a record without a seed is of no use
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return None
     if version > FORMAT:
         raise ValueError(

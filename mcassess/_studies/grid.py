@@ -4,12 +4,12 @@ import itertools
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._basics import checks
-from .._basics.caching import cached_property
 from .._engine.random import fold, root_key
 from .identity import described, digest
 

@@ -51,9 +51,7 @@ class _Bar:
         self.report(self.spent / max(self.whole, self.spent, 1e-300))
 
 
-def finished_cells(
-    plan: StudyPlan, folder: Folder | None, kept_frames: KeptFrames
-) -> Generator[CellRun, None, None]:
+def finished_cells(plan: StudyPlan, folder: Folder | None, kept_frames: KeptFrames) -> Generator[CellRun]:
     """In the grid's order."""
     runs = (CellRun.start(plan, cell, folder, kept_frames) for cell in plan.cells)
     with progress("Study") as report:

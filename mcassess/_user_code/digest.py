@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+lazy import jax
 
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 
@@ -23,8 +24,6 @@ def digest_of(jaxpr: Any) -> str | None:
 
 def _pieces(part: Any) -> Iterator[bytes | None]:
     """Everything in a jaxpr that decides its results. Its printed form leaves large constants out."""
-    import jax
-
     if hasattr(part, "eqns"):
         yield from _pieces(list(getattr(part, "consts", ())))
         yield from _equations(getattr(part, "jaxpr", part))

@@ -9,13 +9,14 @@ import functools
 import pickle
 import secrets
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import cloudpickle
 import numpy as np
+lazy import jax
 
 from .._basics import checks
-from .._basics.caching import cached_property
 from .._engine import random
 from .._engine.kernel import tracing_settings
 from .digest import digest_of
@@ -29,8 +30,6 @@ class Key:
 
 def example(*shape: int) -> Any:
     """Stands for a float64 array among them."""
-    import jax
-
     return jax.ShapeDtypeStruct(shape, np.float64)
 
 
@@ -43,7 +42,7 @@ class UserFunction:
         self.name = name
         self.function = function
 
-    def now(self, *examples: Any) -> "Program":
+    def now(self, *examples: Any) -> Program:
         """With its variables at their present values. Examples that are ints or shapes are static."""
         copy = snapshot(self.function)
         if not copy.whole:
@@ -90,8 +89,6 @@ class Program(UserFunction):
         return self.trace.digest or secrets.token_hex()
 
     def _traced(self) -> _Trace:
-        import jax
-
         def with_examples(*traced: Any) -> Any:
             pairs = zip(self._examples, traced, strict=True)
             return self._called(*(_argument(given, value) for given, value in pairs))
@@ -101,8 +98,6 @@ class Program(UserFunction):
         return _Trace(digest_of(closed), shapes)
 
     def _called(self, *arguments: Any) -> Any:
-        import jax
-
         try:
             with afresh() if self._retrace else contextlib.nullcontext():
                 return self.function(*arguments)

@@ -9,6 +9,8 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+lazy import jax
+
 from .._engine import workarounds
 
 _traces = itertools.count(1)
@@ -16,8 +18,6 @@ _traces = itertools.count(1)
 
 @functools.cache
 def _context() -> Any:
-    import jax
-
     return jax.make_user_context()
 
 

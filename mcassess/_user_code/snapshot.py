@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import jax
 
 _MODULE_NAMES = ("__builtins__", "__name__", "__package__")
 _LIBRARIES = ("jax", "numpy", "math", "functools")
@@ -70,8 +71,6 @@ class _Copier:
         self.whole = True
 
     def copied(self, value: Any) -> Any:
-        import jax
-
         if isinstance(value, numbers.Number | str | jax.Array | None) or _is_from_library(value):
             return value
         if type(value) is tuple:

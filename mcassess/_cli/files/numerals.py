@@ -4,13 +4,12 @@ The patterns go to pyarrow's RE2 alone, never through pandas, whose choice of en
 """
 
 import functools
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Text: TypeAlias = pa.Array | pa.ChunkedArray
+type Text = pa.Array | pa.ChunkedArray
 
 MARKS = (".", ",")
 OTHER_MARK = {".": ",", ",": "."}

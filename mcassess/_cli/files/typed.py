@@ -43,8 +43,7 @@ def _stata(file: Unpacked) -> _Labelled:
 
 
 def _sas(file: Unpacked) -> _Labelled:
-    encoding = workarounds.sas_encoding(file.content)
-    frame = pd.read_sas(io.BytesIO(file.content), format="sas7bdat", encoding=encoding)
+    frame = pd.read_sas(io.BytesIO(file.content), format="sas7bdat", encoding="infer")
     if "" in frame:  # as in some files that SAS itself did not write
         raise Refusal(f"The names of the columns in {file.path} cannot be read. Save the table as CSV.")
     return _Labelled(frame)

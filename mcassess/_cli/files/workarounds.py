@@ -55,17 +55,6 @@ def stata_labels(reader: StataReader) -> list[dict[Any, str]]:
     return [label_sets.get(name, {}) for name in reader._lbllist]
 
 
-def sas_encoding(content: bytes) -> str:
-    """The one that a .sas7bdat file records, or else Latin-1.
-
-    Before pandas 3.1, encoding="infer" fails on the many files that record none
-    (https://github.com/pandas-dev/pandas/pull/66477).
-    """
-    with pd.read_sas(io.BytesIO(content), format="sas7bdat", encoding="latin-1", iterator=True) as reader:
-        recorded = reader.inferred_encoding
-    return "latin-1" if recorded.startswith("unknown") else recorded
-
-
 def sas_transport_frame(content: bytes) -> pd.DataFrame:
     """With all its rows, and with its zeros.
 

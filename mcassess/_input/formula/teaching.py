@@ -3,12 +3,12 @@
 import ast
 import functools
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
-from ..._basics.caching import cached_property
 from . import values as by_row
 from .functions import FUNCTIONS
 from .rewriting import called_name

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Annotated, Any
 
+lazy import jax
+
 from ..._basics.shapes import Array, Counts, Module, Predictions, Responses, RowWeights
 from ..._engine.kernel import kernel
 
@@ -19,8 +21,6 @@ def fit_each(
     at_once: int,
 ) -> Any:
     """Parameters with leading axes (G, C), from so many of a design's problems `at_once`."""
-    import jax
-
     y, weights = xp.broadcast_arrays(y, weights[:, None] if counts is None else weights[:, None] * counts)
     if counts is not None:  # so that no fit, however it is written, sees the responses of rows left out
         first_kept = (weights > 0).argmax(1, keepdims=True)
@@ -35,7 +35,6 @@ def fit_each(
 @kernel(resident=True, users_code=True)
 def predict_each(xp: Module, params: Any, X: Annotated[Array, "G n p"], *, function: Callable) -> Predictions:
     """All NaN for a fit if any of its predictions is not finite."""
-    import jax
 
     def of_problem(params: Any, X: Array) -> Array:
         predicted = xp.asarray(function(params, X), float)

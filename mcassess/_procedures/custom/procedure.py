@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+lazy import jax
 
-from ..._basics.caching import cached_property
 from ..._basics.shapes import Array, Predictions
 from ..._blocks.block import Block, Rows, Sample
 from ..._blocks.fits import Cost, Fits
@@ -89,12 +90,8 @@ class _CustomFits(Fits):
         return predict_each(self.by_problem, self.sample.as_given(rows.raw), function=self.function)
 
     def on_host(self) -> Self:
-        import jax
-
         return replace(self, by_problem=jax.tree.map(np.asarray, self.by_problem))
 
     @property
     def params(self) -> Any:
-        import jax
-
         return jax.tree.map(lambda leaf: np.asarray(leaf)[0, 0], self.by_problem)

@@ -3,13 +3,14 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ..._basics import checks
-from ..._basics.caching import Remembering, cached_property, remembered
+from ..._basics.caching import Remembering, remembered
 from ..._basics.shapes import Predictions
 from ..._blocks.block import Block, Rows, Sample
 from ..._blocks.fits import Cost, Fits

@@ -26,4 +26,8 @@ def cost_of_fits(sample: Sample, fits: float = 1, models: int = 1, kernels: int 
 
 def suits_one_kernel(sample: Sample) -> bool:
     """On a CPU it is quicker to leave out the problems that are done, and to give NumPy the sorting."""
-    return present_target().accelerator and keeps_its_rank(sample) and sample.family.runs_on is RunsOn.KERNELS
+    return present_target().accelerator and can_be_traced(sample)
+
+
+def can_be_traced(sample: Sample) -> bool:
+    return keeps_its_rank(sample) and sample.family.runs_on is RunsOn.KERNELS

@@ -1,10 +1,10 @@
 """Maximum likelihood and Firth's method, on a fixed set of terms."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from ..._basics.caching import cached_property
 from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost
 from ..._glm import fits as glm
@@ -12,7 +12,7 @@ from ..._input.given import GivenRows
 from ..._linear.fits import LinearFits
 from ..base import Fitter, Traits
 from ..ols.procedure import FixedTerms, OnFixedTerms
-from .cost import cost_of_fits, suits_one_kernel
+from .cost import can_be_traced, cost_of_fits, suits_one_kernel
 
 
 class GLM(OnFixedTerms):
@@ -65,6 +65,11 @@ class Likelihood(Fitter):
     @property
     def traceable(self) -> bool:
         return suits_one_kernel(self.sample)
+
+    @property
+    def traceable_on_own_rows(self) -> bool:
+        """On a CPU too, since a tile of designs then stays in the cache from its drawing to its scoring."""
+        return self.traceable or (not self.by_firth and can_be_traced(self.sample))
 
     def solve(self, block: Block) -> LinearFits:
         if not self.by_firth:

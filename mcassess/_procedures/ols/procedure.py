@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..._basics import checks
-from ..._basics.caching import cached_property
 from ..._basics.shapes import Array
 from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost

@@ -3,12 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..._basics import checks
-from ..._basics.caching import cached_property
 from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost
 from ..._input.arrays import finite

@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..._basics.caching import cached_property, remembered
+from ..._basics.caching import remembered
 from ..._basics.shapes import Array
 from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy.optimize import nnls
 
 from ..._basics import checks
 from ..._basics.caching import remembered
@@ -141,8 +142,6 @@ def _by_least_distance(X: np.ndarray, y: np.ndarray, alpha: float) -> np.ndarray
     is solved by the u >= 0 that brings [G'; h'] u nearest to the last unit vector: z = G'u/(1 - h'u).
     Here G' is [X, -X], so the two halves of u are the positive and negative parts of b.
     """
-    from scipy.optimize import nnls
-
     size = np.linalg.norm(y) or 1
     both_signs = np.hstack([X, -X])
     bounds = (y @ both_signs - alpha) / size

@@ -130,7 +130,7 @@ def _by_sweeps(M: np.ndarray, least: np.ndarray) -> Iterator[_Segments]:
         knots += count
 
 
-@kernel(resident=True, outer_products=True)
+@kernel(resident=True, large=True)
 def _sweep_on(
     xp: Module, start: _Swept, floor: Annotated[Array, "m N"], least: Annotated[Array, "N"], *, room: int
 ) -> tuple[_Swept, _Segments, Array]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..._basics import checks
-from ..._basics.caching import cached_property
 from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost
 from ..._blocks.terms import Terms
@@ -51,7 +51,7 @@ class Average(Procedure):
     def companions(self, terms: Terms) -> np.ndarray:
         return Space.of(terms, self.include, self.exclude).companions()
 
-    def bind(self, sample: Sample, given: GivenRows) -> "Averaged":
+    def bind(self, sample: Sample, given: GivenRows) -> Averaged:
         space = Space.of(sample.terms, self.include, self.exclude, self.max_size)
         fitter = Averaged(sample, space, self.by)
         if sample.is_gaussian:

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ..._basics import checks, tolerances
-from ..._basics.caching import cached_property, remembered
+from ..._basics.caching import remembered
 from ..._basics.shapes import Array
 from ..._blocks.block import Block, Sample
 from ..._blocks.fits import Cost

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy from scipy import stats
 
 from .common import axes, legend_beside, text
 
@@ -58,14 +59,10 @@ def path(models: Any, ax: Any) -> Any:
 
 
 def f_test(test: Any, ax: Any) -> Any:
-    from scipy import stats
-
     return _against_null(test, stats.f(*test.df), axes(ax, "F", _NULL_DENSITY, f"F{test.df}"))
 
 
 def ratio_test(test: Any, ax: Any) -> Any:
-    from scipy import stats
-
     ax = axes(ax, "fall in deviance", _NULL_DENSITY, f"Chi-squared on {test.df[0]} degrees of freedom")
     return _against_null(test, stats.chi2(test.df[0]), ax)
 

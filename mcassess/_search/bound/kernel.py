@@ -46,7 +46,7 @@ class Verdicts(NamedTuple):
     promising: Annotated[Array, "L 2"]  # whether another model below each child may be
 
 
-@kernel(outer_products=True)
+@kernel(large=True)
 def descendants(xp: Module, lineage: Lineage, *, width: int, tile: int) -> Annotated[Array, "L 2 _ _"]:
     """The nodes' forms, cut down to `width`."""
 
@@ -57,7 +57,7 @@ def descendants(xp: Module, lineage: Lineage, *, width: int, tile: int) -> Annot
     return in_tiles(xp, one_tile, (lineage.ancestor, lineage.path), lineage.n_live, tile)
 
 
-@kernel(outer_products=True)
+@kernel(large=True)
 def judge(xp: Module, lineage: Lineage, limits: Annotated[Array, "L w"], *, tile: int) -> Verdicts:
     """`limits[:, j]` is the RSS below which a model with j more columns than the node has kept matters."""
 

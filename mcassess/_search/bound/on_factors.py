@@ -6,11 +6,11 @@ the node's own RSS bounds everything below.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._basics.caching import cached_property
 from ..._blocks.block import Block
 from ..._engine.limits import Deadline
 from ..._engine.run import checkpoint

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..objective import Found, Models, Objective
 from .scorers import Scorers
 
 # The greatest score at which a subset of a given size and rank would matter.
-Limit: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
+type Limit = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _ONLY_PROBLEM = np.zeros((), int)
 
@@ -31,7 +31,7 @@ class Leaves:
     def shape(self) -> tuple[int, int]:
         return len(self.tails), len(self.heads)
 
-    def transposed(self) -> "Leaves":
+    def transposed(self) -> Leaves:
         return Leaves(
             heads=self.tails,
             tails=self.heads,

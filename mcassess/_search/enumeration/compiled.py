@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..._basics.caching import cached_property
 from ..._engine.batches import spans
 from ..._engine.run import checkpoint
 from ..._engine.target import present_target

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._basics import tolerances
-from ..._basics.caching import cached_property
 from ..._engine.run import checkpoint
 from ..._linear.gram_schmidt import Orthogonalised
 from .. import bitsets
@@ -18,7 +18,7 @@ from .nodes import Nodes
 from .plan import EnumerationPlan
 from .scorers import Scorers
 
-Ending: TypeAlias = Callable[[Nodes], Iterator[Leaves]]
+type Ending = Callable[[Nodes], Iterator[Leaves]]
 
 _NODE_VALUES = 1 << 18
 _TRIPLES_FROM = 32  # terms left, at which adding three at once beats branching

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Annotated, NamedTuple
 
 import numpy as np
+lazy import jax
 
 from ..._basics.shapes import Array, Module
 from ..._engine.control_flow import barrier, in_one_loop, loop
@@ -29,7 +30,7 @@ class Margins(NamedTuple):
     of_nodes: Annotated[Array, "N"]
 
 
-@kernel(shared_loops=True, outer_products=True)
+@kernel(shared_loops=True)
 def all_leaves(
     xp: Module,
     train: Annotated[Array, "m m K N"],
@@ -53,7 +54,7 @@ def all_leaves(
     return scores.T
 
 
-@kernel(resident=True, outer_products=True)
+@kernel(resident=True, large=True)
 def screen(
     xp: Module,
     train: Annotated[Array, "m m 1 N"],
@@ -102,8 +103,6 @@ def _descend(
     Depth first, B is 1 and the moments stay in a CPU's cache. Breadth first, B doubles with each
     column, which fills a GPU.
     """
-    import jax
-
     if len(subsets.train) <= STORED_WIDTH:
         rows = finish(subsets).reshape(-1, results.shape[1])
         return jax.lax.dynamic_update_slice_in_dim(results, rows, subsets.place * len(rows), 0)

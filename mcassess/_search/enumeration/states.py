@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -100,7 +100,7 @@ class Moments:
         return moments.score[..., 0] if self.n_folds == 1 else moments.score.sum(-1)
 
 
-State: TypeAlias = Orthogonalised | Moments
+type State = Orthogonalised | Moments
 
 
 def included(state: State, count: int) -> State:

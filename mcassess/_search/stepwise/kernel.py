@@ -16,7 +16,7 @@ class Stepped(NamedTuple):
     least_pivot: Annotated[Array, "T N"]  # relative to its scale
 
 
-@kernel(resident=True, outer_products=True)
+@kernel(resident=True, large=True)
 def step(
     xp: Module,
     form: MomentMatrices,

@@ -60,7 +60,7 @@ def bottom_sums(xp: Module, nodes: Array, tables: list[Array], scale: Scale, wid
         sums.append(_Entries([weight], [[weight]], noise))
 
     for level in reversed(levels):
-        sums = list(map(_of_parent, sums[: len(level)], sums[len(level) :], level))
+        sums = list(map(_of_parent, sums[: len(level)], sums[len(level) :], level, strict=True))
     return _stacked(xp, log_scale, sums[0])
 
 

@@ -21,7 +21,7 @@ class Gains(NamedTuple):
     of_all: Array  # (N,) by the other factors
 
 
-@kernel(shared_loops=True, outer_products=True, small_sums=True)
+@kernel(shared_loops=True, small_sums=True)
 def sum_by_size(
     xp: Module, moments: MomentMatrices, factors: Annotated[Array, "2 sizes N"], *, tail: Tail, tile: int
 ) -> Gains:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self, TypeVar
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..._basics.caching import cached_property
 from ..._engine.limits import in_words, require_time
 from ..._engine.run import run
 from ..._engine.target import Workload, present_target
@@ -15,8 +15,6 @@ from ..enumeration.driver import COUNTLESS
 from ..space import Space
 from .heads import Heads
 from .tail import Tail, columns_in_order, widest_first
-
-Part = TypeVar("Part")
 
 REMEDY = "Give a max_size, or exclude some terms."
 _LEAST_LANES = 32  # heads in a task that has a tail
@@ -145,7 +143,7 @@ class Split:
             fitting = max(_LEAST_LANES, min(fitting, self.cost.task_subsets >> len(self.terms) + 2))
         return min(fitting, self.heads.count())
 
-    def run(self, work: Callable[[np.ndarray], Part], collect: Callable[[Part], None]) -> None:
+    def run[Part](self, work: Callable[[np.ndarray], Part], collect: Callable[[Part], None]) -> None:
         """Collect what the work makes of each task's (L, T) heads."""
         count = self.heads.count()
         tasks = self.heads.listed(self.at_once)

@@ -32,7 +32,7 @@ def _as_dict(sums: Sums) -> dict[str, Array]:
     return {name: part for name, part in sums._asdict().items() if part is not None}
 
 
-@kernel(shared_loops=True, outer_products=True, small_sums=True)
+@kernel(shared_loops=True, small_sums=True)
 def weigh_subsets(
     xp: Module,
     moments: MomentMatrices,
@@ -126,7 +126,7 @@ def _of_parents(xp: Module, children: Sums, steps: list[Elimination]) -> Sums:
             return holding
         return holding + xp.pad(lacking, [(len(steps), 0)] * (lacking.ndim - 1) + [(0, 0)])
 
-    return Sums(children.log_scale, *barrier(xp, *map(added, without[1:], taken[1:])))
+    return Sums(children.log_scale, *barrier(xp, *map(added, without[1:], taken[1:], strict=True)))
 
 
 def _before(xp: Module, sums: Sums, steps: list[Elimination]) -> Sums:

@@ -1,12 +1,12 @@
 """The same rows in every replicate."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from ..._basics.caching import cached_property
 from ..._blocks.block import Rows
 from ..._blocks.terms import Terms
 from ..._engine.tracing import constant

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated, Self
 
 import numpy as np
+lazy import jax
 
 from ..._basics.shapes import Array, CentredRows, Module, Responses
 from ..._blocks.block import Rows, with_ones
@@ -78,8 +79,6 @@ def own_rows(
     xp: Module, keys: Annotated[Array, "G"], origin: Array, *, n: int, draw_x: Callable, mean: Callable
 ) -> tuple[Annotated[Array, "G n p"], CentredRows, Responses]:
     """The rows as drawn, the same from the origin, and their means."""
-    import jax
-
     X = jax.vmap(lambda key: draw_x(key, n))(random.jax_keys(keys)).astype(float).reshape(len(keys), n, -1)
     (X,) = barrier(xp, X)
     return X, with_ones(xp, X - origin), jax.vmap(mean)(X).astype(float).reshape(len(keys), n, 1)

@@ -1,11 +1,11 @@
 """Rows drawn with replacement from a real table."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
 
-from ..._basics.caching import cached_property
 from ..._basics.shapes import Array, CentredRows, Module, Responses
 from ..._blocks.block import Rows, with_ones
 from ..._engine import random

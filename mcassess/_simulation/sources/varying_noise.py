@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any, Self
 
 import numpy as np
+lazy import jax
 
 from ..._basics.shapes import Array, Module, Responses
 from ..._engine.kernel import kernel
@@ -55,8 +56,6 @@ class VaryingNoise(Source):
 
 @kernel(resident=True, users_code=True)
 def own_spread(xp: Module, X: Annotated[Array, "G n p"], units: Array, *, sigma: Callable) -> Responses:
-    import jax
-
     return (
         jax.vmap(sigma)(X * xp.broadcast_to(units, (1, 1, X.shape[2]))).astype(float).reshape(*X.shape[:2], 1)
     )
