@@ -152,7 +152,7 @@ def test_the_stated_mcse_is_the_spread_over_seeds():
     ]
     spread, stated = np.std([f.estimate for f in frames], 0), np.sqrt(np.mean([f.mcse**2 for f in frames], 0))
     assert_allclose(stated, spread, rtol=0.2)
-    assert np.isnan(mca.assess(X, y)["kfold"].mcse)
+    assert np.isnan(mca.assess(X, y, repeats=1)["kfold"].mcse)
 
 
 def test_the_estimates_can_be_rebuilt_from_their_parts():

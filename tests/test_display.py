@@ -102,10 +102,16 @@ def test_every_result_pickles_prints_and_plots(name):
     plt.close(figure)
 
 
+def dots_of(ax):
+    return [line.get_xdata()[0] for line in ax.lines if len(line.get_xdata()) == 1]
+
+
 def test_the_lines_are_the_estimates():
     found = mca.assess(X, Y, seed=0)
-    lines = {line.get_label().split()[0]: line.get_xdata()[0] for line in found.plot().lines}
-    assert lines == found.to_frame().estimate.to_dict()
+    assert dots_of(found.plot()) == list(found.to_frame().estimate)
+    assert [line.get_xdata()[0] for line in found.plot(kind="histogram").lines] == sorted(
+        found.to_frame().estimate
+    )
     subsets = mca.all_subsets(X, Y)
     assert list(subsets.plot("bic").lines[0].get_ydata()) == list(subsets.curve("bic"))
     plt.close("all")
@@ -116,21 +122,22 @@ def test_only_the_first_metric_is_drawn(metrics):
     found = mca.assess(X, Y, methods=["cp", "oob", "kfold"], metrics=metrics, n_resamples=50, seed=0)
     frame = found.to_frame()
     ax = found.plot()
-    lines = {line.get_label().split()[0]: line.get_xdata()[0] for line in ax.lines}
-    assert lines == frame[frame.metric == metrics[0]].estimate.to_dict()
-    assert ("cp" in lines) == (metrics[0] == "mse")
-    assert ax.get_xlabel() == f"{metrics[0]} in each draw of oob"
-    assert found["oob", metrics[1]].plot().get_xlabel() == metrics[1]
+    named = {"r2": "R²", "mse": "Mean squared error"}
+    assert dots_of(ax) == list(frame[frame.metric == metrics[0]].estimate)
+    assert ("Mallows's Cp" in [label.get_text() for label in ax.get_yticklabels()]) == (metrics[0] == "mse")
+    assert ax.get_xlabel() == named[metrics[0]]
+    assert found["oob", metrics[1]].plot().get_xlabel() == f"{named[metrics[1]]} in each draw"
     plt.close("all")
 
 
 def test_only_the_first_metric_is_drawn_along_a_path():
     found = mca.assess(X, Y, mca.Nested(None), methods=["cp", "kfold"], metrics=["r2", "mse"], seed=0)
     ax = found.plot()
-    (line,) = ax.lines
+    line, best = ax.lines
     assert list(line.get_ydata()) == list(found["kfold", "r2"].value)
-    assert ax.get_ylabel() == "r2"
-    assert found["cp"].plot().get_ylabel() == "mse"
+    assert list(best.get_ydata()) == [found["kfold", "r2"].value.max()]
+    assert ax.get_ylabel() == "R²"
+    assert found["cp"].plot().get_ylabel() == "Mean squared error"
     plt.close("all")
 
 

@@ -62,7 +62,7 @@ def test_the_table_is_that_of_assess(method):
 def test_it_says_which_method_and_why(n, options, method, reason, n_draws):
     found = mca.validate(X[:n], Y[:n], **options, seed=0)
     assert found.method == method and reason in found.reason
-    assert f"by {method}" in repr(found)
+    assert f"({method})" in repr(found)
     assert list(found.to_frame().index) == list(plain.METRICS)
     assert (found.to_frame().n_draws == n_draws).all()
     assert found.calibration().notna().all(axis=None)

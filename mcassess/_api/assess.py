@@ -1,21 +1,29 @@
 """`assess`, and the calls for one of its methods."""
 
 import functools
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._basics import checks
 from .._blocks.block import Sample
+from .._engine.batches import ceil_div
 from .._engine.fork import survives_fork
 from .._engine.random import choose_seed, root_key
 from .._methods import catalogue
+from .._procedures.base import Fitter
 from .._procedures.failures import first_error
+from .._results import conclusions
 from .._results.assessment import Assessment, Estimate
 from .._results.estimates import estimates_of
 from .._results.held_out import HeldOutPredictions
 from .._schemes.base import Resampling
 from .common import Prepared
+
+_ROWS_IN_ALL_ROUNDS = 5000
+_MOST_REPEATS = 50
+_MOST_COSTLY_REPEATS = 10
 
 
 @survives_fork
@@ -30,7 +38,7 @@ def assess(
     test: Any = None,
     n_resamples: int = 1000,
     folds: Any = 10,
-    repeats: int = 1,
+    repeats: int | None = None,
     resamples: Any = None,
     groups: Any = None,
     sigma2: float | None = None,
@@ -57,7 +65,8 @@ def assess(
         n_resamples: For the bootstrap methods, the parametric bootstrap and nested_cv's outer folds.
         folds: A count, a label for each row or their column's name, `Rolling`, a scikit-learn splitter, a
             list of (train, test) rows, or your own `mcassess.extend.Splitting`.
-        repeats: Rounds of random folds.
+        repeats: Rounds of random folds. By default 1 if `methods` is given. Otherwise enough for a steady
+            estimate: 50 up to 100 rows, and down to 2 from 2,500 rows; for an `Estimator`, at most 10.
         resamples: (B, n) 0-based row numbers to use instead of random resamples, or your own
             `mcassess.extend.Resampling`.
         groups: Labels, or a column name: the unit of every resample and fold.
@@ -90,10 +99,12 @@ def assess(
         n_resamples=n_resamples,
         resamples=resamples,
         folds=folds,
-        repeats=repeats,
+        repeats=1 if repeats is None else repeats,
         loss=loss,
         level=level,
     )
+    if repeats is None and methods is None and options.folds.is_random(design.sample):
+        options = replace(options, repeats=_usual_repeats(fitter))
     names = catalogue.wanted(methods, fitter, options)
     if not names:
         raise ValueError(f"methods={methods!r} names none. Give at least one, or None for the usual ones.")
@@ -105,6 +116,7 @@ def assess(
         (findings,) = catalogue.evaluate(evaluation)
 
     estimates = estimates_of(findings, evaluation, design, seed)
+    choice = conclusions.recommended(findings.outcomes, fitter.traits, options)
     return Assessment(
         procedure=name,
         response=design.response,
@@ -124,10 +136,21 @@ def assess(
         _held_out=HeldOutPredictions.of(findings, design, fitter.traits.steps),
         _metrics=[None] if metrics is None else [metric.name for metric in options.metrics],
         _higher_is_better=[metric.name for metric in options.metrics if metric.higher_is_better],
+        _ideals={metric.name: metric.ideal for metric in options.metrics if metric.ideal is not None},
+        _choice=choice,
+        _adapts=fitter.traits.adapts,
+        _of_the_mean=conclusions.errors_of_the_mean(design, options, on_test=test is not None),
+        _first_metric=options.metrics[0].name,
         _resample=functools.partial(
             _resample, options.resamples.scheme, design.sample, design.given.used, seed
         ),
     )
+
+
+def _usual_repeats(fitter: Fitter) -> int:
+    """The luck of a split shrinks with the rows. Two rounds are the fewest that show it."""
+    most = _MOST_REPEATS if fitter.traits.resamples_by_default else _MOST_COSTLY_REPEATS
+    return max(2, min(most, ceil_div(_ROWS_IN_ALL_ROUNDS, fitter.sample.n_units)))
 
 
 def _resample(scheme: Resampling, sample: Sample, used: np.ndarray, seed: int, index: int) -> np.ndarray:

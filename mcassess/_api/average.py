@@ -91,14 +91,9 @@ def average(
         n_separated=whole.n_separated,
         _se=sample.coef_as_given(np.sqrt(np.maximum(mixture.variance[0], 0))),
         _conditional=np.append(fit.coef.iloc[0], as_given(conditional, sample, block.rows.origin)[1:]),
-        _spread=sample.as_given(_standard_deviations(design.X, sample.weights)),
+        _spread=design.standard_deviations(),
         _owner=sample.terms.owner,
     )
-
-
-def _standard_deviations(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    share = weights / weights.sum()
-    return np.sqrt([share @ (column - share @ column) ** 2 for column in X.T])
 
 
 class _Best(NamedTuple):

@@ -1,7 +1,7 @@
 """`validate`."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from .._methods.outcome import Mishaps
 from .._metrics.catalogue import usual_metrics
 from .._procedures.base import Fitter
 from .._procedures.failures import first_error
+from .._results.conclusions import Choice, errors_of_the_mean
 from .._results.estimates import estimates_of
 from .._results.held_out import HeldOutPredictions
 from .._results.validation import Validation
@@ -24,13 +25,6 @@ from .diagnostics import Diagnostics
 
 USUAL_REPEATS = 10
 _ROWS_A_CANDIDATE = 10  # with fewer, the optimism bootstrap is too kind
-
-
-class _Choice(NamedTuple):
-    """A method, and why it is used."""
-
-    method: str
-    reason: str
 
 
 @survives_fork
@@ -156,32 +150,33 @@ def validate(
         _n_resamples=options.resamples.number,
         _has_classes=design.sample.family.has_classes,
         _held_out=HeldOutPredictions.of(findings, design, None),
+        _of_the_mean=errors_of_the_mean(design, options, on_test=test is not None),
         _diagnostics=diagnostics,
     )
 
 
-def _chosen(method: Any, fitter: Fitter, has_test: bool, names_folds: bool, names_resamples: bool) -> _Choice:
+def _chosen(method: Any, fitter: Fitter, has_test: bool, names_folds: bool, names_resamples: bool) -> Choice:
     if method is not None:
         checks.one_of("method", method, [name for name in catalogue.METHODS if name != "train"])
         if has_test and method != "holdout":
             raise ValueError(f"test has no effect with method={method!r}. Omit one of them.")
-        return _Choice(method, "it was asked for")
+        return Choice(method, "it was asked for")
     if has_test:
-        return _Choice("holdout", "a test set was given")
+        return Choice("holdout", "a test set was given")
     if names_folds:
-        return _Choice("kfold", "folds or repeats were given")
+        return Choice("kfold", "folds or repeats were given")
     if names_resamples:
-        return _Choice("boot_optimism", "resamples were given")
+        return Choice("boot_optimism", "resamples were given")
     if not fitter.traits.linear:
-        return _Choice("kfold", "the optimism bootstrap is too kind to flexible models")
+        return Choice("kfold", "the optimism bootstrap is too kind to flexible models")
     sample = fitter.sample
     candidates = sample.p if fitter.traits.terms is None else int(sample.terms.widths @ fitter.traits.terms)
     unit = "rows" if sample.units is None else "groups"
     sizes = f"{sample.n_units:,} {unit} for {candidates:,} candidate columns"
     if sample.n_units >= _ROWS_A_CANDIDATE * candidates:
-        return _Choice("boot_optimism", f"this regression has {sizes}")
+        return Choice("boot_optimism", f"this regression has {sizes}")
     method = "kfold" if sample.n_units >= USUAL_FOLDS else "loocv"
-    return _Choice(method, f"the optimism bootstrap is too kind with only {sizes}")
+    return Choice(method, f"the optimism bootstrap is too kind with only {sizes}")
 
 
 def _require_every_metric(name: str, options: MethodOptions) -> None:

@@ -3,12 +3,16 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import pandas as pd
+from typer import Argument, Option
+
+import mcassess as mca
 
 from .._basics import checks
 from .._families.catalogue import FAMILIES
+from .._methods.options import USUAL_FOLDS
 from . import session
 from .files import table
 from .files.columns import Use
@@ -42,6 +46,8 @@ class Data:
     modelled: list[str]  # the response and the predictors
     levels: dict[str, list[str]]  # of the factors, as the file spells them
     computed: set[str]  # the columns that a formula's code reads
+    family: str
+    is_ordered: bool
 
     @property
     def arguments(self) -> tuple[Any, Any]:
@@ -51,45 +57,66 @@ class Data:
         return self.formula, self.frame
 
     @property
+    def without_groups(self) -> tuple[Any, Any]:
+        """The same for a call that takes no groups, and would take their column for a predictor."""
+        groups = self.roles.groups
+        is_idle = groups is not None and groups not in self.modelled
+        return replace(self, frame=self.frame.drop(columns=groups)).arguments if is_idle else self.arguments
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """Those that every call takes."""
+        return {"weights": self.roles.weights, "offset": self.roles.offset, "family": self.family}
+
+    @property
+    def grouped(self) -> dict[str, Any]:
+        """The same, for a call that resamples."""
+        return self.keywords | {"groups": self.roles.groups}
+
+    def folds(self, count: int | None) -> Any:
+        if not self.is_ordered:
+            return USUAL_FOLDS if count is None else count
+        return mca.Rolling() if count is None else mca.Rolling(checks.whole_number("--folds", count, 2))
+
+    @property
     def model_frame(self) -> pd.DataFrame:
         return self.frame[self.modelled]
 
-    def included(self, given: list[str]) -> list[str]:
-        """The terms of --include. In a formula they need not be columns, and may hold commas."""
+    def included(self, given: list[str], option: str = "--include") -> list[str]:
+        """The terms that an option names. In a formula they need not be columns, and may hold commas."""
         if self.formula is None:
-            return [self.table.name("--include", name) for name in split_names(given, self.table.names)]
+            return [self.table.name(option, name) for name in split_names(given, self.table.names)]
         return [
-            self.table.name("--include", term) if table.fitting(term, self.table.names) else term
-            for term in given
+            self.table.name(option, term) if table.fitting(term, self.table.names) else term for term in given
         ]
 
     def read_test(self, path: Path) -> pd.DataFrame:
         """The same columns of another file, under the same names and with the same levels."""
-        found = table.read(path, replace(self.reading, sheet=None), like=self.table.marks)
-        names = self._training_names(found)
-        levels = {own: self.levels[name] for own, name in names.items() if name in self.levels}
-        uses = {own: Use.FACTOR if own in levels else Use.NUMBERS for own in names}
-        frame = _announced(found.select(uses, levels)).rename(columns=names)
-        return _typed_for_code(frame, self.computed, self.levels)
-
-    def _training_names(self, test: Table) -> dict[str, str]:
-        """By a test file's own names, which may be in another case. It need not have the weights."""
+        found = self.other_file(path)
         wanted = list(self.modelled)
-        if self.roles.offset is not None and self.roles.offset not in wanted:
-            wanted.append(self.roles.offset)
         weights = self.roles.weights
-        if weights is not None and weights not in wanted and table.fitting(weights, test.names):
+        if weights is not None and weights not in wanted and table.fitting(weights, found.names):
             wanted.append(weights)
+        return self.columns_of(found, wanted, "--test")
+
+    def other_file(self, path: Path) -> Table:
+        return table.read(path, replace(self.reading, sheet=None), like=self.table.marks)
+
+    def columns_of(self, other: Table, wanted: list[str], option: str) -> pd.DataFrame:
+        """Those, and any offset. The other file's own names for them may be in another case."""
         names: dict[str, str] = {}
-        for name in wanted:
-            own = test.name("--test", name)
+        for name in dict.fromkeys(filter(None, [*wanted, self.roles.offset])):
+            own = other.name(option, name)
             if own in names:
                 raise ValueError(
-                    f"--test: {test.path} has only {own!r} for the columns {names[own]!r} and {name!r}. "
+                    f"{option}: {other.path} has only {own!r} for the columns {names[own]!r} and {name!r}. "
                     "Give both."
                 )
             names[own] = name
-        return names
+        levels = {own: self.levels[name] for own, name in names.items() if name in self.levels}
+        uses = {own: Use.FACTOR if own in levels else Use.NUMBERS for own in names}
+        frame = _announced(other.select(uses, levels)).rename(columns=names)
+        return _typed_for_code(frame, self.computed & set(frame), self.levels)
 
 
 class _ColumnUses(NamedTuple):
@@ -104,20 +131,59 @@ class _ColumnUses(NamedTuple):
 class DataOptions:
     """The data options that the commands share."""
 
-    target: str | None
-    formula: str | None
-    drop: list[str]
-    factor: list[str]
-    groups: str | None
-    weights: str | None
-    offset: str | None
-    family: str
-    reading: FileOptions
+    file: Annotated[
+        Path,
+        Argument(metavar="FILE", help="A table: CSV or other text, Parquet, a workbook, Stata, SAS or SPSS."),
+    ]
+    target: Annotated[
+        str | None, Option(metavar="NAME", help="The response; every other column is a predictor.")
+    ] = None
+    formula: Annotated[str | None, Option(metavar="TEXT", help='Instead, a model such as "y ~ a + b".')] = (
+        None
+    )
+    drop: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A column to leave out; may be repeated.")
+    ] = None
+    factor: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A column to take as a factor, whatever it holds; may be repeated."),
+    ] = None
+    family: Annotated[
+        str, Option(metavar="NAME", help="gaussian; binomial for two classes; poisson for counts.")
+    ] = "gaussian"
+    ordered: Annotated[
+        bool, Option("--ordered", help="The rows are in time order, so predict only forwards.")
+    ] = False
+    groups: Annotated[
+        str | None, Option(metavar="NAME", help="A column whose rows are resampled together.")
+    ] = None
+    weights: Annotated[str | None, Option(metavar="NAME", help="A column of precision weights.")] = None
+    offset: Annotated[
+        str | None, Option(metavar="NAME", help="A column that is added to the linear predictor.")
+    ] = None
+    missing: Annotated[
+        list[str] | None,
+        Option(
+            metavar="CODE",
+            help="A number or word that stands for a missing value; may be repeated. In factors these "
+            'replace the usual words, so --missing "" keeps NA as a level.',
+        ),
+    ] = None
+    no_header: Annotated[
+        bool, Option("--no-header", help="The file has no names; call its columns V1, V2, ...")
+    ] = False
+    sheet: Annotated[str | None, Option(metavar="NAME", help="Which sheet of a workbook to read.")] = None
+    decimal: Annotated[
+        str | None, Option(metavar="MARK", help="The decimal mark, where the file leaves it unclear.")
+    ] = None
 
-    def read(self, path: Path) -> Data:
+    def read(self) -> Data:
+        reading = FileOptions(
+            self.sheet, self.decimal, tuple(self.missing or ()), has_header=not self.no_header
+        )
         if (self.target is None) == (self.formula is None):
             raise ValueError("Give either --target NAME or --formula TEXT.")
-        found = table.read(path, self.reading)
+        found = table.read(self.file, reading)
         roles = self._roles(found)
         kept = self._kept(found, roles)
         has_classes = FAMILIES[checks.one_of("--family", self.family, FAMILIES)].has_classes
@@ -134,13 +200,15 @@ class DataOptions:
         levels = {name: list(frame[name].cat.categories) for name in frame.select_dtypes("category")}
         return Data(
             table=found,
-            reading=self.reading,
+            reading=reading,
             frame=_typed_for_code(frame, model.computed, levels),
             formula=self.formula,
             roles=roles,
             modelled=[name for name in kept if name in model.uses],
             levels=levels,
             computed=model.computed,
+            family=self.family,
+            is_ordered=self.ordered,
         )
 
     def _roles(self, found: Table) -> Roles:
@@ -156,7 +224,7 @@ class DataOptions:
 
     def _kept(self, found: Table, roles: Roles) -> list[str]:
         """The columns that --drop leaves."""
-        dropped = {found.name("--drop", name) for name in split_names(self.drop, found.names)}
+        dropped = {found.name("--drop", name) for name in split_names(self.drop or [], found.names)}
         for role, name in roles._asdict().items():
             if name in dropped:
                 raise ValueError(f"{name!r} is both dropped and given as --{role}. Take it from one of them.")
@@ -170,7 +238,7 @@ class DataOptions:
         for name in (roles.weights, roles.offset):
             if name is not None:
                 uses[name] = Use.NUMBERS
-        for given in split_names(self.factor, found.names):
+        for given in split_names(self.factor or [], found.names):
             name = found.name("--factor", given)
             _require_predictor(name, uses)
             uses[name] = Use.FACTOR

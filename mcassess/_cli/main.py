@@ -10,143 +10,158 @@ from typer import Argument, Option
 
 import mcassess as mca
 
-from . import cache, output, session, spec
-from .files.table import FileOptions
-from .inputs import DataOptions, split_names
+from .._basics import checks
+from . import cache, predictions, procedures, session, spec
+from .command import app, command
+from .inputs import Data, DataOptions, split_names
+from .output import Report
+from .predictions import Out, Predict
+from .procedures import ModelOptions
 
-app = typer.Typer(
-    help="How well will a regression model predict, and which one should you choose?",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-
-File = Annotated[
-    Path,
-    Argument(metavar="FILE", help="A table: CSV or other text, Parquet, a workbook, Stata, SAS or SPSS."),
-]
-Target = Annotated[
-    str | None, Option(metavar="NAME", help="The response; every other column is a predictor.")
-]
-Formula = Annotated[str | None, Option(metavar="TEXT", help='Instead, a model such as "y ~ a + b".')]
-Drop = Annotated[list[str] | None, Option(metavar="NAME", help="A column to leave out; may be repeated.")]
-Factor = Annotated[
-    list[str] | None,
-    Option(metavar="NAME", help="A column to take as a factor, whatever it holds; may be repeated."),
-]
-Missing = Annotated[
-    list[str] | None,
-    Option(
-        metavar="CODE",
-        help="A number or word that stands for a missing value; may be repeated. In factors these replace "
-        'the usual words, so --missing "" keeps NA as a level.',
-    ),
-]
-NoHeader = Annotated[bool, Option("--no-header", help="The file has no names; call its columns V1, V2, ...")]
-Groups = Annotated[str | None, Option(metavar="NAME", help="A column whose rows are resampled together.")]
-Weights = Annotated[str | None, Option(metavar="NAME", help="A column of precision weights.")]
-Family = Annotated[
-    str, Option(metavar="NAME", help="gaussian; binomial for two classes; poisson for counts.")
-]
-Offset = Annotated[str | None, Option(metavar="NAME", help="A column that is added to the linear predictor.")]
-Folds = Annotated[int, Option(help="Folds of cross-validation.")]
-Sigma2 = Annotated[float | None, Option(help="The noise variance, if it is known.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="Which sheet of a workbook to read.")]
-Decimal = Annotated[
-    str | None, Option(metavar="MARK", help="The decimal mark, where the file leaves it unclear.")
-]
+OneProcedure = Annotated[str, Option(metavar="KIND[:CHOICE]", help=procedures.HELP)]
+Include = Annotated[list[str] | None, Option(metavar="NAME", help="A term in every model; may be repeated.")]
+MaxSize = Annotated[int | None, Option(help="The most terms in a model.")]
+Metrics = Annotated[list[str] | None, Option(metavar="NAMES", help="Such as rmse,r2 or auc,brier.")]
+NResamples = Annotated[int, Option(help="Bootstrap resamples.")]
+Repeats = Annotated[int | None, Option(help="Rounds of random folds.")]
+Test = Annotated[Path | None, Option(metavar="FILE", help="A test set with the same columns.")]
 Seed = Annotated[int | None, Option(help="By default one is drawn and printed.")]
-Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw the result in a .png, .pdf or .svg file.")]
-Json = Annotated[bool, Option("--json", help="Print the table as a list of records.")]
 
 
-@app.command()
-def assess(
-    file: File,
-    target: Target = None,
-    formula: Formula = None,
-    drop: Drop = None,
-    factor: Factor = None,
-    select: Annotated[
-        str | None,
-        Option(metavar="CRITERION", help="Assess a best-subset search: bic, aic, cp, cv, a size, ..."),
+@command
+def fit(
+    source: DataOptions,
+    *,
+    procedure: OneProcedure = "ols",
+    model: ModelOptions,
+    predict: Predict = None,
+    out: Out = None,
+    seed: Seed = None,
+) -> Report:
+    """Choose and fit a model, print its coefficients, and predict new rows."""
+    data = source.read()
+    new = predictions.new_rows(data, predict, out)
+    chosen = model.procedure(procedure, data)
+    result = mca.fit(*data.arguments, chosen, sigma2=model.sigma2, seed=seed, **data.grouped)
+    if new is not None and out is not None:
+        predictions.write(result, result.selected, data, new, out)
+    return Report(result, data.model_frame)
+
+
+@command
+def validate(
+    source: DataOptions,
+    *,
+    procedure: OneProcedure = "ols",
+    model: ModelOptions,
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="Such as kfold. By default one is chosen.")
     ] = None,
+    metrics: Metrics = None,
+    test: Test = None,
+    n_resamples: NResamples = 1000,
+    repeats: Repeats = None,
+    n_outer: Annotated[int, Option(help="Repeat it all in so many resamples, for intervals.")] = 0,
+    seed: Seed = None,
+) -> Report:
+    """Say how well a model will do on new rows, corrected for overfitting."""
+    data = source.read()
+    result = mca.validate(
+        *data.arguments,
+        model.procedure(procedure, data),
+        method=method or ("kfold" if model.folds is not None and test is None else None),
+        metrics=split_names(metrics) if metrics else None,
+        n_outer=n_outer,
+        test=None if test is None else data.read_test(test),
+        n_resamples=n_resamples,
+        folds=data.folds(model.folds) if test is None else 10,
+        repeats=repeats,
+        sigma2=model.sigma2,
+        seed=seed,
+        **data.grouped,
+    )
+    return Report(result, data.model_frame)
+
+
+@command
+def compare(
+    source: DataOptions,
+    *,
+    procedure: Annotated[
+        list[str] | None, Option(metavar="KIND[:CHOICE]", help=f"Give two or more. {procedures.HELP}")
+    ] = None,
+    model: ModelOptions,
+    metric: Annotated[str | None, Option(metavar="NAME", help="Such as rmse or auc.")] = None,
+    baseline: Annotated[str | None, Option(metavar="KIND[:CHOICE]", help="By default, the first.")] = None,
+    repeats: Annotated[int, Option(help="Rounds of random folds.")] = 10,
+    seed: Seed = None,
+) -> Report:
+    """Say which of several procedures predicts best, on the same splits."""
+    if len(procedure or []) < 2:
+        raise ValueError("Give --procedure twice or more, as in --procedure ols --procedure lasso.")
+    data = source.read()
+    result = mca.compare(
+        *data.arguments,
+        model.procedures(procedure or [], data),
+        metric=metric,
+        baseline=baseline,
+        folds=data.folds(model.folds),
+        repeats=repeats,
+        sigma2=model.sigma2,
+        seed=seed,
+        **data.grouped,
+    )
+    return Report(result, data.model_frame)
+
+
+@command
+def assess(
+    source: DataOptions,
+    *,
+    procedure: Annotated[str | None, Option(metavar="KIND[:CHOICE]", help=procedures.HELP)] = None,
+    select: Annotated[
+        str | None, Option(metavar="CHOICE", help="Short for --procedure best_subset:CHOICE.")
+    ] = None,
+    model: ModelOptions,
     methods: Annotated[
         list[str] | None, Option(metavar="NAMES", help="Such as oob,kfold. By default, all that suit.")
     ] = None,
-    n_resamples: Annotated[int, Option(help="Bootstrap resamples.")] = 1000,
-    folds: Folds = 10,
-    repeats: Annotated[int, Option(help="Rounds of random folds.")] = 1,
-    metrics: Annotated[
-        list[str] | None, Option(metavar="NAMES", help="Instead of a loss: such as rmse,r2 or auc,brier.")
-    ] = None,
+    metrics: Metrics = None,
     loss: Annotated[str | None, Option(help="squared or absolute. By default, the family's own.")] = None,
-    groups: Groups = None,
-    weights: Weights = None,
-    family: Family = "gaussian",
-    offset: Offset = None,
-    sigma2: Sigma2 = None,
-    missing: Missing = None,
-    no_header: NoHeader = False,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
+    test: Test = None,
+    n_resamples: NResamples = 1000,
+    repeats: Repeats = None,
     seed: Seed = None,
-    plot: Plot = None,
-    as_json: Json = False,
-) -> None:
-    """Estimate the prediction error of a regression, or of a search."""
-    with session.reporting():
-        output.require_plot_file(plot)
-        procedure = None
-        if select is not None:
-            procedure = mca.BestSubset(int(select) if select.isdecimal() else select, folds=folds)
-        reading = FileOptions(sheet, decimal, tuple(missing or ()), has_header=not no_header)
-        source = DataOptions(
-            target=target,
-            formula=formula,
-            drop=drop or [],
-            factor=factor or [],
-            groups=groups,
-            weights=weights,
-            offset=offset,
-            family=family,
-            reading=reading,
-        )
-        data = source.read(file)
-        options: dict[str, Any] = {
-            "methods": split_names(methods) if methods else None,
-            "n_resamples": n_resamples,
-            "folds": folds,
-            "repeats": repeats,
-            "loss": loss,
-            "metrics": split_names(metrics) if metrics else None,
-            "sigma2": sigma2,
-            "seed": seed,
-            "groups": data.roles.groups,
-            "weights": data.roles.weights,
-            "offset": data.roles.offset,
-            "family": family,
-        }
-        result = mca.assess(*data.arguments, procedure, **options)
-        output.show(result, as_json, plot, data.model_frame)
+) -> Report:
+    """Estimate the prediction error by many methods, and say which to report."""
+    if procedure is not None and select is not None:
+        raise ValueError("--procedure and --select are both given. Give one of them.")
+    data = source.read()
+    text = procedure or ("ols" if select is None else f"best_subset:{select}")
+    result = mca.assess(
+        *data.arguments,
+        model.procedure(text, data),
+        methods=split_names(methods) if methods else None,
+        metrics=split_names(metrics) if metrics else None,
+        loss=loss,
+        test=None if test is None else data.read_test(test),
+        n_resamples=n_resamples,
+        folds=data.folds(model.folds),
+        repeats=repeats,
+        sigma2=model.sigma2,
+        seed=seed,
+        **data.grouped,
+    )
+    return Report(result, data.model_frame)
 
 
-@app.command()
+@command
 def subsets(
-    file: File,
-    target: Target = None,
-    formula: Formula = None,
-    drop: Drop = None,
-    factor: Factor = None,
-    include: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A term in every model; may be repeated.")
-    ] = None,
-    max_size: Annotated[int | None, Option(help="The most terms in a model.")] = None,
+    source: DataOptions,
+    *,
+    model: ModelOptions,
     n_best: Annotated[int, Option(help="Models of each size to list.")] = 1,
-    test: Annotated[
-        Path | None, Option(metavar="FILE", help="A test set with the same columns; adds test_mse.")
-    ] = None,
+    test: Test = None,
     scores: Annotated[
         list[str] | None, Option(metavar="NAMES", help="Criteria, kfold or loocv, such as bic,kfold.")
     ] = None,
@@ -155,60 +170,115 @@ def subsets(
         Option(metavar="SCORE", help="Rank by this, not the rss or deviance. It visits every subset."),
     ] = None,
     time_limit: Annotated[float | None, Option(help="Seconds after which to give the best so far.")] = None,
-    folds: Folds = 10,
-    groups: Groups = None,
-    weights: Weights = None,
-    family: Family = "gaussian",
-    offset: Offset = None,
-    sigma2: Sigma2 = None,
-    missing: Missing = None,
-    no_header: NoHeader = False,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
     seed: Seed = None,
-    plot: Plot = None,
-    as_json: Json = False,
-) -> None:
+) -> Report:
     """List the best subsets of each size."""
-    with session.reporting():
-        output.require_plot_file(plot)
-        reading = FileOptions(sheet, decimal, tuple(missing or ()), has_header=not no_header)
-        source = DataOptions(
-            target=target,
-            formula=formula,
-            drop=drop or [],
-            factor=factor or [],
-            groups=groups,
-            weights=weights,
-            offset=offset,
-            family=family,
-            reading=reading,
+    data = source.read()
+    names = split_names(scores) if scores else None
+    if data.is_ordered and {"kfold", "loocv"} & {by, *(names or [])}:
+        raise ValueError(
+            "With --ordered, kfold and loocv would let a model see the future. Give --test FILE."
         )
-        data = source.read(file)
-        options: dict[str, Any] = {
-            "include": data.included(include or []),
-            "max_size": max_size,
-            "n_best": n_best,
-            "test": None if test is None else data.read_test(test),
-            "scores": split_names(scores) if scores else None,
-            "folds": folds,
-            "sigma2": sigma2,
-            "seed": seed,
-            "groups": data.roles.groups,
-            "weights": data.roles.weights,
-            "offset": data.roles.offset,
-            "family": family,
-        }
-        if by in (None, "rss" if family == "gaussian" else "deviance"):
-            result = mca.best_subsets(*data.arguments, time_limit=time_limit, **options)
-        elif time_limit is None:
-            result = mca.all_subsets(*data.arguments, by=by, **options)
-        else:
-            raise ValueError(f"--time-limit is for a search by rss, not --by {by}. Give --max-size instead.")
-        output.show(result, as_json, plot, data.model_frame)
+    options: dict[str, Any] = {
+        "include": data.included(model.include or []),
+        "max_size": model.max_size,
+        "n_best": n_best,
+        "test": None if test is None else data.read_test(test),
+        "scores": names,
+        "folds": 10 if model.folds is None else model.folds,
+        "sigma2": model.sigma2,
+        "seed": seed,
+        **data.grouped,
+    }
+    if by in (None, "rss" if data.family == "gaussian" else "deviance"):
+        result = mca.best_subsets(*data.arguments, time_limit=time_limit, **options)
+    elif time_limit is None:
+        result = mca.all_subsets(*data.arguments, by=by, **options)
+    else:
+        raise ValueError(f"--time-limit is for a search by rss, not --by {by}. Give --max-size instead.")
+    return Report(result, data.model_frame)
 
 
-@app.command()
+@command
+def stability(
+    source: DataOptions,
+    *,
+    procedure: OneProcedure = "backward:aic",
+    model: ModelOptions,
+    n_resamples: NResamples = 1000,
+    seed: Seed = None,
+) -> Report:
+    """Repeat a selection in resamples, and say how often each term is chosen."""
+    data = source.read()
+    _warn_if_ordered(data)
+    chosen = model.procedure(procedure, data)
+    result = mca.stability(
+        *data.arguments, chosen, n_resamples=n_resamples, sigma2=model.sigma2, seed=seed, **data.grouped
+    )
+    return Report(result, data.model_frame)
+
+
+@command
+def average(
+    source: DataOptions,
+    *,
+    by: Annotated[str, Option(metavar="CRITERION", help="aicc, aic or bic.")] = "aicc",
+    include: Include = None,
+    max_size: MaxSize = None,
+    n_best: Annotated[int, Option(help="The best models to draw.")] = 20,
+    predict: Predict = None,
+    out: Out = None,
+) -> Report:
+    """Average the coefficients of every subset of the terms."""
+    data = source.read()
+    new = predictions.new_rows(data, predict, out)
+    if data.roles.groups is not None or data.is_ordered:
+        checks.warn(
+            "The weights of the models take the rows to be independent, whatever their groups or order."
+        )
+    result = mca.average(
+        *data.without_groups,
+        by=by,
+        include=data.included(include or []),
+        max_size=max_size,
+        n_best=n_best,
+        **data.keywords,
+    )
+    if new is not None and out is not None:
+        predictions.write(result, result.fit.selected, data, new, out)
+    return Report(result, data.model_frame)
+
+
+@command
+def importance(
+    source: DataOptions,
+    *,
+    include: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A term to adjust for; may be repeated.")
+    ] = None,
+    max_size: MaxSize = None,
+    n_resamples: Annotated[int, Option(help="Bootstrap resamples, for intervals.")] = 0,
+    seed: Seed = None,
+) -> Report:
+    """Share a least-squares model's R2 among its terms."""
+    if source.family != "gaussian":
+        raise ValueError(f"--family {source.family} has no R2 to share. Use mcassess average.")
+    data = source.read()
+    if n_resamples:
+        _warn_if_ordered(data)
+    options = {name: value for name, value in data.grouped.items() if name != "family"}
+    options |= {"include": data.included(include or []), "max_size": max_size, "n_resamples": n_resamples}
+    return Report(mca.importance(*data.arguments, seed=seed, **options), data.model_frame)
+
+
+def _warn_if_ordered(data: Data) -> None:
+    if data.is_ordered:
+        checks.warn(
+            "Resamples ignore the rows' order, and so understate the variation. Give --groups for periods."
+        )
+
+
+@command
 def simulate(
     file: Annotated[Path, Argument(metavar="SPEC.toml", help="The grid of truths, and the procedures.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where to save the work. The same command resumes it.")],
@@ -220,21 +290,15 @@ def simulate(
         int | None, Option(min=0, metavar="REPLICATE", help="Show this replicate of the --cell instead.")
     ] = None,
     cell: Annotated[int | None, Option(min=0, metavar="ROW", help="For --replay: its row, from 0.")] = None,
-    plot: Plot = None,
-    as_json: Json = False,
-) -> None:
+) -> Report:
     """Run a simulation study."""
-    with session.reporting(resumable=True):
-        output.require_plot_file(plot)
-        if replay is None and cell is not None:
-            raise ValueError(f"--cell {cell} has no effect without --replay. Give that, or omit it.")
-        if replay is not None and plot is not None:
-            raise ValueError("--plot draws a study, not a replicate. Omit it, or --replay.")
-        arguments = spec.read(file)
-        with session.cluster(workers, scheduler):
-            result = mca.study(**arguments, out=out)
-        output.show(result if replay is None else result.replay(replay, cell or 0), as_json, plot)
-        session.tell(f"The tables are in {out / 'summary.csv'} and the CSV files beside it.")
+    if replay is None and cell is not None:
+        raise ValueError(f"--cell {cell} has no effect without --replay. Give that, or omit it.")
+    arguments = spec.read(file)
+    with session.cluster(workers, scheduler):
+        result = mca.study(**arguments, out=out)
+    closing = f"The tables are in {out / 'summary.csv'} and the CSV files beside it."
+    return Report(result if replay is None else result.replay(replay, cell or 0), closing=closing)
 
 
 def _print_version(wanted: bool) -> None:

@@ -4,7 +4,7 @@ import contextlib
 import logging
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import mcassess as mca
@@ -25,16 +25,16 @@ def tell(message: str) -> None:
 
 
 @contextlib.contextmanager
-def reporting(resumable: bool = False) -> Iterator[None]:
+def reporting(reworded: Callable[[str], str], resumable: bool) -> Iterator[None]:
     """One message for a mistake, and no traceback."""
     resume = " What is finished is saved: run the same command to resume." if resumable else ""
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
+        warnings.showwarning = lambda message, *_, **__: tell(f"warning: {reworded(str(message))}")
         cache.repair_damaged_entries()
         try:
             yield
         except ValueError as error:
-            tell(f"error: {error}")
+            tell(f"error: {reworded(str(error))}")
             sys.exit(_MISTAKE)
         except BrokenPipeError:  # as in `mcassess ... | head`, which typer ends quietly
             raise

@@ -88,7 +88,7 @@ def _is_axis(key: str, value: Any) -> bool:
 
 def _procedure(where: str, entry: Any) -> Procedure:
     options = _table(where, entry)
-    kinds = _kinds()
+    kinds = kinds_of_procedure()
     kind = kinds[checks.one_of(f"{where}.kind", options.get("kind"), kinds)]
     _require_keys(where, options, ("kind", *inspect.signature(kind).parameters))
     arguments = {key: value for key, value in options.items() if key != "kind"}
@@ -100,7 +100,7 @@ def _procedure(where: str, entry: Any) -> Procedure:
         raise ValueError(f"{where}: {error}") from None
 
 
-def _kinds() -> dict[str, type[Procedure]]:
+def kinds_of_procedure() -> dict[str, type[Procedure]]:
     """The exported procedures that a spec can name, by their names in snake case."""
     exported = [getattr(mca, name) for name in mca.__all__]
     kinds = {_snake_case(value.__name__): value for value in exported if _suits_a_spec(value)}

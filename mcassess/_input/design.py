@@ -9,6 +9,7 @@ import pandas as pd
 from .._basics import checks
 from .._blocks.block import Block, Sample
 from .._blocks.terms import Terms
+from .._engine.batches import chunks
 from . import sizes
 from .arrays import as_frame, checked_weights, floats, per_row, refuse_infinity
 from .given import GivenRows, index_of, require_aligned
@@ -85,6 +86,13 @@ class Design:
         """Sharing nothing with the user's data, which they may go on to change."""
         given = GivenRows(self.given.count, self.given.used)
         return replace(self, X=self.X.copy(), y=self.y.copy(), given=given)
+
+    def standard_deviations(self) -> np.ndarray:
+        """Of the columns as given, by the rows' weights."""
+        share = self.sample.weights / self.sample.total_weight
+        means = share @ self.X
+        squares = sum(share[rows] @ (self.X[rows] - means) ** 2 for rows in chunks(len(share), len(means)))
+        return self.sample.as_given(np.sqrt(squares))
 
     def only_predictor(self) -> tuple[str, np.ndarray] | None:
         """Its name and values, if the columns all stem from one."""

@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from .._basics import checks
+from . import conclusions, words
 from .base import Result, failures_in_words
 from .held_out import HeldOutPredictions
 lazy from .plots import assessments
+
+_KINDS = ("dots", "histogram")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -45,6 +48,8 @@ class Estimate(Result):
     n_failed: int
     n_separated: int = 0
 
+    _with_mcse = ("estimate",)
+
     @property
     def n_undefined(self) -> int:
         """Draws that were left out, since the metric is not defined on them or their fits failed."""
@@ -64,15 +69,38 @@ class Estimate(Result):
         index = pd.Index([self.method] * np.size(self.value), name="method")
         return pd.DataFrame({name: np.ravel(values) for name, values in columns.items()}, index)
 
-    def plot(self, ax: Any = None) -> Any:
-        """The histogram of the draws; for optimism, of the errors on new responses."""
-        return assessments.estimate(self, ax)
+    def plot(self, ax: Any = None, *, kind: str | None = None) -> Any:
+        """Draw it.
+
+        Args:
+            kind: "histogram" of the draws, or for optimism of the errors on new responses; or "dots", the
+                estimate with its interval. By default the first, unless there is an interval or no draws.
+        """
+        has_draws = self.draws is not None and self.draws.size > 1
+        usual = "histogram" if has_draws and self.lower is None else "dots"
+        return assessments.estimate(self, checks.one_of("kind", kind or usual, _KINDS), ax)
+
+    def _conclusion(self) -> str:
+        if np.ndim(self.value):
+            return ""
+        value = words.figure(self.value, 10 * self.mcse)
+        if self.method == "optimism":
+            return f"The training error falls short of the error on new responses by {value}."
+        return (
+            f"By {words.named(self.method)}, the {words.named(self.metric or 'prediction error')} is {value}."
+        )
 
     def _title(self) -> str:
         return "Optimism of the training error" if self.method == "optimism" else "Estimated prediction error"
 
     def _notes(self) -> list[str]:
         return cautions([self], self.n_failed)
+
+
+def _steps_by_methods(rows: pd.DataFrame) -> pd.DataFrame:
+    rows["estimate"] = list(map(words.rounded, rows["estimate"], rows["mcse"], strict=True))
+    keys = [name for name in ("metric", "step") if name in rows]
+    return rows.pivot_table("estimate", keys, "method", sort=False).rename_axis(columns=None)
 
 
 def cautions(estimates: list[Estimate], n_failed: int, error: str | None = None) -> list[str]:
@@ -126,7 +154,19 @@ class Assessment(Result):
     _held_out: HeldOutPredictions | None
     _metrics: list[str | None]  # as the estimates name them, in the call's order
     _higher_is_better: list[str]
+    _ideals: dict[str, float]  # of the metrics that are best neither high nor low
     _resample: Callable[[int], np.ndarray]
+    _choice: conclusions.Choice | None
+    _adapts: bool
+    _of_the_mean: dict[str, float]  # errors, by metric
+    _first_metric: str
+
+    _with_mcse = ("estimate", "lower", "upper")
+
+    @property
+    def recommended(self) -> Estimate | None:
+        """The estimate to report, or None if all those that were run are too low."""
+        return None if self._choice is None else self.estimates[self._choice.method]
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
@@ -166,23 +206,70 @@ class Assessment(Result):
     def to_frame(self) -> pd.DataFrame:
         return pd.concat([estimate.to_frame() for estimate in self._estimates])
 
-    def plot(self, ax: Any = None) -> Any:
-        """The histogram of out-of-bag errors, with a line for each method.
+    def plot(self, ax: Any = None, *, kind: str = "dots") -> Any:
+        """Draw each method's estimate.
 
         With `metrics`, it shows the first that any method has, and leaves out the methods that lack it.
+
+        Args:
+            kind: "dots" with their intervals; or the "histogram" of out-of-bag errors, with a line for each.
         """
-        return assessments.assessment(self, self._by_first_metric(), ax)
+        return assessments.assessment(self, self._by_first_metric(), checks.one_of("kind", kind, _KINDS), ax)
 
     def _by_first_metric(self) -> list[Estimate]:
         first = min(self._estimates, key=lambda estimate: self._metrics.index(estimate.metric))
         return [estimate for estimate in self._estimates if estimate.metric == first.metric]
 
+    def _conclusion(self) -> str:
+        estimate = self.recommended
+        if estimate is None or self._choice is None:
+            return "Report none of these: they are too kind to the model. Cross-validate it."
+        method = f"{words.named(estimate.method)} ({estimate.method}), since {self._choice.reason}"
+        if np.ndim(estimate.value):
+            return (
+                f"Step {self._best_step(estimate)} predicts {self.response} best. That is by {method}. "
+                "Its figure is too kind, since the same figures chose it."
+            )
+        metric = estimate.metric or self._first_metric
+        found = conclusions.in_words(
+            estimate.metric or self.loss, estimate.value, estimate.mcse, self._of_the_mean.get(metric)
+        )
+        return f"Predicting {self.response} on new rows, expect {found}. That is by {method}."
+
+    def _best_step(self, estimate: Estimate) -> Any:
+        if estimate.metric in self._ideals:
+            badness = abs(estimate.value - self._ideals[estimate.metric])
+        else:
+            badness = -estimate.value if estimate.metric in self._higher_is_better else estimate.value
+        return badness.fillna(np.inf).idxmin()
+
     def _title(self) -> str:
-        scored_by = self.loss if self._estimates[0].metric else f"{self.loss} loss"
-        return f"Prediction error of {self.procedure} for {self.response}: {self.n:,} rows, {scored_by}"
+        scored_by = self.loss if self._estimates[0].metric else words.named(self.loss)
+        return f"Error of {words.procedure(self.procedure)} for {self.response}: {self.n:,} rows, {scored_by}"
+
+    def _remark(self, method: str) -> str:
+        if self._choice is not None and method == self._choice.method:
+            return "report this"
+        if not conclusions.is_too_low(method, self._adapts):
+            return ""
+        return "too low" if self._metrics == [None] else "too kind"
+
+    def _table(self) -> pd.DataFrame:
+        table = self.to_frame()
+        if "step" in table:
+            return _steps_by_methods(table.reset_index())
+        table.insert(0, "name", table.index.map(words.named))
+        return table.assign(remark=table.index.map(self._remark))
 
     def _notes(self) -> list[str]:
-        notes = [f"mcse is the Monte Carlo standard error. Seed {self.seed}."]
+        about = "mcse is the Monte Carlo standard error: how far another seed would move it."
+        if np.ndim(self._estimates[0].value):
+            names = (f"{method}: {words.named(method)}" for method in self if words.named(method) != method)
+            about = f"{'; '.join(names)}. to_frame() has the Monte Carlo errors."
+        notes = [f"{about} Seed {self.seed}."]
+        estimate = self.recommended
+        if estimate is not None and estimate.method == "kfold" and np.isnan(estimate.mcse).any():
+            notes.append("kfold rests on one random split, which can be far off. Give repeats=10 or more.")
         if self._higher_is_better:
             notes.append(f"Higher is better for {', '.join(self._higher_is_better)}.")
         if self.n_rank_deficient:

@@ -2,16 +2,18 @@
 
 import html
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from types import MappingProxyType
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from .._input.missing import by_column_in_words
+from . import words
 
 _LONGEST_ERROR = 300
+_LINE_LENGTH = 96
 
 
 def printable(text: str) -> str:
@@ -42,26 +44,43 @@ def _cell(value: Any) -> str:
     return "-" if value is pd.NA else str(value)
 
 
-def _column(name: Any, values: pd.Series) -> list[str]:
-    """Its heading and cells, padded to one width."""
-    cells = [str(name), *map(_cell, values)]
-    cells = [printable(cell).replace("\n", " ") for cell in cells]
-    width = max(map(len, cells))
-    align = str.rjust if values.dtype.kind in "fiu" else str.ljust
-    return [align(cell, width) for cell in cells]
+def _cells(table: pd.DataFrame, with_mcse: Collection[str]) -> pd.DataFrame:
+    """As text. A figure that has a Monte Carlo error gets only the digits that it leaves."""
+    columns = []
+    for name, values in table.items():
+        if name == "mcse" and with_mcse:
+            cells = [words.figure(error, most=2) for error in values]
+        elif name in with_mcse:
+            cells = list(map(words.figure, values, table["mcse"], strict=True))
+        else:
+            cells = list(map(_cell, values))
+        columns.append(pd.Series(cells, name=name, dtype=object))
+    return pd.concat(columns, axis=1) if columns else table
+
+
+def _padded(name: Any, cells: pd.Series, is_numeric: bool) -> list[str]:
+    """A column's heading and cells, of one width."""
+    texts = [printable(text).replace("\n", " ") for text in [str(name), *cells]]
+    width = max(map(len, texts))
+    return [text.rjust(width) if is_numeric else text.ljust(width) for text in texts]
 
 
 class Result:
-    """Subclasses give a title, a table and notes."""
+    """Subclasses give a conclusion, a title, a table and notes."""
 
     n_dropped = 0
     missing: Mapping[str, int] = MappingProxyType({})  # how many values each column lacks
     response_note: str | None = None
     n_separated = 0
     _most_rows = 70
+    _with_mcse: ClassVar[tuple[str, ...]] = ()  # the table's columns to which its `mcse` applies
 
     def to_frame(self) -> pd.DataFrame:
         raise NotImplementedError
+
+    def _conclusion(self) -> str:
+        """What to take from it, in words."""
+        return ""
 
     def _title(self) -> str:
         raise NotImplementedError
@@ -75,7 +94,7 @@ class Result:
     def _shown(self) -> tuple[pd.DataFrame, list[str]]:
         """The rows that are shown, with any index as columns; and the notes."""
         table = self._table()
-        if not isinstance(table.index, pd.RangeIndex):
+        if any(table.index.names):
             table = table.reset_index()
         notes = []
         if len(table) > self._most_rows:
@@ -90,22 +109,37 @@ class Result:
             notes.append(f"Rows dropped for missing values: {self.n_dropped}, in {where}.")
         return table.head(self._most_rows), notes
 
-    def __repr__(self) -> str:
+    def _as_text(self, reworded: Callable[[str], str] = str) -> str:
+        """The commands reword the notes, which name calls and arguments."""
         table, notes = self._shown()
-        columns = [_column(name, values) for name, values in table.items()]
-        lines = [self._title(), ""]
-        lines.extend("  ".join(row).rstrip() for row in zip(*columns, strict=True))
-        if notes:
-            lines.append("")
-            lines.extend(textwrap.fill(note, 96) for note in notes)
-        return printable("\n".join(lines))
+        cells = _cells(table, self._with_mcse)
+        columns = [
+            _padded(name, texts, dtype.kind in "fiu")
+            for (name, texts), dtype in zip(cells.items(), table.dtypes, strict=True)
+        ]
+        paragraphs = [
+            _filled(self._conclusion()),
+            self._title(),
+            "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True)),
+            "\n".join(_filled(reworded(note)) for note in notes),
+        ]
+        return printable("\n\n".join(filter(None, paragraphs)))
+
+    def __repr__(self) -> str:
+        return self._as_text()
 
     def _repr_html_(self) -> str:
         table, notes = self._shown()
-        body = table.map(_cell).to_html(index=False, border=0)
+        conclusion = self._conclusion()
+        lead = f"<p><b>{html.escape(conclusion)}</b></p>" if conclusion else ""
+        body = _cells(table, self._with_mcse).to_html(index=False, border=0)
         paragraphs = "".join(f"<p><small>{html.escape(note)}</small></p>" for note in notes)
         # The classes keep MathJax from reading a pair of dollar signs in names as a formula.
         return (
-            f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{html.escape(self._title())}</b></p>'
+            f'<div class="tex2jax_ignore mathjax_ignore">{lead}<p>{html.escape(self._title())}</p>'
             f"{body}{paragraphs}</div>"
         )
+
+
+def _filled(text: str) -> str:
+    return textwrap.fill(printable(text), _LINE_LENGTH, break_on_hyphens=False)

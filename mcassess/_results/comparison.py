@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from . import words
 from .base import Result, failures_in_words
 lazy from .plots import validations
 
@@ -35,6 +36,8 @@ class Comparison(Result):
     _higher_is_better: bool
     _ideal: float | None
 
+    _with_mcse = ("estimate",)
+
     def to_frame(self) -> pd.DataFrame:
         """`estimate` is the mean over the splits. `se`, the interval and `pvalue` are the `difference`'s."""
         return self._frame.copy()
@@ -48,9 +51,14 @@ class Comparison(Result):
             f"Comparison for {self.response}: {self.n:,} rows, {self.metric} on {len(self.splits):,} splits"
         )
 
+    def _table(self) -> pd.DataFrame:
+        table = self.to_frame()
+        for name in ("difference", "lower", "upper"):
+            table[name] = list(map(words.rounded, table[name], table["se"], strict=True))
+        return table.assign(**{name: table[name].map(words.to_two_digits) for name in ("se", "pvalue")})
+
     def _notes(self) -> list[str]:
         notes = [
-            self._conclusion(),
             f"difference is from {self.baseline}. Judge it by se and its {100 * self.level:g}% interval, "
             "which allow "
             "for the splits' overlap. mcse is not sampling error: it shows only how far other random splits "
@@ -69,15 +77,25 @@ class Comparison(Result):
 
     def _conclusion(self) -> str:
         frame = self._frame
+        estimates = frame["estimate"].dropna()
+        badness = -estimates if self._higher_is_better else estimates
+        if self._ideal is not None:
+            badness = abs(estimates - self._ideal)
+        best = badness.idxmin()
+        figure = words.figure(estimates[best], 10 * frame["mcse"][best])
+        lead = f"The best {words.named(self.metric)} is that of {words.procedure(str(best))}: {figure}."
         if frame["se"].isna().all():
-            return "No difference can be tested on one split. Give several."
+            return f"{lead} No difference can be tested on one split. Give several."
         higher, lower = ("Better", "Worse") if self._higher_is_better else ("Worse", "Better")
         direction = f"{'Higher' if self._higher_is_better else 'Lower'} is better."
         if self._ideal is not None:
             higher, lower = "Higher", "Lower"
             direction = f"The ideal value is {self._ideal:g}."
+        baseline = words.procedure(self.baseline)
         clear = {higher: frame.index[frame["lower"] > 0], lower: frame.index[frame["upper"] < 0]}
         found = [
-            f"{word} than {self.baseline}: {', '.join(names)}." for word, names in clear.items() if len(names)
+            f"{word} than {baseline}: {'; '.join(map(words.procedure, names))}."
+            for word, names in clear.items()
+            if len(names)
         ]
-        return " ".join([direction, *(found or [f"None differs clearly from {self.baseline}."])])
+        return " ".join([lead, direction, *(found or [f"None differs clearly from {baseline}."])])

@@ -14,11 +14,13 @@ from .._blocks.terms import INTERCEPT
 from .._input.arrays import checked_weights
 from .._input.given import index_of, require_aligned
 from .._linear.criteria import Criteria
+from . import words
 from .base import Result
 from .prediction import Predictor
 lazy from .plots import fits
 
 _COLUMNS = pd.Index(["estimate", "se", "t", "pvalue"])
+_TUNING = {"alpha": "penalty"}
 
 
 @lru_cache(maxsize=8)  # pandas takes as long over a small index of text as the fit does
@@ -75,6 +77,7 @@ class Fit(Result):
     _criteria: Criteria
     _predict: Predictor
     _curve: Callable[[], pd.DataFrame | None]
+    _spread: np.ndarray | None  # the columns' standard deviations, where there is a penalty
     _only_predictor: tuple[str, np.ndarray] | None
 
     @property
@@ -193,26 +196,63 @@ class Fit(Result):
         return pd.DataFrame(np.column_stack([self._coef, se, t, pvalue]), self._index, _COLUMNS.copy())
 
     def plot(self, ax: Any = None, *, kind: str = "fit") -> Any:
-        """The data and fitted line for one predictor; otherwise residuals against fitted values.
+        """Draw it.
 
-        `kind="curve"` draws the tuning curve.
+        Args:
+            kind: "fit", the data and the fitted line for one predictor, and otherwise residuals against
+                fitted values; "observed" against predicted; the "coefficients", with any intervals; or the
+                "curve" that a search or a penalty was chosen from.
         """
-        kinds = {"fit": fits.fit, "curve": fits.curve}
-        return kinds[checks.one_of("kind", kind, kinds)](self, ax)
+        return fits.KINDS[checks.one_of("kind", kind, fits.KINDS)](self, ax)
+
+    @property
+    def _in_model(self) -> np.ndarray:
+        """(q,) flags for the coefficients that the procedure kept."""
+        terms = self._predict.coder.terms
+        kept = np.append(True, self._predict.chosen[terms.owner])
+        return kept if self._unpenalised else kept & np.append(True, self._coef[1:] != 0)
+
+    def _conclusion(self) -> str:
+        who = words.capital(words.procedure(self.procedure))
+        if np.isnan(self.rank):
+            return ""
+        candidates = len(self._predict.coder.terms)
+        if len(self.selected) < candidates:
+            verb = "chose" if self._unit_se is None else "used"
+            return f"{who} {verb} {len(self.selected)} of {candidates} terms: {words.listing(self.selected)}."
+        return f"{who} keeps {'the one term' if candidates == 1 else f'all {candidates} terms'}."
 
     def _title(self) -> str:
         tuning = "".join(
-            f", {name} = {value:.4g}" for name, value in self.tuning.items() if value or name == "alpha"
+            f", {_TUNING.get(name, name)} {value:.4g}"
+            for name, value in self.tuning.items()
+            if value or name == "alpha"
         )
         size = "" if np.isnan(self.rank) else f", k = {self.rank:.4g}"
-        return f"{self.procedure} for {self.response}: {self.n:,} rows{size}{tuning}"
+        who = words.capital(words.procedure(self.procedure))
+        return f"{who} for {self.response}: {self.n:,} rows{size}{tuning}"
+
+    def _with_tests(self) -> pd.DataFrame:
+        frame = self.to_frame()
+        statistic = frame.columns[2]
+        return frame.assign(
+            **{statistic: frame[statistic].round(2), "pvalue": frame["pvalue"].map(words.to_two_digits)}
+        )
 
     def _table(self) -> pd.DataFrame:
-        return pd.DataFrame({"predictor": self.selected}) if np.isnan(self.rank) else self.to_frame()
+        if np.isnan(self.rank):
+            return pd.DataFrame({"predictor": self.selected})
+        table = self._with_tests()[self._in_model]
+        return table.loc[:, table.notna().any() | (table.columns == "estimate")]
 
     def _scores(self) -> str:
         names = ("r2",) if np.isnan(self.rank) else ("r2", "aic", "bic", "cp")
-        return ", ".join([f"rss {self.rss:.6g}", *(f"{name} {self.criteria[name]:.6g}" for name in names)])
+        return ", ".join(
+            [
+                f"rss {words.figure(self.rss, most=6)}",
+                *(f"{name} {self.criteria[name]:.6g}" for name in names),
+            ]
+        )
 
     def _notes(self) -> list[str]:
         notes = [self._scores()]
@@ -221,6 +261,9 @@ class Fit(Result):
                 *notes,
                 "It has no coefficients: params holds the model. validate() corrects its optimistic scores.",
             ]
+        terms = self._predict.coder.terms
+        if dropped := terms.named(~self._predict.chosen):
+            notes.insert(0, f"Left out: {words.listing(dropped, most=30)}.")
         if self._unit_se is None:
             notes.append(
                 "The usual standard errors and tests do not hold after selection or penalisation: use "
@@ -279,11 +322,11 @@ class FitPath(Result):
         return pd.concat([fit.to_frame().assign(step=step) for step, fit in self.fits.items()])
 
     def plot(self, ax: Any = None) -> Any:
-        """Each coefficient along the path."""
+        """Each coefficient along the path. Those of a penalty are standardised, and drawn against its log."""
         return fits.path(self, ax)
 
     def _title(self) -> str:
-        return f"{next(iter(self)).procedure}: {len(self)} models"
+        return f"{words.capital(words.procedure(next(iter(self)).procedure))}: {len(self)} models"
 
     def _table(self) -> pd.DataFrame:
         return self._by_step(
@@ -314,6 +357,12 @@ class FTest(Result):
     def plot(self, ax: Any = None) -> Any:
         """The statistic against its null distribution."""
         return fits.f_test(self, ax)
+
+    def _conclusion(self) -> str:
+        verdict = (
+            "fits better than chance would explain" if self.pvalue < 0.05 else "does not fit clearly better"
+        )
+        return f"At the 5% level, the larger model {verdict} (p = {self.pvalue:.2g})."
 
     def _title(self) -> str:
         return "F-test of two nested models"

@@ -47,11 +47,15 @@ class Importance(Result):
         """The shares, largest first, with their intervals."""
         return sums.shares(self, ax)
 
+    def _conclusion(self) -> str:
+        largest = f"{self.shares.idxmax()}: {self.shares.max():.3g} of R² = {self.r2:.3g}"
+        return f"The largest share is that of {largest}."
+
     def _title(self) -> str:
-        return f"Shares of R2 = {self.r2:.4g} for {self.response}: {self.n:,} rows"
+        return f"Shares of R² for {self.response}: {self.n:,} rows"
 
     def _table(self) -> pd.DataFrame:
-        return self.to_frame().sort_values("r2", ascending=False, kind="stable")
+        return self.to_frame().sort_values("r2", ascending=False, kind="stable").round(4)
 
     def _notes(self) -> list[str]:
         notes = ["A share is what the term adds to R2, averaged over the orders in which terms could enter."]

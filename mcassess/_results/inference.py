@@ -73,6 +73,10 @@ class FitReporter:
         block = self.block
         return Criteria.for_a_result(block) if block.sample.is_gaussian else DevianceCriteria.of(block)
 
+    @cached_property
+    def _spread(self) -> np.ndarray:
+        return self.design.standard_deviations()
+
     def report(self, fits: Any) -> Fit | FitPath:
         steps = self.fitter.traits.steps
         if steps is None:
@@ -135,6 +139,7 @@ class FitReporter:
                 transform=found.transform,
             ),
             _curve=self._curve(linear, int(chosen.sum()), found.least_deviance),
+            _spread=self._spread if "alpha" in tuning else None,
             _only_predictor=design.only_predictor(),
         )
 

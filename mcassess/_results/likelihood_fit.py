@@ -57,9 +57,9 @@ class LikelihoodFit(Fit):
         with np.errstate(over="ignore"):
             return pd.concat([self.coef.rename(name), self.intervals(level)], axis=1).apply(np.exp)
 
-    def _table(self) -> pd.DataFrame:
-        table = super()._table()
-        return table if np.isnan(self.rank) or not self._predict.family.ratio else table.join(self.ratios())
+    def _with_tests(self) -> pd.DataFrame:
+        table = super()._with_tests()
+        return table.join(self.ratios()) if self._predict.family.ratio else table
 
     def _scores(self) -> str:
         names = () if np.isnan(self.rank) else ("aic", "bic")

@@ -10,9 +10,12 @@ import pandas as pd
 
 from .._basics import checks
 from .._engine.limits import in_words
+from . import words
 from .base import Result
 from .fit import Fit
 lazy from .plots import sums
+
+_FIRMLY = 0.9
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -87,18 +90,26 @@ class ModelAverage(Result):
 
     def _title(self) -> str:
         models = "1 model" if self.n_models == 1 else f"{in_words(self.n_models)} models"
-        return f"Average of {models} for {self.fit.response}, weighted by {self.by}: {self.fit.n:,} rows"
+        by = words.named(self.by)
+        return f"Average of {models} for {self.fit.response}, weighted by {by}: {self.fit.n:,} rows"
 
     def _table(self) -> pd.DataFrame:
-        return self.to_frame().assign(inclusion=np.append(np.nan, self.inclusion.to_numpy()[self._owner]))
+        return self.to_frame().assign(
+            inclusion=np.append(np.nan, self.inclusion.to_numpy()[self._owner].round(3))
+        )
 
     def _notes(self) -> list[str]:
-        notes = [
+        return [
             "estimate counts a model without the term as 0, and se includes the differences between models. "
             "conditional is the mean over the models that hold the term, and inclusion their summed weight."
         ]
-        if len(self.models):
-            best = self.models.iloc[0]
-            terms = ", ".join(best["terms"]) or "(none)"
-            notes.append(f"The best model has {best['weight']:.1%} of the weight: {terms}.")
-        return notes
+
+    def _conclusion(self) -> str:
+        if not len(self.models):
+            return ""
+        best = self.models.iloc[0]
+        firm = self.inclusion.index[self.inclusion >= _FIRMLY]
+        return (
+            f"In models with at least {_FIRMLY:.0%} of the weight: {words.listing(firm)}. The best model "
+            f"alone has {best['weight']:.1%}, with {words.listing(best['terms'])}."
+        )

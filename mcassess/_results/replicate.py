@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .base import Result
+lazy from .plots import simulations
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -29,6 +30,10 @@ class Replicate(Result):
     def to_frame(self) -> pd.DataFrame:
         """A row for each procedure, with its quantities, as in a study's `replicates`."""
         return self._quantities.copy()
+
+    def plot(self, ax: Any = None) -> Any:
+        """Each procedure's coefficients."""
+        return simulations.replicate(self, ax)
 
     def _title(self) -> str:
         return f"Replicate {self.replicate:,} of ({self.cell})"

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from . import words
 from .base import Result
 lazy from .plots import simulations
 
@@ -30,6 +31,8 @@ class SampleSize(Result):
     seed: int
     _curve: pd.DataFrame
 
+    _with_mcse = ("estimate",)
+
     def to_frame(self) -> pd.DataFrame:
         """The learning curve: a row for each simulation, with its n, n_replicates, estimate and mcse.
 
@@ -44,12 +47,16 @@ class SampleSize(Result):
     @property
     def _figure(self) -> str:
         if self.assurance is None:
-            return f"mean {self.metric}"
-        return f"{self.metric} that {100 * self.assurance:g}% of fits reach"
+            return f"mean {words.named(self.metric)}"
+        return f"{words.named(self.metric)} that {100 * self.assurance:g}% of fits reach"
 
     def _title(self) -> str:
+        return f"The {self._figure}, in each simulation"
+
+    def _conclusion(self) -> str:
+        who = words.capital(words.procedure(self.procedure))
         size = f"n = {self.n:,} ({self.lower:,} to {self.upper:,})"
-        return f"{self.procedure} needs {size} to bring the {self._figure} to {self.target:g}"
+        return f"{who} needs {size} to bring the {self._figure} to {self.target:g}."
 
     def _notes(self) -> list[str]:
         notes = [f"The interval is of 95%, and of Monte Carlo error alone. Seed {self.seed}."]

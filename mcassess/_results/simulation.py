@@ -10,7 +10,7 @@ import pandas as pd
 
 from .._basics import checks
 from .._simulation.summary import Layout, Summary
-from . import tables
+from . import study_tables, tables, words
 from .base import Result, failures_in_words
 lazy from .plots import common, simulations
 
@@ -34,6 +34,8 @@ class Simulation(Result):
     _layouts: dict[str, Layout]
     _summaries: dict[str, Summary]
     _dataset: Callable[[int], tuple[Any, np.ndarray]]
+
+    _with_mcse = ("estimate",)
 
     @property
     def n_failed(self) -> int:
@@ -147,6 +149,19 @@ class Simulation(Result):
         if any(layout.noise is None for layout in layouts):
             return "estimators"
         return "bias_variance"
+
+    def _conclusion(self) -> str:
+        rows, label = study_tables.of_quantity(self.to_frame(), [], None, None)
+        rows = rows.dropna(subset="estimate")
+        best = study_tables.best_rows(rows, [])
+        if best.empty:
+            return ""
+        row = best.iloc[0]
+        who = words.procedure(row["procedure"])
+        if pd.notna(row.get("step")):
+            who += f" at step {row['step']}"
+        value = words.figure(row["estimate"], 10 * row["mcse"])
+        return f"The {'best ' if len(rows) > 1 else ''}{label} is {value}, by {who}."
 
     def _title(self) -> str:
         return f"{self.n_replicates:,} replicates of {self.truth}"

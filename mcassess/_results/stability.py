@@ -9,9 +9,12 @@ import pandas as pd
 
 from .._blocks.terms import Terms
 from .._search import bitsets
+from . import words
 from .base import Result
 from .fit import Fit
 lazy from .plots import assessments
+
+_FIRMLY = 0.9
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -86,20 +89,33 @@ class Stability(Result):
         """Inclusion frequencies."""
         return assessments.inclusion(self, ax)
 
+    def _conclusion(self) -> str:
+        if not len(self._codes):
+            return ""
+        top = self.models.iloc[0]
+        firm = self.inclusion.index[self.inclusion >= _FIRMLY]
+        return (
+            f"Chosen in at least {_FIRMLY:.0%} of resamples: {words.listing(firm)}. Of "
+            f"{words.counted(len(self.models), 'model')}, the commonest ({top['frequency']:.1%}) has: "
+            f"{words.listing(top['terms'])}."
+        )
+
     def _title(self) -> str:
         return (
-            f"Stability of {self.selected.procedure} for {self.selected.response}: "
+            f"Stability of {words.procedure(self.selected.procedure)} for {self.selected.response}: "
             f"{len(self.coefs):,} resamples"
         )
 
+    def _table(self) -> pd.DataFrame:
+        """The resamples give no figure more than three digits."""
+        return self.to_frame().map(lambda value: float(f"{value:.3g}"))
+
     def _notes(self) -> list[str]:
-        notes = [f"Seed {self.seed}."]
-        if len(self._codes):
-            top = self.models.iloc[0]
-            notes.append(
-                f"Of {len(self.models):,} models, the commonest ({top['frequency']:.1%}) is: "
-                f"{', '.join(top['terms']) or '(none)'}."
-            )
+        notes = [
+            "full and selected are the estimates with every term and after selection. inclusion is the share "
+            "of resamples that keep the term. rmsd_ratio and conditional_bias are 1 and 0 where selection "
+            f"does no harm. The last three are the resamples' percentiles. Seed {self.seed}."
+        ]
         if self.n_failed:
             notes.append(f"{self.n_failed:,} fits failed and are left out.")
         return notes

@@ -12,7 +12,7 @@ from .._basics import checks
 from .._simulation.coefficients import MEASURES
 from .._simulation.summary import RATIOS
 from .._studies.grid import Cell
-from . import study_tables, tables
+from . import study_tables, tables, words
 from .base import Result
 from .replicate import Replicate
 from .study_tables import Shown, column
@@ -212,13 +212,26 @@ class Study(Result):
         draw = studies.nested_loop if kind == "nested_loop" else studies.panels
         return draw(studies.Drawing(shown, self.axes, procedures, reference), x, ax)
 
+    def _conclusion(self) -> str:
+        rows, label = self._measure(None, None, None, None)
+        wins = study_tables.best_rows(rows, self.axes)["procedure"].value_counts()
+        if rows["procedure"].nunique() < 2 or wins.empty:
+            return ""
+        tally = ", ".join(
+            f"{words.procedure(str(name))} in {words.counted(count, 'cell')}" for name, count in wins.items()
+        )
+        return f"The best {label} is by {tally}."
+
     def _title(self) -> str:
         label = self._measure(None, None, None, None).label
         replicates = self.cells.n_replicates.sum()
-        return f"{label} in a study of {len(self.cells):,} cells and {replicates:,} replicates in all"
+        cells = words.counted(len(self.cells), "cell")
+        return f"{words.capital(label)} in a study of {cells} and {replicates:,} replicates in all"
 
     def _table(self) -> pd.DataFrame:
-        table = self.table()
+        rows = self._measure(None, None, None, None).rows
+        estimates = list(map(words.rounded, rows["estimate"], rows["mcse"], strict=True))
+        table = study_tables.wide(rows.assign(estimate=estimates), self.axes)
         return table.rename(columns={axis: column(axis, self.axes) for axis in self.axes})
 
     def _notes(self) -> list[str]:

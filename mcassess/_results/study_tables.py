@@ -1,10 +1,20 @@
 """Views of a study's long tables."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from .._basics import checks
+from . import words
+
+_BADNESS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    **dict.fromkeys(("mse", "rmse", "mae", "brier", "log_loss", "deviance"), np.positive),
+    **dict.fromkeys(("r2", "auc"), np.negative),
+    "calibration_slope": lambda slope: abs(slope - 1),
+    "calibration_intercept": np.abs,
+}
 
 
 def column(name: str, axes: list[str]) -> str:
@@ -30,9 +40,26 @@ def of_quantity(frame: pd.DataFrame, axes: list[str], quantity: str | None, metr
     metrics = column("metric", axes)
     known = list(rows[metrics].dropna().unique()) if metrics in rows else []
     if not known and metric is None:
-        return Shown(rows, quantity)
+        return Shown(rows, words.named(quantity))
     metric = checks.one_of("metric", metric or known[0], known)
-    return Shown(rows[rows[metrics] == metric], f"{quantity} {metric}")
+    return Shown(rows[rows[metrics] == metric], _of_metric(quantity, metric))
+
+
+def _of_metric(quantity: str, metric: str) -> str:
+    name = words.named(quantity)
+    return (
+        name.replace("error", words.named(metric)) if "error" in name else f"{name} of {words.named(metric)}"
+    )
+
+
+def best_rows(rows: pd.DataFrame, axes: list[str]) -> pd.DataFrame:
+    """Of a true error by one metric, the best in each cell. There are none for a metric that is not ours."""
+    metrics = column("metric", axes)
+    metric = rows[metrics].iloc[0] if metrics in rows and len(rows) else "mse"
+    if metric not in _BADNESS:
+        return rows.head(0)
+    ranked = rows.iloc[_BADNESS[metric](rows["estimate"].to_numpy()).argsort(kind="stable")]
+    return ranked.drop_duplicates(axes) if axes else ranked.head(1)
 
 
 def of_coefficient(frame: pd.DataFrame, axes: list[str], measure: str, term: str | None) -> Shown:
@@ -44,7 +71,7 @@ def of_coefficient(frame: pd.DataFrame, axes: list[str], measure: str, term: str
     )
     rows = frame[frame[terms] == term]
     rows = rows.assign(estimate=rows[column(measure, axes)], mcse=rows[f"{measure}_mcse"])
-    return Shown(rows, f"{measure} of {term}")
+    return Shown(rows, f"{words.named(measure)} of {term}")
 
 
 def wide(rows: pd.DataFrame, axes: list[str]) -> pd.DataFrame:

@@ -25,6 +25,7 @@ from .._linear.squares import no_s2
 from .._search import bitsets
 from .._search.enumeration.scorers import HELD_OUT
 from .._search.top_k import ranked
+from . import words
 from .base import Result
 from .fit import Fit
 lazy from .plots import common, subsets
@@ -271,6 +272,21 @@ class Subsets(Result):
         score = score or next((name for name in _OF_A_TEST_SET if name in self.scores), self.by)
         draw = getattr(subsets, checks.one_of("kind", kind, ("scores", "train_test", "terms")))
         return draw(self, score, ax)
+
+    def _conclusion(self) -> str:
+        preferred = (self.by, *_OF_A_TEST_SET, *self._chosen, "bic")
+        score = next((name for name in preferred if name in self._winners), None)
+        if score is None:
+            return ""
+        row = self._winners[score]
+        if row is None:
+            assert self._search is not None
+            terms = self._search(score, 0).selected
+        else:
+            terms = self._terms.named(bitsets.unpack(self._codes[row], len(self._terms)))
+        has = f"{words.counted(len(terms), 'term')}: {words.listing(terms)}" if terms else "no terms"
+        among = "of those listed " if score in self._measured and score != self.by and self._lists_all else ""
+        return f"By {words.named(score)}, the best model {among}has {has}."
 
     def _title(self) -> str:
         held = f"{len(self):,} subsets of {len(self._terms)} terms"

@@ -9,11 +9,14 @@ import pandas as pd
 
 from .._basics import checks
 from .._methods import bootstrap
+from . import conclusions, words
 from .assessment import Estimate, cautions
 from .base import Result
 from .fit import Fit
 from .held_out import HeldOutPredictions
 lazy from .plots import common, validations
+
+_LEADING = ("auc", "brier", "rmse", "r2", "calibration_slope")  # the metrics that a conclusion gives
 
 
 class Diagnostics(Protocol):
@@ -62,7 +65,10 @@ class Validation(Result):
     _n_resamples: int
     _has_classes: bool
     _held_out: HeldOutPredictions | None
+    _of_the_mean: dict[str, float]  # errors, by metric
     _diagnostics: Diagnostics
+
+    _with_mcse = ("apparent", "optimism", "corrected", "lower", "upper")
 
     def to_frame(self) -> pd.DataFrame:
         """`optimism` is apparent less corrected. `n_draws` counts those on which the metric is defined."""
@@ -120,17 +126,30 @@ class Validation(Result):
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
         """Draw the "calibration" curve; or "instability": refits' predictions against the model's.
 
-        For two classes, also the "roc" and the "decision" curve.
+        "observed" draws the responses against the model's predictions. For two classes, there are
+        also the "roc" and the "decision" curve.
         """
         kind, ax = common.choice_and_axes(kind, ax)
         return validations.KINDS[checks.one_of("kind", kind or "calibration", validations.KINDS)](self, ax)
 
+    def _conclusion(self) -> str:
+        by_metric = dict(zip(self._apparent.index, self._estimates, strict=True))
+        leading = [name for name in _LEADING if name in by_metric] or list(by_metric)[:1]
+        figures = [
+            conclusions.in_words(
+                name, by_metric[name].value, by_metric[name].mcse, self._of_the_mean.get(name)
+            )
+            for name in leading
+        ]
+        return f"Predicting {self.response} on new rows, expect {'; '.join(figures)}."
+
     def _title(self) -> str:
-        return f"Validation of {self.procedure} for {self.response}: {self.n:,} rows"
+        return f"Validation of {words.procedure(self.procedure)} for {self.response}: {self.n:,} rows"
 
     def _notes(self) -> list[str]:
         notes = [
-            f"Report the corrected values. They are by {self.method}, since {self.reason}.",
+            f"Report the corrected values. They are by {words.named(self.method)} ({self.method}), since "
+            f"{self.reason}.",
             f"mcse is the Monte Carlo standard error, not the sampling error. Seed {self.seed}.",
         ]
         if self.outer is not None:

@@ -62,6 +62,10 @@ class Population:
         mean = np.concatenate([part.mean for part in parts], 1)
         scale = np.concatenate([part.scale for part in parts]) / len(parts) ** 0.5
         rows = Rows(parts[0].rows.origin, raw, centred)
-        spreads = [part.spread for part in parts], [part.mean_square_spread for part in parts]
-        joined = (None if own[0] is None else np.concatenate(own) for own in spreads)  # type: ignore[arg-type]
-        return cls(rows, mean, scale, len(parts), sampled_rows, *joined)
+        spread = _end_to_end([part.spread for part in parts])
+        mean_square = _end_to_end([part.mean_square_spread for part in parts])
+        return cls(rows, mean, scale, len(parts), sampled_rows, spread, mean_square)
+
+
+def _end_to_end(arrays: list[Array]) -> np.ndarray | None:
+    return None if arrays[0] is None else np.concatenate(arrays)

@@ -6,12 +6,14 @@ A checked file's name ends in the checksum of its content.
 import hashlib
 import os
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from .._engine.workarounds import in_arrows_memory
 
 _UNFINISHED = ".partial"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write(path: Path, content: bytes) -> None:
@@ -61,6 +63,18 @@ def read_table(path: Path) -> pd.DataFrame:
     if content is None:
         raise ValueError(f"{path} is missing or damaged. Run the study again, which will restore it.")
     return pd.read_parquet(in_arrows_memory(content))
+
+
+def as_csv(frame: pd.DataFrame) -> bytes:
+    frame = frame.apply(lambda column: column if column.dtype.kind in "fiub" else column.map(as_text))
+    return frame.rename(columns=as_text).to_csv(index=False).encode()
+
+
+def as_text(value: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value
 
 
 def _checksum(content: bytes) -> str:

@@ -22,7 +22,6 @@ _CSV_FILES = {
     for name in ("summary", "estimators", "relative_errors", "coefficients", "differences")
 }
 _IN_EVERY_FORMAT = ("summary", "estimators")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @contextlib.contextmanager
@@ -84,7 +83,7 @@ class Folder:
         }
         as_csv = [name for name in _CSV_FILES if len(tables[name]) and not self._is_a_users(name)]
         for name in as_csv:
-            files.write(self.path / _CSV_FILES[name], _as_csv(tables[name]))
+            files.write(self.path / _CSV_FILES[name], files.as_csv(tables[name]))
         self._write_record(record | {"kept": kept or None, "tables": stored, "csv_files": as_csv})
         if self.earlier_record is not None:
             for file in self.earlier_record.get("tables", {}).values():
@@ -152,15 +151,3 @@ def _require_nothing_foreign(path: Path) -> None:
     for name in (_RECORD, *_CSV_FILES.values()):
         if (path / name).exists():
             raise ValueError(f"{path} holds a {name} that is not a study's. Give another folder.")
-
-
-def _as_csv(frame: pd.DataFrame) -> bytes:
-    frame = frame.apply(lambda column: column if column.dtype.kind in "fiub" else column.map(_as_text))
-    return frame.rename(columns=_as_text).to_csv(index=False).encode()
-
-
-def _as_text(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
-        return f"'{value}"
-    return value

@@ -37,7 +37,7 @@ def read(file: Unpacked, has_header: bool, marks: Marks) -> Contents:
     columns = [body.columns[place] for place in names]
     if dialect.separator == ";":
         marks = replace(marks, customary=",")
-    return Contents.of_text(list(names.values()), columns, body.rows, marks.after(columns))
+    return Contents.of_text(names, columns, body, marks.after(columns))
 
 
 def _in_utf8(file: Unpacked) -> bytes:

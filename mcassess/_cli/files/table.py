@@ -49,6 +49,7 @@ class Table:
     path: Path
     columns: dict[str, Stored]
     marks: Marks
+    row_names: pd.Series | None
 
     @property
     def names(self) -> list[str]:
@@ -146,4 +147,4 @@ def read(path: Path, reading: FileOptions | None = None, like: Marks | None = No
             marks=contents.marks,
             codes=codes,
         )
-    return Table(path, columns, contents.marks)
+    return Table(path, columns, contents.marks, contents.row_names)

@@ -31,7 +31,7 @@ def read(file: Unpacked, sheet_name: str | None, has_header: bool, marks: Marks)
         text = body.columns[place]
         respelled = pc.replace_substring(text, ".", marks.likely)
         columns.append(pc.if_else(is_float[:, place], respelled, text))
-    return Contents.of_text(list(names.values()), columns, body.rows, marks)
+    return Contents.of_text(names, columns, body, marks)
 
 
 def _sheet(file: Unpacked, wanted: str | None) -> pd.DataFrame:

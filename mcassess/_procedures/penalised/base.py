@@ -55,6 +55,10 @@ class Penalised(Procedure):
         self.alpha = alpha
         self.n_alphas = n_alphas
         self.standardize = checks.flag("standardize", standardize)
+        if isinstance(alpha, str):
+            raise ValueError(
+                f"alpha={alpha!r} is not a penalty. Give a number, or select={alpha!r} to choose one."
+            )
         self._alphas = None if alpha is None else numbers_between("alpha", alpha, np.inf)
         self._count = _DEFAULT_ALPHAS if n_alphas is None else checks.whole_number("n_alphas", n_alphas)
         if self._is_single and select not in ("cv", None):

@@ -1,10 +1,14 @@
 """Axes and labels."""
 
+import textwrap
 from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+
+_TITLE_LENGTH = 60
+_LONGEST_NAME = 32
 
 
 def text(label: Any) -> str:
@@ -23,10 +27,33 @@ def choice_and_axes(first: Any, ax: Any) -> tuple[Any, Any]:
 def axes(ax: Any, x: str, y: str, title: str = "", counted_x: bool = False, height: float = 4.2) -> Any:
     if ax is None:
         ax = plt.subplots(figsize=(7, height), layout="constrained")[1]
-    ax.set(xlabel=text(x), ylabel=text(y), title=text(title))
+    ax.set(xlabel=text(x), ylabel=text(y), title=text(textwrap.fill(title, _TITLE_LENGTH)))
     ax.spines[["top", "right"]].set_visible(False)
     if counted_x:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return ax
+
+
+def height_for(rows: int) -> float:
+    return 1.6 + 0.24 * rows
+
+
+def name_rows(ax: Any, names: Any) -> None:
+    """The first is at the top."""
+    short = [
+        name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…" for name in map(str, names)
+    ]
+    ax.set_yticks(range(len(short)), map(text, short))
+    ax.set_ylim(max(1, len(short)) - 0.5, -0.5)
+
+
+def dots(ax: Any, values: Any, lower: Any = None, upper: Any = None) -> Any:
+    """A Series in rows, with any intervals."""
+    places = range(len(values))
+    if lower is not None:
+        ax.hlines(places, lower, upper, color="C0")
+    ax.plot(values.to_numpy(), places, "o", color="C0", markersize=5, clip_on=False)
+    name_rows(ax, values.index)
     return ax
 
 

@@ -1,5 +1,6 @@
 """Pictures of simulations."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,9 @@ import pandas as pd
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from ..._basics import checks
+from .. import words
 from ..study_tables import true_error
-from .common import axes, band, legend_beside, style_of, text
+from .common import axes, band, height_for, legend_beside, name_rows, style_of, text
 
 _MOST_POINTS = 2000
 
@@ -17,9 +19,11 @@ def bias_variance(found: Any, ax: Any) -> Any:
     frame = found.to_frame()
     checks.one_of("A quantity of this simulation", "bias2", list(frame["quantity"].unique()))
     draw = _along_paths if "step" in frame else _across_procedures
-    ax = draw(frame, [true_error(frame), "bias2", "variance"], ax, "mean squared error")
+    ax = draw(frame, [true_error(frame), "bias2", "variance"], ax, "Mean squared error")
     noise = _rows_of(frame, "noise")["estimate"].iloc[0]
-    ax.axhline(noise, color="0.6", linewidth=0.8, label="noise")
+    mark = ax.axhline if "step" in frame else ax.axvline
+    mark(noise, color="0.6", linewidth=0.8, label="Noise")
+    ax.set_title(f"Bias and variance over {found.n_replicates:,} replicates")
     legend_beside(ax)
     return ax
 
@@ -27,14 +31,14 @@ def bias_variance(found: Any, ax: Any) -> Any:
 def df(found: Any, ax: Any) -> Any:
     frame = found.to_frame()
     if "step" not in frame:
-        return _across_procedures(frame, ["df"], ax, "degrees of freedom")
-    ax = axes(ax, "mean size", "degrees of freedom", counted_x=True)
-    for name, rows in frame.groupby("procedure", sort=False):
+        return _across_procedures(frame, ["df"], ax, "Degrees of freedom")
+    ax = axes(ax, "Mean number of terms", "Degrees of freedom", counted_x=True)
+    for place, (name, rows) in enumerate(frame.groupby("procedure", sort=False)):
         size = _rows_of(rows, "model_size")["estimate"]
         if len(size):
-            band(ax, size.to_numpy(), _rows_of(rows, "df"), str(name))
+            band(ax, size.to_numpy(), _rows_of(rows, "df"), words.procedure(str(name)), **style_of(place))
     intercept = found._dataset.sample.intercept
-    ax.axline((0, intercept), slope=1, color="0.6", linestyle="--", label="without a search")
+    ax.axline((0, intercept), slope=1, color="0.6", linestyle="--", label="Without a search")
     ax.legend(frameon=False)
     return ax
 
@@ -47,7 +51,11 @@ def estimators(found: Any, ax: Any) -> Any:
     if found.replicates is not None and len(found._layouts) == 1 and not paths:
         return _each_replicate(found.replicates, list(table["method"].unique()), target, ax)
     ax = axes(
-        ax, "step" if paths else "", f"estimate - {target}: bias, with bars of one RMSE", counted_x=True
+        ax,
+        "Step" if paths else "",
+        "Bias, with bars of one RMSE",
+        f"Estimates of the {words.named(target)}",
+        counted_x=True,
     )
     draw = _bias_by_step if paths else _bias_by_method
     draw(table[table["target"] == target], ax)
@@ -73,10 +81,29 @@ def coverage(found: Any, ax: Any) -> Any:
         y = rows["term"].map(terms.index) + 0.6 * ((place + 0.5) / len(procedures) - 0.5)
         style = style_of(place) | {"linestyle": "none"}
         ax.errorbar(
-            rows["coverage"], y, xerr=2 * rows["coverage_mcse"], markersize=4, label=text(name), **style
+            rows["coverage"],
+            y,
+            xerr=2 * rows["coverage_mcse"],
+            markersize=4,
+            label=text(words.procedure(str(name))),
+            **style,
         )
     ax.set_yticks(range(len(terms)), map(text, terms))
     ax.invert_yaxis()
+    legend_beside(ax)
+    return ax
+
+
+def replicate(found: Any, ax: Any) -> Any:
+    """Of a path, its last step."""
+    coefs = found.coefs.drop_duplicates("procedure", keep="last").set_index("procedure")
+    coefs = coefs.drop(columns=["replicate", "Intercept", "step"], errors="ignore")
+    ax = axes(ax, "Coefficient", "", found._title(), height=height_for(coefs.shape[1]))
+    ax.axvline(0, color="0.6", linewidth=0.8)
+    for place, (name, values) in enumerate(coefs.iterrows()):
+        y = np.arange(len(values)) + 0.6 * ((place + 0.5) / len(coefs) - 0.5)
+        ax.plot(values, y, label=text(words.procedure(str(name))), **style_of(place) | {"linestyle": "none"})
+    name_rows(ax, coefs.columns)
     legend_beside(ax)
     return ax
 
@@ -90,12 +117,17 @@ def learning_curve(found: Any, ax: Any) -> Any:
         .groupby(rows["n"])
         .sum()
     )
-    ax = axes(ax, "Sample size", found._figure, f"Learning curve of {found.procedure}")
+    ax = axes(
+        ax,
+        "Sample size",
+        textwrap.fill(words.capital(found._figure), 40),
+        f"Learning curve of {words.procedure(found.procedure)}",
+    )
     estimates = sums["weighted"] / sums["precision"]
     ax.errorbar(
-        sums.index, estimates, 2 * sums["precision"] ** -0.5, fmt="o-", markersize=3, label="simulated"
+        sums.index, estimates, 2 * sums["precision"] ** -0.5, fmt="o-", markersize=3, label="Simulated"
     )
-    ax.axhline(found.target, color="0.4", linestyle="--", linewidth=1, label=f"target: {found.target:g}")
+    ax.axhline(found.target, color="0.4", linestyle="--", linewidth=1, label=f"Target: {found.target:g}")
     ax.axvspan(found.lower, found.upper, color="C3", alpha=0.2, linewidth=0)
     ax.axvline(
         found.n, color="C3", linewidth=1, label=f"n = {found.n:,} ({found.lower:,} to {found.upper:,})"
@@ -116,46 +148,62 @@ def _rows_of(frame: pd.DataFrame, quantity: str) -> pd.DataFrame:
 
 
 def _along_paths(frame: pd.DataFrame, quantities: list[str], ax: Any, y: str) -> Any:
-    """With several paths, colour tells the procedure and dashes tell the quantity."""
-    ax = axes(ax, "size, or position of the penalty", y, counted_x=True)
+    """Dashes tell the quantity. With several paths, colours and markers tell the procedure."""
+    ax = axes(ax, "Size, or position of the penalty", y, counted_x=True)
     paths = frame.dropna(subset="step").groupby("procedure", sort=False)
     for place, (name, path) in enumerate(paths):
-        for quantity, dashes in zip(quantities, ("-", "--", "-"), strict=True):
+        for order, quantity in enumerate(quantities):
             rows = _rows_of(path, quantity)
-            steps = rows["step"].to_numpy(int)
-            if paths.ngroups == 1:
-                band(ax, steps, rows, quantity)
-            else:
-                band(ax, steps, rows, f"{name}: {quantity}", color=f"C{place}", linestyle=dashes)
+            label = words.titled(quantity)
+            style = style_of(order)
+            if paths.ngroups > 1:
+                label = f"{words.procedure(str(name))}: {words.named(quantity)}"
+                style = style_of(place) | {"linestyle": style["linestyle"]}
+            band(ax, rows["step"].to_numpy(int), rows, label, **style)
     return ax
 
 
-def _across_procedures(frame: pd.DataFrame, quantities: list[str], ax: Any, y: str) -> Any:
-    ax = axes(ax, "", y)
-    for quantity in quantities:
-        rows = _rows_of(frame, quantity)
-        band(ax, np.arange(len(rows)), rows, quantity)
+def _across_procedures(frame: pd.DataFrame, quantities: list[str], ax: Any, x: str) -> Any:
+    """They have no order, so no line joins them."""
     names = frame["procedure"].unique()
-    ax.set_xticks(range(len(names)), map(text, names))
+    ax = axes(ax, f"{x}, within two MCSEs", "", height=height_for(len(names)) + 0.4)
+    for place, quantity in enumerate(quantities):
+        rows = _rows_of(frame, quantity)
+        style = style_of(place) | {"linestyle": "none", "markersize": 5}
+        ax.errorbar(
+            rows["estimate"], range(len(rows)), xerr=2 * rows["mcse"], label=words.titled(quantity), **style
+        )
+    name_rows(ax, map(words.procedure, names))
     return ax
 
 
 def _each_replicate(replicates: pd.DataFrame, methods: list[str], target: str, ax: Any) -> Any:
-    ax = axes(ax, f"true error ({target})", "estimate")
+    ax = axes(ax, f"True {words.named(target)}", "Estimate")
     rows = replicates.head(_MOST_POINTS)
-    for method in methods:
-        ax.scatter(rows[target], rows[method], s=5, alpha=0.4, linewidths=0, label=method)
+    for place, method in enumerate(methods):
+        marker = style_of(place)["marker"]
+        ax.scatter(
+            rows[target],
+            rows[method],
+            s=6,
+            alpha=0.4,
+            linewidths=0,
+            marker=marker,
+            label=words.titled(method),
+        )
     centre = rows[target].mean()
-    ax.axline((centre, centre), slope=1, color="k", linewidth=1, label="a perfect estimate")
+    ax.axline((centre, centre), slope=1, color="k", linewidth=1, label="A perfect estimate")
     ax.legend(frameon=False, markerscale=3)
     return ax
 
 
 def _bias_by_step(table: pd.DataFrame, ax: Any) -> None:
-    for (name, method), rows in table.groupby(["procedure", "method"], sort=False):
+    for place, ((name, method), rows) in enumerate(table.groupby(["procedure", "method"], sort=False)):
         steps = rows["step"].fillna(0).to_numpy(int)
-        label = text(f"{name}: {method}")
-        ax.errorbar(steps, rows["bias"], rows["rmse"], fmt="o-", markersize=3, elinewidth=0.5, label=label)
+        label = text(f"{words.procedure(name)}: {words.named(method)}")
+        ax.errorbar(
+            steps, rows["bias"], rows["rmse"], markersize=3, elinewidth=0.5, label=label, **style_of(place)
+        )
 
 
 def _bias_by_method(table: pd.DataFrame, ax: Any) -> None:
@@ -165,6 +213,10 @@ def _bias_by_method(table: pd.DataFrame, ax: Any) -> None:
     for (name, method), rows in table.groupby(["procedure", "method"], sort=False):
         place = names.index(name)
         x = methods.index(method) + 0.6 * ((place + 0.5) / len(names) - 0.5)
-        label = text(name) if method == methods[0] else None
-        ax.errorbar(x, rows["bias"], rows["rmse"], fmt="o", color=f"C{place}", label=label)
-    ax.set_xticks(range(len(methods)), methods)
+        label = text(words.procedure(name)) if method == methods[0] else None
+        ax.errorbar(
+            x, rows["bias"], rows["rmse"], fmt=style_of(place)["marker"], color=f"C{place}", label=label
+        )
+    ax.set_xticks(
+        range(len(methods)), [textwrap.fill(words.titled(name), 14) for name in methods], size="small"
+    )

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..._basics import checks
+from .. import words
 from ..study_tables import Shown
 from .common import axes, band, legend_beside, style_of, text
 
@@ -43,7 +44,9 @@ def panels(drawing: Drawing, x: str | None, ax: Any) -> Any:
     for panel, (values, rows) in zip(each, groups, strict=False):
         title = ", ".join(f"{name} = {value}" for name, value in zip(facets, values, strict=True))
         is_inner = is_own and not panel.get_subplotspec().is_first_col()
-        axes(panel, x, "" if is_inner else textwrap.fill(label, 30)).set_title(text(title), size="medium")
+        axes(panel, words.titled(x), "" if is_inner else textwrap.fill(words.capital(label), 30)).set_title(
+            text(title), size="medium"
+        )
         _draw_lines(panel, rows, x, drawing.procedures)
         _mark(panel, drawing.reference)
         if frame[x].dtype.kind == "f" and frame[x].max() > _LOG_SCALE_RATIO * frame[x].min() > 0:
@@ -69,11 +72,13 @@ def nested_loop(drawing: Drawing, x: str | None, ax: Any) -> Any:
     cells = levels.drop_duplicates().sort_values(varying)
     edges = np.arange(len(cells) + 1)
 
-    ax = axes(ax, f"The {len(cells)} cells, in the order that the staircases show", label, height=5.5)
+    ax = axes(
+        ax, f"The {len(cells)} cells, in the order that the staircases show", words.capital(label), height=5.5
+    )
     for name, rows in frame.assign(mcse=place).sort_values("mcse").groupby("procedure", sort=False):
         style = style_of(drawing.procedures.index(str(name)))
         del style["marker"]
-        ax.stairs(rows["estimate"], edges, baseline=None, label=text(name), **style)
+        ax.stairs(rows["estimate"], edges, baseline=None, label=text(words.procedure(str(name))), **style)
     _mark(ax, drawing.reference)
     low, high = ax.get_ylim()
     ax.set_yticks([tick for tick in ax.get_yticks() if low <= tick <= high])
@@ -122,7 +127,7 @@ def _draw_lines(panel: Any, rows: pd.DataFrame, x: str, procedures: list[str]) -
     if "step" in rows and x != "step":
         keys.append("step")
     for values, line in rows.dropna(subset=x).groupby(keys, sort=False, dropna=False):
-        label = " ".join(str(value) for value in values if not pd.isna(value))
+        label = " ".join(words.procedure(str(value)) for value in values if not pd.isna(value))
         style = style_of(procedures.index(str(values[0])))
         if len(values) > 1 and not pd.isna(values[1]):  # the steps of a path differ in their markers
             style["marker"] = style_of(int(values[1]))["marker"]
@@ -130,4 +135,8 @@ def _draw_lines(panel: Any, rows: pd.DataFrame, x: str, procedures: list[str]) -
             line = line.sort_values(x)
             band(panel, line[x].to_numpy(float), line, label, **style)
         else:
-            band(panel, list(map(text, line[x])), line, label, **style)
+            # The values of such an axis have no order, so no line joins them.
+            style["linestyle"] = "none"
+            panel.errorbar(
+                list(map(text, line[x])), line["estimate"], 2 * line["mcse"], label=text(label), **style
+            )

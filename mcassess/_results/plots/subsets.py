@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from ..._linear.criteria import direction
 from ..._search import bitsets
-from .common import axes, legend_beside, text
+from .. import words
+from .common import axes, legend_beside, style_of, text
 
 _MANY_POINTS = 3000
 _LEVELS = 400
 
 
 def scores(found: Any, score: str, ax: Any) -> Any:
-    ax = axes(ax, "size", score, counted_x=True)
+    ax = axes(ax, "Terms", words.titled(score), f"Subsets of {len(found._terms)} terms", counted_x=True)
     values = found._values(score)
     finite = np.isfinite(values)
     size = found._size[finite]
@@ -24,15 +26,17 @@ def scores(found: Any, score: str, ax: Any) -> Any:
         reached[size, ((values - low) / step).round().astype(np.intp)] = True
         size, level = np.nonzero(reached)
         values = low + level * step
-    ax.scatter(
-        size, values, s=8, color="0.65", linewidths=0, label=f"{len(found):,} subsets", rasterized=True
-    )
+    others = f"{len(found):,} subsets" if len(size) > len(np.unique(size)) else None
+    ax.scatter(size, values, s=8, color="0.65", linewidths=0, label=others, rasterized=True)
     curve = found.curve(score)
-    label = "best of each size"
+    label = "Best of each size"
     if curve.ndim > 1:
         curve = curve.mean()
         label += ", on average"
-    ax.plot(curve, "o-", color="C3", markersize=4, label=label)
+    ax.plot(curve, "o-", color="C0", markersize=4, label=label)
+    if score not in (found._criteria.misfit, "r2") and curve.notna().any():
+        best = (direction(score) * curve).idxmin()
+        ax.plot(best, curve[best], "v", color="C3", markersize=9, label="Best of all")
     legend_beside(ax)
     return ax
 
@@ -42,17 +46,18 @@ def train_test(found: Any, score: str, ax: Any) -> Any:
     if not held_out:
         raise ValueError('kind="train_test" needs an error on other rows. Give test=, or scores="kfold".')
     misfit = found._criteria.misfit
-    loss = "mean squared error" if misfit == "rss" else "mean loss"
-    ax = axes(ax, "size", loss, "The best-fitting subset of each size", counted_x=True)
+    loss = "Mean squared error" if misfit == "rss" else "Mean loss"
+    ax = axes(ax, "Terms", loss, "The best-fitting subset of each size", counted_x=True)
     rows = found._leaders(misfit)
     ax.plot(
         found._size[rows],
         found._values(misfit, rows) * found._loss_per_misfit / found._criteria.total,
-        "o-",
-        label="training",
+        "x:",
+        color="0.4",
+        label="Training error",
     )
-    for name in held_out:
-        ax.plot(found._size[rows], found._values(name, rows), "o-", label=name)
+    for place, name in enumerate(held_out):
+        ax.plot(found._size[rows], found._values(name, rows), label=words.titled(name), **style_of(place))
     ax.legend(frameon=False)
     return ax
 
@@ -65,7 +70,12 @@ def terms(found: Any, score: str, ax: Any) -> Any:
     held = np.zeros((found._size.max() + 1, len(names)))
     np.add.at(held, sizes, bitsets.unpack(found._codes[rows], len(names)) / (found.n_datasets or 1))
     ax = axes(
-        ax, "size", "", f"Terms in the best model by {score}", counted_x=True, height=1.6 + 0.22 * len(names)
+        ax,
+        "Terms",
+        "",
+        f"Terms in the best model of each size, by {words.named(score)}",
+        counted_x=True,
+        height=1.6 + 0.22 * len(names),
     )
     ax.pcolormesh(
         np.arange(sizes.min(), len(held) + 1) - 0.5,

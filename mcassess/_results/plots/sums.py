@@ -3,22 +3,12 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
-from .common import axes, text
+from .. import words
+from .common import axes, dots, height_for, name_rows
 
 _MOST_ROWS = 40
-_LONGEST_NAME = 32
-_CRITERIA = {"aic": "AIC", "aicc": "AICc", "bic": "BIC"}
-
-
-def _height(rows: int) -> float:
-    return 1.6 + 0.22 * rows
-
-
-def _label(name: str) -> str:
-    return text(name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…")
 
 
 def models(average: Any, ax: Any) -> Any:
@@ -28,14 +18,13 @@ def models(average: Any, ax: Any) -> Any:
     inclusion = average.inclusion.sort_values(ascending=False, kind="stable").head(_MOST_ROWS)
     weights = average.models["weight"].to_numpy()
     edges = np.append(0, weights.cumsum())
-    title = f"The best models by {_CRITERIA[average.by]}, and their terms"
-    ax = axes(ax, "Cumulative weight of the models", "", title, height=_height(len(inclusion)))
+    title = f"The best models by {words.named(average.by)}, and their terms"
+    ax = axes(ax, "Cumulative weight of the models", "", title, height=height_for(len(inclusion)))
     held = np.array([inclusion.index.isin(terms) for terms in average.models["terms"]])
     rows = np.arange(len(inclusion) + 1) - 0.5
     style = {"cmap": "Blues", "vmin": -0.1, "vmax": 1.3, "edgecolors": "white", "linewidth": 0.5}
     ax.pcolormesh(edges, rows, held.T.astype(float), **style)
-    ax.set_yticks(range(len(inclusion)), map(_label, inclusion.index))
-    ax.invert_yaxis()
+    name_rows(ax, inclusion.index)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     beside = ax.secondary_yaxis("right")
     beside.set_yticks(range(len(inclusion)), [f"{share:.2f}" for share in inclusion])
@@ -55,29 +44,23 @@ def _scaled_coefficients(average: Any, ax: Any, scale: Any, label: str) -> Any:
     rows = average.to_frame().join(average.intervals()).iloc[1:].mul(scale, axis=0)
     clearest = (rows["estimate"].abs() / rows["se"]).dropna().nlargest(_MOST_ROWS).index
     rows = rows[rows.index.isin(clearest)]
-    title = f"Coefficients for {average.fit.response}, averaged by {_CRITERIA[average.by]}"
-    ax = axes(ax, f"{label}, with 95% interval", "", title, height=_height(len(rows)))
+    title = f"Coefficients for {average.fit.response}, averaged by {words.named(average.by)}"
+    ax = axes(ax, f"{label}, with 95% interval", "", title, height=height_for(len(rows)))
     ax.axvline(0, color="0.6", linewidth=0.8)
-    return _dots(ax, rows["estimate"], rows)
+    return dots(ax, rows["estimate"], rows["lower"], rows["upper"])
 
 
 def shares(importance: Any, ax: Any) -> Any:
-    rows = importance._table().head(_MOST_ROWS)
+    rows = importance.to_frame().sort_values("r2", ascending=False, kind="stable").head(_MOST_ROWS)
     label = "Share of R²"
     if "lower" in rows:
         label += f", with {100 * importance.level:g}% bootstrap interval"
     title = f"What explains {importance.response} (R² = {importance.r2:.2f})"
-    ax = _dots(axes(ax, label, "", title, height=_height(len(rows))), rows["r2"], rows)
+    ax = dots(
+        axes(ax, label, "", title, height=height_for(len(rows))),
+        rows["r2"],
+        rows.get("lower"),
+        rows.get("upper"),
+    )
     ax.set_xlim(left=0)
-    return ax
-
-
-def _dots(ax: Any, values: pd.Series, intervals: pd.DataFrame) -> Any:
-    """The first is at the top."""
-    places = np.arange(len(values))
-    if "lower" in intervals:
-        ax.hlines(places, intervals["lower"], intervals["upper"], color="C0")
-    ax.plot(values, places, "o", color="C0", markersize=5, clip_on=False)
-    ax.set_yticks(places, map(_label, values.index))
-    ax.set_ylim(max(1, len(values)) - 0.5, -0.5)
     return ax

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .common import axes, text
+from .. import words
+from . import fits
+from .common import axes, legend_beside, text
 
 _RUNS = 20  # of neighbouring rows, which share a point of the band
 
@@ -14,9 +16,14 @@ _RUNS = 20  # of neighbouring rows, which share a point of the band
 def calibration(found: Any, ax: Any) -> Any:
     curve = found.calibration()
     response = found.response
-    ax = axes(ax, f"predicted {response}", f"mean observed {response}", f"Calibration of {found.procedure}")
+    ax = axes(
+        ax,
+        f"Predicted risk of {response}" if found._has_classes else f"Predicted {response}",
+        "Observed share of events" if found._has_classes else f"Mean observed {response}",
+        f"Calibration of {words.procedure(found.procedure)}",
+    )
     _both(ax, found, curve)
-    _diagonal(ax, curve["predicted"].mean(), "perfect calibration")
+    _diagonal(ax, curve["predicted"].mean(), "Perfect calibration")
     shown = found._diagnostics.shown_predictions()
     shown = shown[(shown >= curve["predicted"].min()) & (shown <= curve["predicted"].max())]
     ax.plot(
@@ -30,8 +37,8 @@ def instability(found: Any, ax: Any) -> Any:
     """After Riley and Collins, 2023."""
     own = found._diagnostics.shown_predictions()
     refits = found._diagnostics.refits_predictions()
-    title = f"Instability of {found.procedure}"
-    ax = axes(ax, f"{found.response}, predicted by the model", "predicted by a refit", title)
+    title = f"Instability of {words.procedure(found.procedure)}"
+    ax = axes(ax, f"The model's prediction of {found.response}", "A refit's prediction", title)
     ax.scatter(
         own.repeat(refits.shape[1]),
         refits.ravel(),
@@ -50,53 +57,68 @@ def instability(found: Any, ax: Any) -> Any:
         lower, upper = np.clip(centres + gaps.T, known.min(), known.max())  # so that a risk stays a risk
         ax.plot(centres, lower, "--", color="C0", label=label)
         ax.plot(centres, upper, "--", color="C0")
-    _diagonal(ax, own.mean(), "the model")
+    _diagonal(ax, own.mean(), "The model")
     ax.legend(frameon=False, loc="upper left")
     return ax
 
 
 def roc(found: Any, ax: Any) -> Any:
     curve = found.roc()
-    ax = axes(ax, "false positive rate", "sensitivity", f"ROC curve of {found.procedure}")
+    ax = axes(ax, "False positive rate", "Sensitivity", f"ROC curve of {words.procedure(found.procedure)}")
     _both(ax, found, curve)
-    _diagonal(ax, 0.5, "chance")
+    _diagonal(ax, 0.5, "Chance")
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     ax.legend(frameon=False, loc="lower right")
     return ax
 
 
 def decision(found: Any, ax: Any) -> Any:
     curve = found.decision()
-    ax = axes(ax, "risk at which to treat", "net benefit", f"Decision curve of {found.procedure}")
+    ax = axes(
+        ax, "Risk at which to treat", "Net benefit", f"Decision curve of {words.procedure(found.procedure)}"
+    )
     _both(ax, found, curve)
-    ax.plot(curve["threshold"], curve["treat_all"], "-.", color="0.4", linewidth=1, label="treat all")
-    ax.axhline(0, color="k", linestyle=":", linewidth=1, label="treat none")
+    ax.plot(curve["threshold"], curve["treat_all"], "-.", color="0.4", linewidth=1, label="Treat all")
+    ax.axhline(0, color="k", linestyle=":", linewidth=1, label="Treat none")
     highest = found._diagnostics.prevalence
     ax.set_ylim(-0.2 * highest, 1.1 * highest)
-    ax.legend(frameon=False, loc="lower left", ncols=2)
+    legend_beside(ax)
     return ax
 
 
-KINDS = {"calibration": calibration, "instability": instability, "roc": roc, "decision": decision}
+def observed(found: Any, ax: Any) -> Any:
+    return fits.observed(found.fit, ax)
+
+
+KINDS = {
+    "observed": observed,
+    "calibration": calibration,
+    "instability": instability,
+    "roc": roc,
+    "decision": decision,
+}
 
 
 def comparison(found: Any, ax: Any) -> Any:
     frame = found.to_frame()
-    label = f"{found.metric} less that of {found.baseline}, with a {100 * found.level:g}% interval"
+    label = f"{words.titled(found.metric)} less the baseline's, with a {100 * found.level:g}% interval"
     ax = axes(ax, label, "", f"Predicting {found.response}", height=1.6 + 0.4 * len(frame))
     places = np.arange(len(frame))
     ax.axvline(0, color="0.6", linewidth=0.8)
     ax.hlines(places, frame["lower"], frame["upper"], color="C0")
     ax.plot(frame["difference"], places, "o", color="C0")
-    names = [f"{name} (baseline)" if name == found.baseline else name for name in frame.index]
+    names = [
+        words.procedure(name) + (" (baseline)" if name == found.baseline else "") for name in frame.index
+    ]
     ax.set_yticks(places, [text(textwrap.fill(name, 32, max_lines=2)) for name in names])
     ax.set_ylim(len(frame) - 0.5, -0.5)
     return ax
 
 
 def _both(ax: Any, found: Any, curve: pd.DataFrame) -> None:
-    corrected = "on the test set" if found.method == "holdout" else "corrected for overfitting"
+    corrected = "On the test set" if found.method == "holdout" else "Corrected for overfitting"
     marker = "o" if len(curve) == 1 else ""
-    ax.plot(curve.iloc[:, 0], curve["apparent"], "--", marker=marker, color="C1", label="apparent")
+    ax.plot(curve.iloc[:, 0], curve["apparent"], "--", marker=marker, color="C1", label="Apparent")
     ax.plot(curve.iloc[:, 0], curve["corrected"], marker=marker, color="C0", label=corrected)
 
 

@@ -29,7 +29,8 @@ class PlasmodeRows(Source):
     @classmethod
     def of(cls, n: int, table: FixedRows, spread: np.ndarray | None = None) -> Self:
         mean_square = 1.0 if spread is None else float(np.mean(spread**2))
-        return cls(**table.shared | {"n": n, "mean_square_spread": mean_square}, table=table, spread=spread)
+        shared: dict[str, Any] = table.shared | {"n": n, "mean_square_spread": mean_square}
+        return cls(**shared, table=table, spread=spread)
 
     def for_tracing(self) -> Self:
         return replace(super().for_tracing(), table=self.table.for_tracing())
