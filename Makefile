@@ -6,7 +6,7 @@ PACKAGE ?= -e .
 # Files or options for pytest, such as --cov.
 TESTS ?=
 
-.PHONY: demo test lint bench bench-all gpu cross-compile notebooks
+.PHONY: demo test lint docs bench bench-all gpu cross-compile notebooks
 
 demo: $(VENV)/has-core
 	$(BIN)/mcassess assess examples/diabetes.csv --target progression --seed 1
@@ -20,6 +20,10 @@ lint: $(VENV)/has-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual as a site. Any warning, such as of a broken link, fails it.
+docs: $(VENV)/has-docs
+	$(BIN)/sphinx-build -q -W --fresh-env docs build/docs
 
 bench: $(VENV)/has-bench
 	$(BIN)/pytest bench -q --benchmark-quiet

@@ -1,7 +1,24 @@
 """How well will a regression model predict, and which one should you choose?
 
-import mcassess as mca
-mca.assess(X, y, procedure=mca.BestSubset("bic"))
+- To judge a model: `assess`, `validate` and `compare`.
+- To choose one: `fit` with a procedure such as `BestSubset` or `Lasso`; `best_subsets`, `average` and
+  `stability`.
+- To try methods where the answer is known: `Truth`, `simulate`, `study` and `sample_size`.
+
+Data are given as `X, y`, as a frame and the name of its response, or as a formula and a frame. Every result
+prints, and has `to_frame()` and `plot()`.
+
+Examples:
+    >>> import numpy as np
+    >>> import mcassess as mca
+    >>> rng = np.random.default_rng(1)
+    >>> X = rng.normal(size=(100, 6))
+    >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+    >>> mca.fit(X, y, mca.BestSubset("bic")).selected
+    ('x1', 'x2')
+    >>> error = mca.assess(X, y, mca.BestSubset("bic"), seed=1)  # of that whole search, on new rows
+    >>> round(error.recommended.value, 2)
+    1.25
 """
 
 from ._api.all_subsets import all_subsets

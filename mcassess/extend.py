@@ -1,4 +1,15 @@
-"""Write your own procedure, metric, family, or way of resampling or splitting. See docs/extending.md."""
+"""Write your own procedure, metric, family, or way of resampling or splitting.
+
+Subclass `Procedure` and `Fitter`, `Metric` or `RowLoss`, `Family`, `Resampling` or `Splitting`, and pass an
+instance where you would pass one of mcassess's own. docs/extending.md has an example of each.
+
+Your code works on many data sets, or problems, at once. In the shapes of arrays:
+
+- G counts the designs, or matrices of predictors; C the problems that share each; and N = G C them all.
+- n counts the rows, and t the rows to predict.
+- p counts the columns, q = p + 1 the coefficients, and T the terms.
+- S counts the models that are fitted to each problem, which is 1 except along a path.
+"""
 
 from ._blocks.block import Block, Rows, Sample
 from ._blocks.fits import Cost, Fits

@@ -90,20 +90,39 @@ class _SubsetModel(SelectorMixin, BaseEstimator):
 
 
 class SubsetRegressor(RegressorMixin, _SubsetModel):
-    """Least squares on a subset of the features. `transform` keeps those features.
+    """A scikit-learn regressor that searches for a subset of the features, and fits it by least squares.
 
-    `fit` takes no `sample_weight`: scikit-learn's weights count rows, and mcassess's are precisions.
+    It is also a feature selector: `transform` keeps those features. `fit` takes no `sample_weight`:
+    scikit-learn's weights count rows, and mcassess's are precisions.
 
     Args:
-        search: "best", "forward", "backward" or "nested".
-        select: A criterion, "cv", "cv1se", a size or, for a stepwise search, "f".
-        include, exclude: Features, by position or by a frame's column names.
-        max_size, folds, level, sigma2: As for `mca.Forward` and `mca.fit`.
-        fit_intercept, random_state: As throughout scikit-learn.
+        search: "best" for the best of all subsets, "forward" or "backward" for a stepwise search, or "nested"
+            for the first so many features.
+        select: How the size is chosen: a criterion, such as "bic" or "aic"; "cv" or "cv1se"; a number of
+            features; or, for a stepwise search, "f" for a test.
+        include, exclude: Features in every model, and in none; by position or by a frame's column names.
+        max_size: The most features in a model, included ones counted.
+        folds: For "cv" and "cv1se": a count, a label for each row, or a splitter.
+        level: For "f", the p-value below which a feature enters or stays.
+        sigma2: The noise variance, for Cp and the like. By default, the full model's estimate.
+        fit_intercept: Whether the model has an intercept.
+        random_state: A seed or a `RandomState`, from which the folds of "cv" and "cv1se" are drawn.
 
     Attributes:
         coef_, intercept_: The coefficients; 0 where not selected.
         support_: Which features are selected.
+
+    Examples:
+        >>> import numpy as np
+        >>> from mcassess.sklearn import SubsetRegressor
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> model = SubsetRegressor("best", "bic").fit(X, y)
+        >>> model.coef_.round(2).tolist()
+        [1.99, -0.93, 0.0, 0.0, 0.0, 0.0]
+        >>> model.transform(X).shape
+        (100, 2)
     """
 
     def __init__(
@@ -134,7 +153,7 @@ class SubsetRegressor(RegressorMixin, _SubsetModel):
         self.sigma2 = sigma2
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """`groups` labels the rows that cross-validation keeps together."""
+        """Search and fit. `groups` labels the rows that cross-validation keeps together."""
         X, y = validate_data(self, X, y, y_numeric=True, ensure_min_samples=2)
         coef = self._search(X, y, groups, sigma2=self.sigma2)
         self.intercept_ = float(coef[0])
@@ -142,23 +161,49 @@ class SubsetRegressor(RegressorMixin, _SubsetModel):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """The predicted response of each row."""
         check_is_fitted(self)
         return validate_data(self, X, reset=False) @ self.coef_ + self.intercept_
 
 
 class SubsetClassifier(ClassifierMixin, _SubsetModel):
-    """Logistic regression on a subset of the features, for two classes.
+    """A scikit-learn classifier of two classes, by logistic regression on a subset of the features.
 
-    It takes `SubsetRegressor`'s arguments but `sigma2`. Where the classes are separated, its coefficients are
-    Firth's.
+    It is also a feature selector: `transform` keeps those features. Where the classes are separated, its
+    coefficients are Firth's.
+
+    Args:
+        search: "best" for the best of all subsets, "forward" or "backward" for a stepwise search, or "nested"
+            for the first so many features.
+        select: How the size is chosen: a criterion, such as "bic" or "aic"; "cv" or "cv1se"; a number of
+            features; or, for a stepwise search, "f" for a test.
+        include, exclude: Features in every model, and in none; by position or by a frame's column names.
+        max_size: The most features in a model, included ones counted.
+        folds: For "cv" and "cv1se": a count, a label for each row, or a splitter.
+        level: For "f", the p-value below which a feature enters or stays.
+        fit_intercept: Whether the model has an intercept.
+        random_state: A seed or a `RandomState`, from which the folds of "cv" and "cv1se" are drawn.
 
     Attributes:
         classes_: The two, of which the second is the event.
-        coef_, intercept_, support_: As for `SubsetRegressor`, with a leading axis of 1 on the first two.
+        coef_, intercept_: The coefficients of the log odds, (1, p) and (1,); 0 where not selected.
+        support_: Which features are selected.
+
+    Examples:
+        >>> import numpy as np
+        >>> from mcassess.sklearn import SubsetClassifier
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(200, 4))
+        >>> y = np.where(2 * X[:, 0] + rng.logistic(size=200) > 0, "yes", "no")  # only the first matters
+        >>> model = SubsetClassifier("forward", "bic").fit(X, y)
+        >>> model.support_.tolist()
+        [True, False, False, False]
+        >>> model.predict([[2, 0, 0, 0], [-2, 0, 0, 0]]).tolist()
+        ['yes', 'no']
     """
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """`groups` labels the rows that cross-validation keeps together."""
+        """Search and fit. `groups` labels the rows that cross-validation keeps together."""
         X, y = validate_data(self, X, y, ensure_min_samples=2)
         check_classification_targets(y)
         if (kind := type_of_target(y, input_name="y")) != "binary":
@@ -170,13 +215,16 @@ class SubsetClassifier(ClassifierMixin, _SubsetModel):
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
+        """Each row's log odds of the second class."""
         check_is_fitted(self)
         return validate_data(self, X, reset=False) @ self.coef_[0] + self.intercept_[0]
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """(n, 2) probabilities, in the order of `classes_`."""
         return expit(self.decision_function(X)[:, None] * [-1, 1])
 
     def predict(self, X: Any) -> np.ndarray:
+        """The likelier class of each row."""
         is_event = self.decision_function(X) > 0
         return self.classes_[is_event.astype(int)]
 

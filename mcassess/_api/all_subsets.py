@@ -36,18 +36,51 @@ def all_subsets(
     weights: Any = None,
     seed: int | None = None,
 ) -> Subsets:
-    """Score every subset of the terms. Other options are as for `assess`.
+    """Fit and score every subset of the terms.
 
-    In families other than the Gaussian, "deviance" takes the place of "rss", and "test_loss" of "test_mse".
+    A term is one column, or all the columns of a factor or spline. Each further term doubles the work, so for
+    many terms use `best_subsets`. In families other than the Gaussian, "deviance" takes the place of "rss",
+    and "test_loss" of "test_mse".
 
     Args:
-        test: (X_test, y_test) or (X_test, y_test, weights); a frame that holds them; or new responses
-            at the same X. It adds the score test_mse.
-        scores: Any criterion, "loocv" and "kfold". By default, the criteria.
-        n_best: Keep only so many of each size, in bounded memory.
-        by: The score that ranks them. By default, "rss".
-        include, exclude: Terms in every subset, and in none.
-        max_size: The most terms, included ones counted.
+        X: The predictors, as an array or a frame; or a formula, such as "y ~ a + b". An array's columns are
+            named x1, x2 and so on.
+        y: The response, or its column's name in `X`. After a formula, the frame.
+        data: The formula's frame, instead of `y`.
+        test: (X_test, y_test) or (X_test, y_test, weights); a frame that holds them; or new responses at the
+            same X. It adds the score test_mse.
+        scores: Any of the criteria "aic", "aicc", "bic", "cp", "mallows_cp", "gcv", "adj_r2" and "r2", and
+            the cross-validated errors "loocv" and "kfold". By default, the criteria.
+        n_best: Keep only so many of each size, in bounded memory. By default, all.
+        by: The score that ranks them. By default "rss", the residual sum of squares.
+        folds: For "kfold": a count, a label for each row or their column's name, or a splitter that tests
+            each row once.
+        include: Terms that are in every model, by name or 0-based position.
+        exclude: Terms that are in none.
+        max_size: The most terms in a model, included ones counted.
+        groups: A label for each row, or their column's name. Folds keep a group's rows together.
+        sigma2: The noise variance, for Cp and the like. By default, the full model's estimate.
+        family: "gaussian" for least squares; "binomial" for 0 and 1, booleans, or two labels of which the
+            later is the event; "poisson" for counts; or your own `mcassess.extend.Family`.
+        offset: A known part of each row's linear predictor, such as a log exposure; or its column's name.
+        intercept: Whether the model has one.
+        weights: Each row's precision, as in R's `lm` and `glm`; or their column's name.
+        seed: A whole number that fixes every random draw. By default one is drawn, and kept in the result.
+
+    Returns:
+        A `Subsets`, which lists and ranks them, and gives any as a `Fit`.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> subsets = mca.all_subsets(X, y, scores=["bic", "loocv"])
+        >>> len(subsets)
+        64
+        >>> subsets.best("bic").selected
+        ('x1', 'x2')
     """
     seed = choose_seed(seed)
     include = checks.listed(include)

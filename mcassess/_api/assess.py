@@ -50,31 +50,70 @@ def assess(
     weights: Any = None,
     seed: int | None = None,
 ) -> Assessment:
-    """Estimate how well a procedure will predict. Whatever it selects or tunes, it does again in each refit.
+    """Estimate how well a procedure will predict new rows, by several methods at once.
+
+    Whatever the procedure selects or tunes, it does again in each refit, so the estimates include the cost of
+    that search. The methods are:
+
+    - "train": the error on the rows that were fitted, which is too low.
+    - "cp" and "gcv": that error, corrected for the number of coefficients, but not for a search.
+    - "covariance": that error, corrected for how closely the fitted values follow the responses.
+    - "kfold" and "loocv": cross-validation, which leaves out a fold or a row at a time.
+    - "nested_cv": cross-validation with a confidence interval.
+    - "oob" and "loo_boot": the error on the rows that bootstrap resamples leave out, averaged by resample or
+      by row.
+    - "boot_optimism": the training error, plus the bootstrap's estimate of how far it falls short.
+    - "boot632" and "boot632plus": blends of "train" and "loo_boot".
 
     Args:
-        X, y, data, procedure, family, offset, intercept, weights: As for `fit`.
-        methods: Any of train, cp, gcv, covariance, loocv, kfold, nested_cv, oob, loo_boot,
-            boot_optimism, boot632 and boot632plus. By default those that suit the procedure and
-            data, less nested_cv and less a loocv that needs more than `n_resamples` refits. For an
-            `Estimator`, or splits that are not a partition, only train and kfold.
+        X: The predictors, as an array or a frame; or a formula, such as "y ~ a + b". An array's columns are
+            named x1, x2 and so on.
+        y: The response, or its column's name in `X`. After a formula, the frame.
+        procedure: How the model is obtained, such as `BestSubset("bic")`, `Lasso()` or a scikit-learn
+            estimator. By default `GLM()`, a plain fit of every term.
+        data: The formula's frame, instead of `y`.
+        methods: One of those above, or a list. By default those that suit the procedure and data, less
+            nested_cv and less a loocv that needs more than `n_resamples` refits. For an `Estimator`, or
+            splits that are not a partition, only train and kfold.
         metrics: Instead of `loss`, any of mse, rmse, mae, r2, calibration_slope and calibration_intercept;
-            deviance; for "binomial", auc, brier and log_loss; or your own `mcassess.extend.Metric`. All
-            come from one pass of refits. A method gives those that it is defined for.
-        test: Other rows, as a frame, (X, y) or (X, y, weights). It adds the method holdout.
-        n_resamples: For the bootstrap methods, the parametric bootstrap and nested_cv's outer folds.
-        folds: A count, a label for each row or their column's name, `Rolling`, a scikit-learn splitter, a
-            list of (train, test) rows, or your own `mcassess.extend.Splitting`.
+            deviance; for "binomial", auc, brier and log_loss; or your own `mcassess.extend.Metric`. All come
+            from one pass of refits. A method gives those that it is defined for.
+        test: Other rows, as a frame, (X, y) or (X, y, weights). It adds the method holdout, the error on
+            them.
+        n_resamples: Draws for the bootstrap methods, the parametric bootstrap and nested_cv's outer folds.
+        folds: For cross-validation: a count, a label for each row or their column's name, `Rolling`, a
+            scikit-learn splitter, a list of (train, test) rows, or your own `mcassess.extend.Splitting`.
         repeats: Rounds of random folds. By default 1 if `methods` is given. Otherwise enough for a steady
             estimate: 50 up to 100 rows, and down to 2 from 2,500 rows; for an `Estimator`, at most 10.
-        resamples: (B, n) 0-based row numbers to use instead of random resamples, or your own
+        resamples: (B, n) 0-based row numbers to use instead of B random resamples of the n rows, or your own
             `mcassess.extend.Resampling`.
-        groups: Labels, or a column name: the unit of every resample and fold.
-        sigma2: The noise variance. By default the full model's estimate.
-        loss: "squared", "absolute", or a JAX function of (y, prediction). By default squared error;
-            log_loss for "binomial", and deviance for "poisson".
-        level: Of nested_cv's interval.
-        seed: By default one is drawn, and recorded in the result.
+        groups: A label for each row, or their column's name. Resamples and folds keep a group's rows
+            together.
+        sigma2: The noise variance, for Cp and the like. By default, the full model's estimate.
+        loss: What an error costs: "squared", "absolute", or a JAX function of (y, prediction). By default
+            squared error; log_loss for "binomial", and deviance for "poisson".
+        family: "gaussian" for least squares; "binomial" for 0 and 1, booleans, or two labels of which the
+            later is the event; "poisson" for counts; or your own `mcassess.extend.Family`.
+        offset: A known part of each row's linear predictor, such as a log exposure; or its column's name.
+        level: The confidence level of nested_cv's interval.
+        intercept: Whether the model has one.
+        weights: Each row's precision, as in R's `lm` and `glm`; or their column's name.
+        seed: A whole number that fixes every random draw. By default one is drawn, and kept in the result.
+
+    Returns:
+        An `Assessment`, with an `Estimate` for each method. Its `recommended` is the one to report.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> error = mca.assess(X, y, mca.BestSubset("aic"), seed=1)
+        >>> round(error["train"].value, 2)  # too low
+        1.17
+        >>> error.recommended.method, round(error.recommended.value, 2)
+        ('kfold', 1.31)
     """
     seed = choose_seed(seed)
     methods = None if methods is None else checks.listed(methods)
@@ -158,10 +197,61 @@ def _resample(scheme: Resampling, sample: Sample, used: np.ndarray, seed: int, i
 
 
 def cp(X: Any, y: Any = None, procedure: Any = None, **options: Any) -> Estimate:
-    """(RSS + 2 k s2)/n. Takes the options of `assess`."""
+    """Estimate a least-squares model's mean squared error on new responses at the same X, by Mallows's Cp.
+
+    It is (RSS + 2 k s2)/n, for k coefficients, n rows and the noise variance s2. It needs no resampling, but
+    is too low after a search, since it counts only the terms that were chosen.
+
+    Args:
+        X: The predictors, as an array or a frame; or a formula, such as "y ~ a + b". An array's columns are
+            named x1, x2 and so on.
+        y: The response, or its column's name in `X`. After a formula, the frame.
+        procedure: How the model is obtained, such as `OLS(["a", "b"])`. By default, least squares on every
+            term.
+        options: Keywords of `assess`, such as `sigma2` for a known s2, `data` and `weights`.
+
+    Returns:
+        An `Estimate`, whose `value` is the error.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> round(mca.cp(X, y).value, 2)
+        1.32
+        >>> round(mca.cp(X, y, mca.OLS(["x1", "x2"])).value, 2)  # better without the idle terms
+        1.25
+    """
     return assess(X, y, procedure, methods="cp", **options)["cp"]
 
 
 def oob(X: Any, y: Any = None, procedure: Any = None, **options: Any) -> Estimate:
-    """The mean over bootstrap resamples of the loss on the rows left out. Takes the options of `assess`."""
+    """Estimate the error on new rows from those that bootstrap resamples leave out: the out-of-bag error.
+
+    It is the mean over resamples of the loss on the rows left out. It tends to be too high, since each refit
+    sees only about 63% of the distinct rows.
+
+    Args:
+        X: The predictors, as an array or a frame; or a formula, such as "y ~ a + b". An array's columns are
+            named x1, x2 and so on.
+        y: The response, or its column's name in `X`. After a formula, the frame.
+        procedure: How the model is obtained, such as `BestSubset("bic")`, `Lasso()` or a scikit-learn
+            estimator. By default `GLM()`, a plain fit of every term.
+        options: Keywords of `assess`, such as `n_resamples` (1000), `loss`, `family`, `groups` and `seed`.
+
+    Returns:
+        An `Estimate`, with the error as `value` and each resample's in `draws`.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> error = mca.oob(X, y, n_resamples=500, seed=1)
+        >>> round(error.value, 2), error.draws.shape
+        (1.43, (500,))
+    """
     return assess(X, y, procedure, methods="oob", **options)["oob"]

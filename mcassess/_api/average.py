@@ -45,13 +45,38 @@ def average(
     intercept: bool = True,
     weights: Any = None,
 ) -> ModelAverage:
-    """Average the fits of every subset of the terms, exactly. The data are given as for `fit`.
+    """Average the fits of every subset of the terms, exactly, rather than choose one of them.
+
+    Better models weigh more. A coefficient counts as 0 in the models that lack it, so doubtful terms are
+    shrunk.
 
     Args:
+        X: The predictors, as an array or a frame; or a formula, such as "y ~ a + b". An array's columns are
+            named x1, x2 and so on.
+        y: The response, or its column's name in `X`. After a formula, the frame.
         by: "aicc", "aic" or "bic". A model's weight is in proportion to exp(-criterion/2).
+        data: The formula's frame, instead of `y`.
         n_best: How many of the best models to list. The average is over all of them.
-        include, exclude: Terms in every model, and in none.
-        max_size: The most terms, included ones counted.
+        include: Terms that are in every model, by name or 0-based position.
+        exclude: Terms that are in none.
+        max_size: The most terms in a model, included ones counted.
+        family: "gaussian" for least squares; "binomial" for 0 and 1, booleans, or two labels of which the
+            later is the event; "poisson" for counts; or your own `mcassess.extend.Family`.
+        offset: A known part of each row's linear predictor, such as a log exposure; or its column's name.
+        intercept: Whether the model has one.
+        weights: Each row's precision, as in R's `lm` and `glm`; or their column's name.
+
+    Returns:
+        A `ModelAverage`, with the averaged coefficients, each term's share of the weight, and `predict`.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> mca.average(X, y, by="bic").inclusion.round(2).to_dict()
+        {'x1': 1.0, 'x2': 1.0, 'x3': 0.1, 'x4': 0.09, 'x5': 0.16, 'x6': 0.13}
     """
     n_best = checks.whole_number("n_best", n_best)
     procedure = Average(by, include=include, exclude=exclude, max_size=max_size)

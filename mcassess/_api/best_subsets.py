@@ -42,14 +42,50 @@ def best_subsets(
     weights: Any = None,
     seed: int | None = None,
 ) -> Subsets:
-    """The `n_best` subsets of each size by RSS or deviance, exactly, by branch and bound.
+    """Find the best subsets of terms of each size, exactly, without fitting them all.
+
+    They are those of least residual sum of squares or deviance, found by branch and bound. A term is one
+    column, or all the columns of a factor or spline. The winners' scores are optimistic: `assess` with
+    `BestSubset` gives the error of the whole search.
 
     Args:
-        X, y: As for `fit`; or a stack of R data sets, (R, n, p) and (R, n).
-        include, exclude: Terms in every subset, and in none.
-        max_size: The most terms, included ones counted.
+        X: The predictors, as an array or a frame; a formula, such as "y ~ a + b"; or a stack of R data sets
+            of n rows and p columns, (R, n, p). An array's columns are named x1, x2 and so on.
+        y: The response, or its column's name in `X`. After a formula, the frame. For a stack, (R, n).
+        data: The formula's frame, instead of `y`.
+        n_best: How many to find of each size.
+        include: Terms that are in every model, by name or 0-based position.
+        exclude: Terms that are in none.
+        max_size: The most terms in a model, included ones counted.
         time_limit: Seconds after which to return the best so far, with `proven` False.
-        test, scores, folds, groups, seed: As for `all_subsets`, but only the winners are scored.
+        test: Other rows on which to score the winners: a frame, (X, y) or (X, y, weights).
+        scores: What else to give for the winners alone: criteria, such as "aic" and "bic", and the
+            cross-validated errors "loocv" and "kfold". By default, the criteria.
+        folds: For "kfold": a count, a label for each row or their column's name, or a splitter that tests
+            each row once.
+        groups: A label for each row, or their column's name. Folds keep a group's rows together.
+        sigma2: The noise variance, for Cp and the like. By default, the full model's estimate.
+        family: "gaussian" for least squares; "binomial" for 0 and 1, booleans, or two labels of which the
+            later is the event; "poisson" for counts; or your own `mcassess.extend.Family`.
+        offset: A known part of each row's linear predictor, such as a log exposure; or its column's name.
+        intercept: Whether the model has one.
+        weights: Each row's precision, as in R's `lm` and `glm`; or their column's name.
+        seed: A whole number that fixes every random draw. By default one is drawn, and kept in the result.
+
+    Returns:
+        A `Subsets`, whose `best` chooses among the sizes.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> subsets = mca.best_subsets(X, y, max_size=3)
+        >>> subsets.to_frame()["terms"].tolist()
+        [(), ('x1',), ('x1', 'x2'), ('x1', 'x2', 'x5')]
+        >>> subsets.best("bic").selected
+        ('x1', 'x2')
     """
     deadline = NO_DEADLINE if time_limit is None else Deadline.after(checks.number("time_limit", time_limit))
     n_best = checks.whole_number("n_best", n_best)

@@ -48,17 +48,49 @@ def compare(
     weights: Any = None,
     seed: int | None = None,
 ) -> Comparison:
-    """Score procedures on the same splits, and test each against a baseline.
+    """Find which of several procedures predicts best, and whether the differences are more than chance.
 
-    Other options are as for `assess`. All use the same rows: the complete ones, unless every procedure is
-    an `Estimator`.
+    All are cross-validated on the same splits, and each is tested against a baseline. All use the same rows:
+    the complete ones, unless every procedure is an `Estimator`.
 
     Args:
-        procedures: {name: procedure}, or a list.
-        metric: A name or an `extend.Metric`, as in `assess`'s `metrics`; or a JAX function, as its `loss`.
-            By default, mse; log_loss for "binomial", and deviance for "poisson".
-        baseline: A procedure's name. By default, the first.
+        X: The predictors, as an array or a frame; or a formula, such as "y ~ a + b". An array's columns are
+            named x1, x2 and so on.
+        y: The response, or its column's name in `X`. After a formula, the frame.
+        procedures: The ways to obtain a model, such as `OLS()`, `Lasso()` or a scikit-learn estimator; as
+            {name: procedure}, or a list.
+        metric: What to score: a name such as "rmse", "r2" or "auc", a `mcassess.extend.Metric`, or a JAX
+            function of (y, prediction). By default mse; log_loss for "binomial", and deviance for "poisson".
+        baseline: The name of the procedure that the others are tested against. By default, the first.
+        folds: For cross-validation: a count, a label for each row or their column's name, `Rolling`, a
+            scikit-learn splitter, a list of (train, test) rows, or your own `mcassess.extend.Splitting`.
         repeats: Rounds of random folds. Folds that are given run once.
+        data: The formula's frame, instead of `y`.
+        groups: A label for each row, or their column's name. Folds keep a group's rows together.
+        sigma2: The noise variance, for Cp and the like. By default, the full model's estimate.
+        family: "gaussian" for least squares; "binomial" for 0 and 1, booleans, or two labels of which the
+            later is the event; "poisson" for counts; or your own `mcassess.extend.Family`.
+        offset: A known part of each row's linear predictor, such as a log exposure; or its column's name.
+        level: The confidence level of the differences' intervals.
+        intercept: Whether the model has one.
+        weights: Each row's precision, as in R's `lm` and `glm`; or their column's name.
+        seed: A whole number that fixes every random draw. By default one is drawn, and kept in the result.
+
+    Returns:
+        A `Comparison`, with each procedure's score and its difference from the baseline's.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> procedures = {"all": mca.OLS(), "x1 alone": mca.OLS(["x1"]), "search": mca.BestSubset("bic")}
+        >>> table = mca.compare(X, y, procedures, seed=1).to_frame()
+        >>> table["estimate"].round(2).to_dict()
+        {'all': 1.36, 'x1 alone': 1.94, 'search': 1.24}
+        >>> table.index[table["lower"] > 0].tolist()  # clearly worse than "all"
+        ['x1 alone']
     """
     seed = choose_seed(seed)
     named = named_procedures(usual_procedure(family) if procedures is None else procedures)

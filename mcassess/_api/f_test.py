@@ -15,6 +15,23 @@ def f_test(small: Fit, large: Fit) -> FTest:
     """Test whether the larger of two nested fits is needed, as R's `anova`.
 
     For families other than the Gaussian, it is the likelihood-ratio test.
+
+    Args:
+        small: A `Fit` by `OLS` or `GLM`, whose terms were fixed beforehand.
+        large: Another, to the same rows, with those terms and more.
+
+    Returns:
+        An `FTest`. A small `pvalue` is evidence that the further terms matter.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> small = mca.fit(X, y, mca.OLS(["x1", "x2"]))
+        >>> round(mca.f_test(small, mca.fit(X, y)).pvalue, 2)  # no sign that the other four matter
+        0.68
     """
     for name, model in (("small", small), ("large", large)):
         if not (isinstance(model, Fit) and model._unpenalised) or getattr(model, "_by_firth", False):

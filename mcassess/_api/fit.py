@@ -26,19 +26,49 @@ def fit(
     sigma2: float | None = None,
     seed: int | None = None,
 ) -> Any:
-    """Fit a model, and return it as a `Fit`; or a `FitPath` for `select=None`.
+    """Fit a model to all the rows, with whatever selection or tuning its procedure does.
+
+    Rows with missing values are dropped. To learn how well the model will predict, call `validate` or
+    `assess` with the same arguments.
 
     Args:
-        X, y: Arrays or frames; a frame and the name of its response; or a formula and a frame.
+        X: The predictors, as an array or a frame; or a formula, such as "y ~ a + b". An array's columns are
+            named x1, x2 and so on.
+        y: The response, or its column's name in `X`. After a formula, the frame.
+        procedure: How the model is obtained, such as `BestSubset("bic")`, `Lasso()` or a scikit-learn
+            estimator. By default `GLM()`, a plain fit of every term.
         data: The formula's frame, instead of `y`.
-        procedure: How the model is obtained: one of ours, or a scikit-learn regressor. By default, `GLM()`.
-        family: "gaussian"; "binomial", for 0 and 1, booleans, or two labels of which the later is the event;
-            "poisson", for counts; or your own `mcassess.extend.Family`.
-        offset: A known part of each row's predictor, such as a log exposure; or its column's name.
-        weights: Weights as in R's `lm` and `glm`, or the name of their column.
-        groups: Labels, or a column name: rows that inner cross-validation keeps together.
-        sigma2: The noise variance for Cp. By default the full model's estimate.
-        seed: For inner cross-validation.
+        family: "gaussian" for least squares; "binomial" for 0 and 1, booleans, or two labels of which the
+            later is the event; "poisson" for counts; or your own `mcassess.extend.Family`.
+        offset: A known part of each row's linear predictor, such as a log exposure; or its column's name.
+        intercept: Whether the model has one.
+        weights: Each row's precision, as in R's `lm` and `glm`; or their column's name.
+        groups: A label for each row, or their column's name: rows that inner cross-validation keeps together.
+        sigma2: The noise variance, for Cp and the like. By default, the full model's estimate.
+        seed: A whole number that fixes the folds of a procedure that tunes by cross-validation.
+
+    Returns:
+        A `Fit`, with the coefficients, the selected terms and `predict`; or a `FitPath` if the procedure has
+        `select=None`.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> model = mca.fit(X, y, mca.BestSubset("bic"))
+        >>> model.selected
+        ('x1', 'x2')
+        >>> model.coef[["x1", "x2"]].round(2).tolist()
+        [1.99, -0.93]
+
+        With a formula and a frame:
+
+        >>> import pandas as pd
+        >>> frame = pd.DataFrame({"gain": y, "dose": X[:, 0], "age": X[:, 1]})
+        >>> mca.fit("gain ~ dose * age", frame, mca.Backward("bic")).selected
+        ('dose', 'age')
     """
     prepared = Prepared.of(
         X,

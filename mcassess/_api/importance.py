@@ -41,16 +41,39 @@ def importance(
 ) -> Importance:
     """Share a least-squares model's R2 among its terms, by their Shapley values (the LMG method).
 
-    A term's share is what it adds to R2, averaged over all the orders in which the terms could enter. The
-    data, `resamples` and `groups` are as for `assess`.
+    A term's share is what it adds to R2, averaged over all the orders in which the terms could enter. So
+    correlated terms divide what they explain in common.
 
     Args:
+        X: The predictors, as an array or a frame; or a formula, such as "y ~ a + b". An array's columns are
+            named x1, x2 and so on.
+        y: The response, or its column's name in `X`. After a formula, the frame.
+        data: The formula's frame, instead of `y`.
         n_resamples: Bootstrap resamples, for percentile intervals.
-        level: Of the intervals.
+        resamples: (B, n) 0-based row numbers to use instead of B random resamples of the n rows, or your own
+            `mcassess.extend.Resampling`.
+        level: The confidence level of the intervals.
         include: Terms to adjust for. They enter first, and the others share what is left to explain.
         exclude: Terms to leave out.
         max_size: Average a term's gain over models of up to so many terms, included ones counted. The shares
             then need not sum to R2.
+        groups: A label for each row, or their column's name. Resamples keep a group's rows together.
+        offset: A known part of each row's response, or its column's name.
+        intercept: Whether the model has one.
+        weights: Each row's precision, as in R's `lm` and `glm`; or their column's name.
+        seed: A whole number that fixes every random draw. By default one is drawn, and kept in the result.
+
+    Returns:
+        An `Importance`, with the `shares` by term.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> mca.importance(X, y).shares.round(2).to_dict()
+        {'x1': 0.64, 'x2': 0.14, 'x3': 0.0, 'x4': 0.0, 'x5': 0.0, 'x6': 0.0}
     """
     n_resamples = checks.whole_number("n_resamples", n_resamples, 0)
     level = checks.number("level", level, 0, 1)

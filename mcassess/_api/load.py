@@ -13,7 +13,22 @@ from .._studies.folder import finished_record
 
 
 def load(path: str | os.PathLike) -> Study:
-    """Open the folder of a finished study."""
+    """Open a finished study that was saved by `study(..., out=path)`, without running anything.
+
+    Args:
+        path: The study's folder.
+
+    Returns:
+        The `Study`. It has all its tables, but cannot `replay`, since the truth is not saved.
+
+    Examples:
+        >>> import mcassess as mca
+        >>> def truth(n):
+        ...     return mca.Truth.gaussian(n, [2, -1, 0])
+        >>> saved = mca.study(truth, {"n": [20, 80]}, n_replicates=100, out="my_study", seed=1)
+        >>> mca.load("my_study").table().equals(saved.table())
+        True
+    """
     folder = Path(path).absolute()
     record = finished_record(folder, as_given=path)
     frames = {name: read_table(folder / file) for name, file in record["tables"].items()}

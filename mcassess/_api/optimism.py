@@ -47,13 +47,43 @@ def optimism(
 ) -> Estimate:
     """How far the training error falls short of the error on new responses at the same X.
 
-    By default this is the expected optimism, the covariance penalty: 2 k s2/n for least squares,
-    and from a parametric bootstrap for a procedure that selects. Takes the options of `assess`
-    but `methods`, `metrics` and `test`.
+    By default this is the expected optimism, the covariance penalty: 2 k s2/n for least squares with k
+    coefficients, n rows and the noise variance s2, and from a parametric bootstrap for a procedure that
+    selects. That is for the Gaussian family alone; others need `truth` or `new_responses`.
 
     Args:
-        truth: Instead, give this fit's own optimism, on `n_resamples` responses from a fixed-X truth.
-        new_responses: Or on these, of shape (B, n).
+        X: The predictors, as an array or a frame; or a formula, such as "y ~ a + b". An array's columns are
+            named x1, x2 and so on.
+        y: The response, or its column's name in `X`. After a formula, the frame.
+        procedure: How the model is obtained, such as `BestSubset("bic")`, `Lasso()` or a scikit-learn
+            estimator. By default `GLM()`, a plain fit of every term.
+        data: The formula's frame, instead of `y`.
+        truth: Instead, give this fit's own optimism, on `n_resamples` responses from a `Truth` with this X.
+        new_responses: Or on these: B sets of responses for the n rows, of shape (B, n).
+        groups: A label for each row, or their column's name. Resamples and folds keep a group's rows
+            together.
+        sigma2: The noise variance, for Cp and the like. By default, the full model's estimate.
+        family: "gaussian" for least squares; "binomial" for 0 and 1, booleans, or two labels of which the
+            later is the event; "poisson" for counts; or your own `mcassess.extend.Family`.
+        offset: A known part of each row's linear predictor, such as a log exposure; or its column's name.
+        intercept: Whether the model has one.
+        weights: Each row's precision, as in R's `lm` and `glm`; or their column's name.
+        seed: A whole number that fixes every random draw. By default one is drawn, and kept in the result.
+        options: Keywords of `assess` but `methods`, `metrics` and `test`, such as `n_resamples` and `loss`.
+
+    Returns:
+        An `Estimate`, whose `value` is the amount to add to the training error.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> round(mca.optimism(X, y, sigma2=1).value, 2)  # 2 * 7 / 100
+        0.14
+        >>> round(mca.optimism(X, y, mca.OLS(["x1", "x2"]), sigma2=1).value, 2)
+        0.06
     """
     seed = choose_seed(seed)
     prepared = Prepared.of(

@@ -42,18 +42,35 @@ def sample_size(
     n_population: int | None = None,
     seed: int | None = None,
 ) -> SampleSize:
-    """The least n at which a procedure's models reach a target on new rows, found by simulation.
+    """Find how many rows a procedure needs for its models to reach a target on new rows, by simulation.
 
     Args:
         truth: A function from n to a `Truth` of so many rows.
-        procedure: Any that gives one model, with its selection or tuning. By default, `GLM()`.
-        metric: One of `assess`'s. A calibration figure is met at the target, or beyond it towards its ideal.
-        target: For the metric's mean over fits.
+        procedure: Any that gives one model, with its selection or tuning. By default `GLM()`, a plain fit.
+        metric: What to score: one of `assess`'s, such as "r2" or "auc". A calibration figure is met at the
+            target, or beyond it towards its ideal.
+        target: The value that the metric's mean over fits must reach.
         assurance: Instead, ask that this share of the fits reach the target.
         tolerance: Go on until the 95% Monte Carlo interval of n is within this share of it, on either side.
         min_n, max_n: The sizes to search between. By default, from six more than the columns.
-        n_replicates: The most to spend on that precision.
-        formula, intercept, n_population: As for `simulate`.
+        n_replicates: The most data sets to spend on that precision.
+        formula: The analyst's model, such as `"x1 + I(x1**2)"`, over the truth's columns. By default, those
+            columns as they are.
+        intercept: Whether the fitted models have one.
+        n_population: New rows on which out-of-sample errors are measured, where they have no formula. By
+            default 200,000, or 5,000 for a model without coefficients, mae, or a loss or metric of your own.
+        seed: A whole number that fixes every random draw. By default one is drawn, and kept in the result.
+
+    Returns:
+        A `SampleSize`, with the least such `n`, its interval and the learning curve.
+
+    Examples:
+        >>> import mcassess as mca
+        >>> def truth(n):
+        ...     return mca.Truth.gaussian(n, [1, 1, 0, 0, 0, 0], snr=1)  # the true model's R2 is 0.5
+        >>> needed = mca.sample_size(truth, metric="r2", target=0.45, tolerance=0.05, seed=1)
+        >>> round(needed.n, -1)
+        70
     """
     if not callable(truth):
         raise ValueError(

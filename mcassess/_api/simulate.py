@@ -30,20 +30,43 @@ def simulate(
     seed: int | None = None,
     **options: Any,
 ) -> Simulation:
-    """Draw data sets from a truth, and measure procedures and methods against it.
+    """Draw many data sets from a known model, and measure procedures and methods against it.
+
+    As the truth is known, this gives what real data cannot: each procedure's true error, its bias and
+    variance, how often it selects the right terms, and how near the methods of `assess` come.
 
     Args:
-        procedures: One, or {name: procedure}. All see the same data sets. By default, `OLS()`, or
-            `GLM()` if the truth has another family.
-        formula: The analyst's model, such as "x1 + I(x1**2)", over the truth's columns. By default, those.
-        methods: Those of `assess` to run inside every replicate.
-        metrics: Those of `assess`, instead of `loss`. The frames then gain the column `metric`.
-        n_validation: Rows of the validation set for `select="validation"`. By default, n.
+        truth: The `Truth` to draw from.
+        procedures: A way to obtain a model, such as `Lasso()`; or {name: procedure}. All see the same data
+            sets. By default `OLS()`, or `GLM()` if the truth has another family.
+        formula: The analyst's model, such as `"x1 + I(x1**2)"`, over the truth's columns. By default, those
+            columns as they are.
+        methods: Estimates of error to run inside every replicate: any of `assess`'s, such as "cp" and
+            "kfold".
+        metrics: What to score instead of `loss`: any of `assess`'s, such as "r2" and "auc". The frames then
+            gain the column `metric`.
+        n_replicates: How many data sets to draw.
+        n_validation: Rows of the validation set for `select="validation"`. By default, as many as a data set
+            has.
         n_population: New rows on which out-of-sample errors are measured, where they have no formula. By
             default 200,000, or 5,000 for a model without coefficients, mae, or a loss or metric of your own.
+        intercept: Whether the fitted models have one.
         keep: Whether to keep each replicate's quantities and coefficients.
-        options: For the methods, as in `assess`: n_resamples, folds, repeats, resamples, groups,
+        seed: A whole number that fixes every random draw. By default one is drawn, and kept in the result.
+        options: Keywords of `assess`, for the methods: n_resamples, folds, repeats, resamples, groups,
             sigma2, loss and level.
+
+    Returns:
+        A `Simulation`, with each quantity's mean over the replicates and its Monte Carlo error.
+
+    Examples:
+        >>> import mcassess as mca
+        >>> truth = mca.Truth.gaussian(30, [2, -1, 0, 0, 0, 0])
+        >>> procedures = {"all": mca.OLS(), "search": mca.BestSubset("bic")}
+        >>> table = mca.simulate(truth, procedures, n_replicates=500, seed=1).to_frame()
+        >>> errors = table.query("quantity == 'out_of_sample'").set_index("procedure")
+        >>> errors["estimate"].round(2).to_dict()
+        {'all': 1.33, 'search': 1.21}
     """
     seed = choose_seed(seed)
     count = checks.whole_number("n_replicates", n_replicates)

@@ -41,11 +41,41 @@ def stability(
     weights: Any = None,
     seed: int | None = None,
 ) -> Stability:
-    """Repeat a selection in each resample, and report how it varies. Other options are as for `assess`.
+    """Repeat a selection in each bootstrap resample, to see how much of it is luck.
 
     Args:
-        procedure: By default, `Backward("aic")`.
+        X: The predictors, as an array or a frame; or a formula, such as "y ~ a + b". An array's columns are
+            named x1, x2 and so on.
+        y: The response, or its column's name in `X`. After a formula, the frame.
+        procedure: How the model is chosen, such as `BestSubset("bic")` or `Lasso()`. It must give one set of
+            coefficients. By default, `Backward("aic")`.
+        data: The formula's frame, instead of `y`.
+        n_resamples: How many resamples to draw.
+        resamples: (B, n) 0-based row numbers to use instead of B random resamples of the n rows, or your own
+            `mcassess.extend.Resampling`.
         fraction: Draw this share of the rows without replacement, rather than bootstrap resamples.
+        groups: A label for each row, or their column's name. Resamples and folds keep a group's rows
+            together.
+        sigma2: The noise variance, for Cp and the like. By default, the full model's estimate.
+        family: "gaussian" for least squares; "binomial" for 0 and 1, booleans, or two labels of which the
+            later is the event; "poisson" for counts; or your own `mcassess.extend.Family`.
+        offset: A known part of each row's linear predictor, such as a log exposure; or its column's name.
+        intercept: Whether the model has one.
+        weights: Each row's precision, as in R's `lm` and `glm`; or their column's name.
+        seed: A whole number that fixes every random draw. By default one is drawn, and kept in the result.
+
+    Returns:
+        A `Stability`, with how often each term and each model was chosen, and how the coefficients vary.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> found = mca.stability(X, y, mca.Backward("aic"), n_resamples=200, seed=1)
+        >>> found.inclusion.round(3).to_dict()
+        {'x1': 1.0, 'x2': 1.0, 'x3': 0.24, 'x4': 0.225, 'x5': 0.39, 'x6': 0.325}
     """
     seed = choose_seed(seed)
     procedure = Backward("aic") if procedure is None else procedure

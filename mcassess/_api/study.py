@@ -40,21 +40,35 @@ def study(
     spec: str | None = None,
     **options: Any,
 ) -> Study:
-    """Run `simulate` in every cell of a grid. A cell's draws depend on the seed and its own values.
+    """Run a simulation in every cell of a grid of settings, such as sample sizes and noise levels.
+
+    Each cell is a call of `simulate`. Its draws depend on the seed and its own values.
 
     Args:
         truth: A function from a cell's values, as keywords, to a `Truth`.
         grid: {name: values}, which are crossed; or a list of {name: value}.
-        n_replicates: For each cell; with `target_mcse`, the most.
-        target_mcse: {quantity: MCSE}. A cell stops once every procedure is that precise, by every
-            metric.
+        procedures: A way to obtain a model, such as `Lasso()`; or {name: procedure}. By default, a plain fit.
+        n_replicates: Data sets for each cell; with `target_mcse`, the most.
+        target_mcse: {quantity: Monte Carlo standard error}. A cell stops once every procedure is that
+            precise, by every metric.
         constants: More keywords for `truth`, the same in every cell and without a column.
-        out: A folder to save the work in as it goes. The same call then resumes, and one with more
-            cells, replicates or procedures reuses it.
+        out: A folder to save the work in as it goes. The same call then resumes, and one with more cells,
+            replicates or procedures reuses it.
         keep: Whether to keep each replicate; with `out`, in Parquet files.
-        seed: By default the folder's, or a new one.
-        spec: Text to store in the record.
-        options: Those of `simulate`.
+        seed: A whole number that fixes every random draw. By default the folder's, or a new one.
+        spec: Text to store in the study's `record`.
+        options: Keywords of `simulate`, such as `methods`, `metrics` and `formula`.
+
+    Returns:
+        A `Study`, with tables and plots over the grid.
+
+    Examples:
+        >>> import mcassess as mca
+        >>> def truth(n):
+        ...     return mca.Truth.gaussian(n, [2, -1, 0, 0, 0, 0])
+        >>> found = mca.study(truth, {"n": [20, 80]}, {"all": mca.OLS()}, n_replicates=500, seed=1)
+        >>> found.table()["all"].round(2).to_dict()  # the error on new rows, by n
+        {20: 1.59, 80: 1.1}
     """
     path = None if out is None else Path(out)
     plan = StudyPlan.of(

@@ -52,18 +52,57 @@ def validate(
     weights: Any = None,
     seed: int | None = None,
 ) -> Validation:
-    """Fit a model, and correct its apparent performance for overfitting. Other options are as for `assess`.
+    """Fit a model, and correct its apparent performance for overfitting.
+
+    A model scores too well on the rows that it was fitted to. This gives each metric as it appears there, and
+    as it can be expected on new rows, by one method. Any selection or tuning is done again in each refit.
 
     Args:
-        method: One of `assess`'s. By default holdout if there is a `test`; kfold if `folds` or `repeats` is
-            given; boot_optimism for a regression with ten rows or more for each candidate column; and
-            otherwise kfold, since the optimism bootstrap is too kind to flexible models.
+        X: The predictors, as an array or a frame; or a formula, such as "y ~ a + b". An array's columns are
+            named x1, x2 and so on.
+        y: The response, or its column's name in `X`. After a formula, the frame.
+        procedure: How the model is obtained, such as `BestSubset("bic")`, `Lasso()` or a scikit-learn
+            estimator. By default `GLM()`, a plain fit of every term.
+        method: How to correct: one of `assess`'s methods. By default "holdout" if there is a `test`; "kfold"
+            if `folds` or `repeats` is given; "boot_optimism" for a regression with ten rows or more for each
+            candidate column; and otherwise "kfold", since the optimism bootstrap is too kind to flexible
+            models.
         metrics: By default mse, rmse, mae, r2, calibration_slope and calibration_intercept; for "binomial",
             auc, brier, log_loss and both of calibration; for "poisson", deviance, rmse, mae and both of
             calibration. Any that the method is not defined for is left out.
         n_outer: Repeat the whole validation in so many bootstrap resamples, for a percentile interval.
+        data: The formula's frame, instead of `y`.
+        test: Other rows on which to score the model, as a frame, (X, y) or (X, y, weights).
+        n_resamples: Draws for a bootstrap method.
+        folds: For cross-validation: a count, a label for each row or their column's name, `Rolling`, a
+            scikit-learn splitter, a list of (train, test) rows, or your own `mcassess.extend.Splitting`.
         repeats: Rounds of random folds. By default, 10 for kfold.
-        level: Of the interval.
+        resamples: (B, n) 0-based row numbers to use instead of B random resamples of the n rows, or your own
+            `mcassess.extend.Resampling`.
+        groups: A label for each row, or their column's name. Resamples and folds keep a group's rows
+            together.
+        sigma2: The noise variance, for Cp and the like. By default, the full model's estimate.
+        loss: Instead of `metrics`, one loss: "squared", "absolute", or a JAX function of (y, prediction).
+        family: "gaussian" for least squares; "binomial" for 0 and 1, booleans, or two labels of which the
+            later is the event; "poisson" for counts; or your own `mcassess.extend.Family`.
+        offset: A known part of each row's linear predictor, such as a log exposure; or its column's name.
+        level: The confidence level of the interval.
+        intercept: Whether the model has one.
+        weights: Each row's precision, as in R's `lm` and `glm`; or their column's name.
+        seed: A whole number that fixes every random draw. By default one is drawn, and kept in the result.
+
+    Returns:
+        A `Validation`, with the apparent and corrected values, the model and its calibration curve.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> checked = mca.validate(X, y, mca.Backward("aic"), n_resamples=200, seed=1)
+        >>> checked.to_frame().loc["r2", ["apparent", "corrected"]].round(2).to_dict()
+        {'apparent': 0.78, 'corrected': 0.75}
     """
     seed = choose_seed(seed)
     n_outer = checks.whole_number("n_outer", n_outer, 0)

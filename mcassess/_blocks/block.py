@@ -23,14 +23,19 @@ from .terms import Terms
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The shape of the data, and how they are to be modelled.
+    """What all the problems of a call share: the shape of the data, and how they are to be modelled.
+
+    `Procedure.bind` is given one, and every `Block` has it. There are `n` rows and `p` columns.
 
     Attributes:
         terms: The candidates for selection, and their columns.
+        intercept: Whether the models have one.
         weights: (n,) positive precision weights.
         units: (n,) each row's group, from 0, where groups are resampled whole. Else None.
         sigma2: The noise variance, if the user gave it.
         column_units: (p,) powers of two by which columns of extreme size have been divided. Else None.
+        family: The response's `Family`.
+        has_offset: Whether the rows have an offset.
     """
 
     terms: Terms
@@ -86,9 +91,16 @@ class Sample:
 
 @dataclass(eq=False)
 class Rows(Remembering):
-    """G designs, as they are (`raw`) and from an origin near their means (`centred`).
+    """The predictors of a `Block`, or those to predict from: G designs of n rows and p columns.
 
-    Either form may be given, and the other is made when it is asked for.
+    `raw` is (G, n, p), as they are. `centred` is (G, n, p + 1): a column of ones, then the columns from an
+    origin near their means. Either form may be given, and the other is made when it is asked for.
+
+    Attributes:
+        origin: What is taken from each column to centre it.
+        given_raw, given_centred: The form that was given, and otherwise None.
+        table: The rows as the user gave them, for an `Estimator`; or None.
+        offset: A known part of each row's linear predictor, or None.
     """
 
     origin: np.ndarray  # (G or 1, p); 0 without an intercept
@@ -155,11 +167,15 @@ class Totals(NamedTuple):
 
 @dataclass(eq=False)
 class Block(Remembering):
-    """N data sets to fit at once. A resample, a fold and a left-out row are all counts.
+    """N data sets to fit at once, as `Fitter.solve` is given them.
 
-    Its arrays may be on a device: `np.asarray` gives NumPy's.
+    They are G designs of n rows, with C problems on each. A resample, a fold and a left-out row are all
+    counts of the rows, and `weights_of` gives the weights to fit with. Its arrays may be on a device:
+    `np.asarray` gives NumPy's.
 
     Attributes:
+        sample: The `Sample`: what all the problems have in common.
+        rows: The predictors, as `Rows`.
         y: (G, n, C or 1) responses, on their own scale.
         y_origin: (G or 1,) a value near their mean, from which to take differences; 0 without an intercept.
         keys: (G, C) for whatever each problem goes on to draw.
@@ -203,17 +219,17 @@ class Block(Remembering):
 
     @property
     def designs(self) -> int:
-        """G."""
+        """The number of designs, G."""
         return len(self.keys)
 
     @property
     def per_design(self) -> int:
-        """C."""
+        """The number of problems that share each design, C."""
         return self.keys.shape[1]
 
     @property
     def size(self) -> int:
-        """N."""
+        """The number of problems, N."""
         return self.keys.size
 
     @property

@@ -13,7 +13,11 @@ from .block import Rows, Sample
 
 
 class Fits(ABC):
-    """S models for each of a block's N problems. S is 1 unless the procedure gives a whole path."""
+    """What `Fitter.solve` returns: S models for each of a block's N problems.
+
+    S is 1 unless the procedure gives a whole path. For models with coefficients, use `LinearFits`. For
+    others, subclass this and write `predict`.
+    """
 
     @abstractmethod
     def predict(self, rows: Rows) -> Predictions:
@@ -44,12 +48,14 @@ _IN_STEPS = 2  # times as long to compile, where each step is a kernel of its ow
 
 @dataclass(frozen=True)
 class Cost:
-    """Rough figures for one problem, which choose the back end and the batches but change no result.
+    """What one fit costs, as a `Fitter` states it in `cost`.
+
+    The figures are rough. They choose the back end and the batches, but change no result.
 
     Attributes:
-        seconds: Under NumPy.
+        seconds: For one problem, under NumPy.
         values: The size of its largest array.
-        runs_on: By default its blocks are neither padded nor compiled for.
+        runs_on: A `RunsOn`. By default its blocks are neither padded nor compiled for.
         models: The most that it holds at once.
         alone_seconds: The part of a lone fit that compiling could speed up.
         speedup: Of a refit, once it is compiled.

@@ -60,15 +60,30 @@ def options(
     An option left at None keeps its present value.
 
     Args:
-        block_size: Batch computed together. By default it follows from the problem and device.
-        device: "cpu", "gpu", a JAX device or a list of them. By default, all of JAX's local
-            devices. Naming one also sends small jobs to it.
+        block_size: How many resamples or replicates are computed together. By default it follows from the
+            problem and device.
+        device: "cpu", "gpu", a JAX device or a list of them. By default, all of JAX's local devices. Naming
+            one also sends small jobs to it.
         progress: Whether long work shows a bar. By default it does in a terminal or notebook.
         client: A Dask client over which to spread the work.
         threads: Host threads, or an `Estimator`'s processes. By default, one a core.
-        compile_above: Work that is expected to take fewer seconds than this under NumPy is run there,
-            and the rest is compiled. By default work is compiled only if that repays itself within one
-            call. For many calls on data of one shape, give 0.005. 0 always compiles.
+        compile_above: Work that is expected to take fewer seconds than this under NumPy is run there, and the
+            rest is compiled. By default work is compiled only if that repays itself within one call. For many
+            calls on data of one shape, give 0.005. 0 always compiles.
+
+    Returns:
+        A context manager, which restores the earlier options at the end of its block.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> with mca.options(threads=1, block_size=64, progress=False):
+        ...     error = mca.oob(X, y, seed=1)
+        >>> round(error.value, 3), round(mca.oob(X, y, seed=1).value, 3)
+        (1.441, 1.441)
     """
     changes: dict[str, Any] = {}
     for name, count in (("block_size", block_size), ("threads", threads)):

@@ -36,7 +36,17 @@ def _words(xp: Module, keys: Array, count: int, first: Array = 0) -> Array:
 
 
 def uniform(xp: Module, keys: Array, count: int, first: Array = 0) -> Array:
-    """(G, count, C) draws in [0, 1) for (G, C) keys, with 52 random bits. `first` skips so many."""
+    """Draw random numbers from keys, so that a call's seed repeats them.
+
+    Args:
+        xp: The array module, such as `numpy`.
+        keys: (G, C) keys, one for each problem, such as `block.keys`.
+        count: How many to draw from each key.
+        first: Skip so many.
+
+    Returns:
+        (G, count, C) draws in [0, 1), with 52 random bits.
+    """
     return (_words(xp, keys, count, first) >> _WORD(12) | _WORD(_BITS_OF_ONE)).view(np.float64) - 1
 
 

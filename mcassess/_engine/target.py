@@ -20,7 +20,16 @@ UNLIMITED = 1 << 40
 
 
 class RunsOn(enum.Enum):
-    """What a piece of work asks of the back end."""
+    """Where a piece of work can run, as the `runs_on` of a `Cost`, a `Metric` or a `Family`.
+
+    Attributes:
+        NUMPY: It is plain Python, or compiling would not repay itself.
+        BLAS: NumPy's BLAS and LAPACK on a CPU, but compiled kernels on an accelerator.
+        CPU: Kernels with the host between them, which an accelerator would mostly wait for.
+        KERNELS: NumPy or compiled kernels, whichever the job has chosen.
+        JAX: It calls a user's JAX function.
+        PROCESSES: It is a user's Python, which shares itself out among processes.
+    """
 
     NUMPY = enum.auto()  # it is plain Python, or compiling would not repay itself
     BLAS = enum.auto()  # NumPy's BLAS and LAPACK on a CPU, but kernels on an accelerator

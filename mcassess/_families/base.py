@@ -10,16 +10,23 @@ from .._engine.kernel import KernelCode, kernel
 
 
 class Derivatives(NamedTuple):
-    """Of each row's log likelihood, by its linear predictor."""
+    """What `Family.derivatives` gives: those of each row's log likelihood, by its linear predictor.
+
+    Attributes:
+        score: The first, which for a canonical link is y less its mean.
+        weight: Minus the second, which is the variance of y.
+    """
 
     score: Array  # the first: y less its mean, for a canonical link
     weight: Array  # minus the second: the variance of y
 
 
 class Family(KernelCode, ABC):
-    """A kind of response, with its canonical link. Its methods work elementwise, with the array module `xp`.
+    """A kind of response, with its canonical link. Pass an instance of your subclass as `family=`.
 
-    They take the linear predictor, since a mean near the end of its range has lost its digits.
+    Set `name`, and write `mean`, `link`, `deviance`, `derivatives` and `draw`. They work elementwise, with
+    the array module `xp`. All but `link` take the linear predictor, since a mean near the end of its range
+    has lost its digits.
 
     Attributes:
         has_classes: Whether y is 0 or 1, and may be given as two labels.

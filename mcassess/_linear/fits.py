@@ -16,13 +16,16 @@ from .._families.gaussian import Gaussian
 
 @dataclass(frozen=True)
 class LinearFits(Fits):
-    """Models whose prediction is the family's mean at `rows.centred @ coef`, plus any offset.
+    """Models with coefficients, for `Fitter.solve` to return: S of them for each of a block's N problems.
+
+    Their prediction is the family's mean at `rows.centred @ coef`, plus any offset.
 
     Attributes:
-        coef: (S, q, N): the linear predictor at the rows' origin, then the slopes. NaN for a failed fit.
-            It may be on a device.
+        coef: (S, q, N): the linear predictor at the rows' origin, then the q - 1 slopes. NaN for a failed
+            fit. It may be on a device.
         k: (S, N) parameters, the intercept counted. Only a ridge refit, whose Cp nobody takes, has None.
-        selected: (S, N, T) flags for the terms in each model, where the procedure selects.
+        family: The sample's `Family`.
+        selected: (S, N, T) flags for which of the T terms are in each model, where the procedure selects.
         tuning: (S, N) values by name, such as a penalty.
         separated: (S, N) flags for the fits that had no finite maximum, and are Firth's instead.
         trace: The steps of a stepwise search.

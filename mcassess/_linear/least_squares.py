@@ -36,10 +36,17 @@ def with_intercept(sample: Sample, columns: np.ndarray) -> np.ndarray:
 
 
 def least_squares(block: Block, columns: np.ndarray | None = None) -> LinearFits:
-    """Fit every problem to the columns that (p,) flags mark; by default, to all.
+    """Fit every problem of a block by least squares, as a step in your own `Fitter.solve`.
 
-    A column that depends on earlier ones gets coefficient 0. `k` is the rank. The arrays are shared
-    with other callers, and so cannot be changed.
+    A column that depends on earlier ones gets coefficient 0.
+
+    Args:
+        block: The `Block` of data sets.
+        columns: (p,) flags for the columns to use. By default, all.
+
+    Returns:
+        `LinearFits`, whose `k` is the rank. The arrays are shared with other callers, and so cannot be
+        changed.
     """
     return _fit_columns(block, np.ones(block.sample.p, bool) if columns is None else columns)
 

@@ -11,9 +11,17 @@ from .._families.base import Family
 
 
 class Metric(KernelCode, ABC):
-    """A way to score predictions. Every method is a choice of the weights with which it is called.
+    """A way to score predictions. Pass an instance of your subclass in `metrics=`.
 
-    A user's metric is given predictions on the response's scale. Within mcassess they are on the link's.
+    Set `name`, and write `score`. Every method is a choice of the weights with which that is called. A user's
+    metric is given predictions on the response's scale. Within mcassess they are on the link's.
+
+    Attributes:
+        name: What results call it.
+        higher_is_better: By default, False.
+        ideal: The best value, if that is neither the highest nor the lowest.
+        no_information: Its value for useless predictions. If that is fixed, the .632 methods suit it.
+        linear_in_y: Whether unlimited new responses would give what their means do.
     """
 
     name: str
@@ -45,11 +53,14 @@ class WithinFolds(Metric):
 
 
 class RowLoss(Metric):
-    """A weighted mean of each row's loss. Only these suit `loo_boot` and `nested_cv`."""
+    """A `Metric` that is a weighted mean of each row's loss. Only these suit `loo_boot` and `nested_cv`.
+
+    Set `name` and write `loss`, and pass an instance in `metrics=`.
+    """
 
     @abstractmethod
     def loss(self, xp: Module, y: Array, predicted: Array) -> Array:
-        """Elementwise."""
+        """The loss of each `predicted` value for its `y`, elementwise, with the array module `xp`."""
 
     def score(self, xp: Module, y: Array, predicted: Array, weights: Array) -> Array:
         return (weights * self.loss(xp, y, predicted)).sum(-1) / weights.sum(-1)

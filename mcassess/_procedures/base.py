@@ -65,7 +65,14 @@ class Traits:
 
 @dataclass(eq=False)
 class Fitter(ABC):
-    """A procedure that is ready for blocks of one sample. Only `solve` must be written."""
+    """The part of your own procedure that does the fitting, as `Procedure.bind` returns it.
+
+    Only `solve` must be written. Set `traits` to say what the methods may assume, and `cost` if a fit takes
+    far longer than least squares.
+
+    Args:
+        sample: The `Sample` that `bind` was given, which all its blocks share.
+    """
 
     sample: Sample
 
@@ -75,10 +82,12 @@ class Fitter(ABC):
 
     @property
     def traits(self) -> Traits:
+        """What the methods may assume of it. By default, nothing."""
         return Traits()
 
     @property
     def cost(self) -> Cost:
+        """What one fit costs. By default, as much as least squares."""
         return Cost.of_least_squares(self.sample)
 
     @property
@@ -107,7 +116,7 @@ class Fitter(ABC):
 
     @property
     def traceable(self) -> bool:
-        """Whether its refits can be traced into one kernel: see `_engine/tracing.py`."""
+        """Whether its refits can be traced into one compiled kernel."""
         return False
 
     @property
@@ -125,7 +134,11 @@ class Fitter(ABC):
 
 
 class Procedure(ABC):
-    """A way to get a model from rows. Keep each argument as an attribute of its name, and never change it."""
+    """A way to get a model from rows. Pass an instance of your subclass as `procedure=`.
+
+    Write `bind`, which returns the `Fitter` that does the work. Keep each argument as an attribute of its
+    name, and never change it.
+    """
 
     @abstractmethod
     def bind(self, sample: Sample, given: GivenRows) -> Fitter:

@@ -19,18 +19,37 @@ _KINDS = ("dots", "histogram")
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Estimate(Result):
-    """One method's estimate. For a whole path its numbers are Series by step.
+    """One method's estimate of prediction error, as `cp`, `oob`, `optimism` and an `Assessment` give it.
+
+    `float(estimate)` is its value. For a whole path of models, its numbers are Series by step.
 
     Attributes:
+        method: Its name, such as "kfold".
         metric: Its name, if the call gave `metrics`. Otherwise None.
         value: On the scale of mean loss, or of that metric.
-        mcse: The Monte Carlo standard error: 0 where nothing is random, and NaN where the estimate rests
-            on one random split, be it that which tunes the fit to all the rows.
+        mcse: The Monte Carlo standard error, or how far another seed would move it: 0 where nothing is
+            random, and NaN where the estimate rests on one random split, be it that which tunes the fit to
+            all the rows.
         reliable: False where one draw dominates the sum, or where fits failed.
-        draws: One value for each resample, where `value` is their mean; NaN for one that was
-            skipped. Otherwise None.
+        draws: One value for each resample, where `value` is their mean; NaN for one that was skipped.
+            Otherwise None.
+        n_undefined: Draws that were left out, since the metric is not defined on them or their fits failed.
         lower, upper: The interval, for a method that has one.
         parts: The numbers from which `value` is built.
+        n_failed: Fits that gave NaN, raised an error or did not converge, and were left out.
+        n_separated: Fits whose likelihood had no finite maximum, and which were replaced by Firth's.
+        n_dropped, missing: How many rows were dropped as incomplete, and how many values each column lacks.
+        seed: The seed that repeats this result.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> estimate = mca.assess(X, y, seed=1)["oob"]
+        >>> round(estimate.value, 2), round(estimate.mcse, 3)
+        (1.44, 0.009)
     """
 
     method: str
@@ -59,6 +78,7 @@ class Estimate(Result):
         return float(self.value)
 
     def to_frame(self) -> pd.DataFrame:
+        """A row, or one for each step, with the `estimate`, its `mcse` and any `lower` and `upper`."""
         columns = {"estimate": self.value, "mcse": self.mcse}
         if self.metric is not None:
             columns = {"metric": [self.metric] * np.size(self.value)} | columns
@@ -70,9 +90,10 @@ class Estimate(Result):
         return pd.DataFrame({name: np.ravel(values) for name, values in columns.items()}, index)
 
     def plot(self, ax: Any = None, *, kind: str | None = None) -> Any:
-        """Draw it.
+        """Draw the estimate, and return the axes.
 
         Args:
+            ax: The Matplotlib axes to draw on. By default, new ones.
             kind: "histogram" of the draws, or for optimism of the errors on new responses; or "dots", the
                 estimate with its interval. By default the first, unless there is an interval or no draws.
         """
@@ -122,18 +143,38 @@ def cautions(estimates: list[Estimate], n_failed: int, error: str | None = None)
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Assessment(Result):
-    """An `Estimate` for each method: `assessment["oob"]`.
+    """A procedure's prediction error by several methods, as `assess` gives it.
 
-    With `metrics`, that is the first metric's, and `assessment["oob", "r2"]` names another.
+    `assessment["oob"]` is that method's `Estimate`. With `metrics`, it is the first metric's, and
+    `assessment["oob", "r2"]` names another. Iterating gives the methods' names.
 
     Attributes:
+        recommended: The `Estimate` to report, or None if all those that were run are too low.
+        estimates: Each `Estimate`, by method.
+        predictions: kfold's held-out predictions, with a row for each row as given and a column for each
+            repeat. Where splits overlap, column r has each row's test r. NaN where there is none.
+        procedure, response, loss: What was assessed, by name.
+        n, n_resamples: The rows in use, and the bootstrap resamples.
         n_rank_deficient: Bootstrap resamples in which the columns lost rank.
         n_rank_deficient_folds: The same for folds and left-out rows.
         n_failed: Fits that gave NaN, raised an error or did not converge, and were left out.
-        n_separated: Fits that had no finite maximum, and were replaced by Firth's.
+        n_separated: Fits whose likelihood had no finite maximum, and which were replaced by Firth's.
         first_error: The first that an `Estimator` raised, in words; or None.
-        predictions: kfold's held-out predictions, with a row for each row as given and a column for each
-            repeat. Where splits overlap, column r has each row's test r. NaN where there is none.
+        n_dropped, missing: How many rows were dropped as incomplete, and how many values each column lacks.
+        response_note: A remark on how the response was read, such as which label is the event; or None.
+        seed: The seed that repeats this result.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> error = mca.assess(X, y, methods=["train", "loocv"], metrics=["mse", "r2"])
+        >>> error.recommended.method
+        'loocv'
+        >>> round(error["train", "r2"].value, 2), round(error["loocv", "r2"].value, 2)
+        (0.79, 0.75)
     """
 
     procedure: str
@@ -170,7 +211,7 @@ class Assessment(Result):
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
-        """By method, for the first metric that each is defined for."""
+        """Each method's `Estimate`, for the first metric that it is defined for."""
         first: dict[str, Estimate] = {}
         for estimate in self._estimates:
             first.setdefault(estimate.method, estimate)
@@ -178,6 +219,7 @@ class Assessment(Result):
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
+        """kfold's held-out predictions, with a row for each row as given and a column for each repeat."""
         if self._held_out is None:
             raise ValueError('predictions are those of kfold, which was not run. Add "kfold" to methods.')
         return self._held_out.to_frame()
@@ -198,20 +240,22 @@ class Assessment(Result):
         return iter(self.estimates)
 
     def resample(self, index: int) -> np.ndarray:
-        """The rows of one bootstrap resample, numbered from 0 as they were given."""
+        """The rows of the bootstrap resample of that `index`, numbered from 0 as they were given."""
         if checks.whole_number("index", index, 0) >= self.n_resamples:
             raise ValueError(f"index={index} is beyond the resamples. Give 0 to {self.n_resamples - 1}.")
         return self._resample(int(index))
 
     def to_frame(self) -> pd.DataFrame:
+        """A row for each method, and any metric and step, with the `estimate` and its `mcse`."""
         return pd.concat([estimate.to_frame() for estimate in self._estimates])
 
     def plot(self, ax: Any = None, *, kind: str = "dots") -> Any:
-        """Draw each method's estimate.
+        """Draw each method's estimate, and return the axes.
 
         With `metrics`, it shows the first that any method has, and leaves out the methods that lack it.
 
         Args:
+            ax: The Matplotlib axes to draw on. By default, new ones.
             kind: "dots" with their intervals; or the "histogram" of out-of-bag errors, with a line for each.
         """
         return assessments.assessment(self, self._by_first_metric(), checks.one_of("kind", kind, _KINDS), ax)

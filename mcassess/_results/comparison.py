@@ -12,11 +12,29 @@ lazy from .plots import validations
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Comparison(Result):
-    """Each procedure's value of one metric, and its difference from the baseline's.
+    """Each procedure's score on the same splits, and its difference from a baseline's, as `compare` gives it.
 
     Attributes:
         splits: The value of each procedure on each split; NaN where it failed or is not defined.
-        n_failed, n_separated, first_error: As for an `Assessment`.
+        response, metric, baseline: What was compared, by name.
+        level: The confidence level of the intervals.
+        n: The rows in use.
+        n_failed: Fits that gave NaN, raised an error or did not converge, and were left out.
+        n_separated: Fits whose likelihood had no finite maximum, and which were replaced by Firth's.
+        first_error: The first that an `Estimator` raised, in words; or None.
+        n_dropped, missing: How many rows were dropped as incomplete, and how many values each column lacks.
+        response_note: A remark on how the response was read, such as which label is the event; or None.
+        seed: The seed that repeats this result.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> found = mca.compare(X, y, {"both": mca.OLS(["x1", "x2"]), "one": mca.OLS(["x1"])}, seed=1)
+        >>> found.to_frame().loc["one", ["difference", "lower", "upper"]].round(2).to_dict()
+        {'difference': 0.71, 'lower': 0.3, 'upper': 1.11}
     """
 
     response: str
@@ -39,11 +57,15 @@ class Comparison(Result):
     _with_mcse = ("estimate",)
 
     def to_frame(self) -> pd.DataFrame:
-        """`estimate` is the mean over the splits. `se`, the interval and `pvalue` are the `difference`'s."""
+        """A row for each procedure.
+
+        `estimate` is the mean over the splits. `se`, the interval from `lower` to `upper`, and `pvalue` are
+        of the `difference` from the baseline.
+        """
         return self._frame.copy()
 
     def plot(self, ax: Any = None) -> Any:
-        """The differences from the baseline, with their intervals."""
+        """Draw the differences from the baseline, with their intervals, on `ax` or new axes. Return those."""
         return validations.comparison(self, ax)
 
     def _title(self) -> str:

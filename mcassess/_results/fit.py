@@ -30,23 +30,44 @@ def _term_index(columns: tuple[str, ...]) -> pd.Index:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Fit(Result):
-    """One model.
+    """One fitted model, as `fit` gives it.
+
+    A logistic or Poisson fit also has `ratios(level=0.95)`, the odds or rate ratios with their intervals; and
+    `dispersion`, Pearson's statistic over its degrees of freedom. Its tests and intervals are Wald's.
 
     Attributes:
-        coef: "Intercept", then every column; 0 where not selected or aliased.
+        coef: A Series of "Intercept", then every column; 0 where not selected or aliased.
         selected: The terms in the model, in column order.
-        fitted, residuals, leverage: For the rows in use, whose places as given are in `rows`.
+        n, rows: How many rows are in use, and their 0-based places as given.
+        fitted, residuals, leverage, weights: For each row in use.
         rss: The weighted residual sum of squares.
         deviance: The family's, which for "gaussian" is the RSS.
         n_separated: 1 if the likelihood has no finite maximum, so that the estimates are Firth's. Else 0.
-        rank: k: the rank with the intercept, the trace of a ridge's hat matrix, or a lasso's
-            nonzeros plus the intercept.
-        criteria: r2, adj_r2, aic, aicc, bic, gcv, cp and mallows_cp.
+        rank: The number of parameters, k: the rank with the intercept, the trace of a ridge's hat matrix, or
+            a lasso's nonzeros plus the intercept.
+        criteria: A Series of r2, adj_r2, aic, aicc, bic, gcv, cp and mallows_cp. Other families than the
+            Gaussian have aic, aicc and bic.
         steps: The trace of a stepwise search, or None.
         tuning: The penalty `alpha`, and `relax`, where there is one.
         curve: What a tuned procedure or a criterion chose from, or None: a row for each step, with its
             `score`, which for cross-validation has an `se`, and a flag for the one that was `chosen`.
         params: What a `Custom` model's fit returned, or an `Estimator`'s fitted model.
+        procedure, response, family: What was fitted, by name.
+        n_dropped, missing: How many rows were dropped as incomplete, and how many values each column lacks.
+        response_note: A remark on how the response was read, such as which label is the event; or None.
+        seed: The seed that repeats this result.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> model = mca.fit(X, y)
+        >>> model.intervals().loc["x1"].round(2).to_dict()
+        {'lower': 1.77, 'upper': 2.25}
+        >>> model.predict([[1, 0, 0, 0, 0, 0]]).round(2).tolist()
+        [1.94]
     """
 
     procedure: str
@@ -82,6 +103,7 @@ class Fit(Result):
 
     @property
     def n(self) -> int:
+        """The number of rows in use."""
         return len(self.fitted)
 
     @property
@@ -90,16 +112,19 @@ class Fit(Result):
 
     @cached_property
     def coef(self) -> pd.Series:
+        """The intercept, then each column's coefficient; 0 where not selected or aliased."""
         return pd.Series(self._coef, self._index, name="estimate")
 
     @cached_property
     def criteria(self) -> pd.Series:
+        """The model's scores on its own rows, such as aic and bic, by name."""
         rss = np.array([self._least_deviance])
         k = np.array([self.rank])
         return pd.Series({name: self._criteria.value(name, rss, k)[0] for name in self._criteria.names})
 
     @cached_property
     def curve(self) -> pd.DataFrame | None:
+        """The score of each step that a search or a penalty was chosen from, or None."""
         return self._curve()
 
     @property
@@ -121,7 +146,7 @@ class Fit(Result):
         return -stdtrit(self.n - self.rank, tail) if self._has_inference else np.nan
 
     def intervals(self, level: float = 0.95) -> pd.DataFrame:
-        """Confidence intervals for the coefficients. NaN after selection or penalisation, as `se` is."""
+        """The coefficients' confidence intervals at `level`; NaN after selection or a penalty, like `se`."""
         margin = self._quantile(level) * self._se
         return pd.DataFrame({"lower": self._coef - margin, "upper": self._coef + margin}, self._index)
 
@@ -135,17 +160,21 @@ class Fit(Result):
         offset: Any = None,
         scale: str = "response",
     ) -> Any:
-        """For rows in the form that was fitted; NaN where a value that is needed is missing.
-
-        Only the columns of the selected terms are needed.
+        """Predict new rows.
 
         Args:
-            interval: "confidence" for the mean at each row, or "prediction" for a new response there. The
-                result is then a frame of `prediction`, `lower` and `upper`. Only a fixed model has them.
+            X: Rows in the form that was fitted. Only the columns of the selected terms are needed.
+            interval: "confidence" for the mean at each row, or "prediction" for a new response there. Only a
+                fixed model has them.
+            level: The interval's confidence level.
             weights: The new rows' precision weights, for a prediction interval. By default, their column of
                 the name that the fitted weights had; or 1.
             offset: The new rows', if the model has one. By default, their column of its name.
             scale: "response" for the mean, such as a risk; or "link" for the linear predictor.
+
+        Returns:
+            A value for each row, which is NaN where a value that is needed is missing. With `interval`, a
+            frame of `prediction`, `lower` and `upper`.
         """
         if weights is not None and interval != "prediction":
             raise ValueError('weights has no effect unless interval="prediction". Give that, or omit them.')
@@ -196,9 +225,10 @@ class Fit(Result):
         return pd.DataFrame(np.column_stack([self._coef, se, t, pvalue]), self._index, _COLUMNS.copy())
 
     def plot(self, ax: Any = None, *, kind: str = "fit") -> Any:
-        """Draw it.
+        """Draw the model, and return the axes.
 
         Args:
+            ax: The Matplotlib axes to draw on. By default, new ones.
             kind: "fit", the data and the fitted line for one predictor, and otherwise residuals against
                 fitted values; "observed" against predicted; the "coefficients", with any intervals; or the
                 "curve" that a search or a penalty was chosen from.
@@ -274,7 +304,30 @@ class Fit(Result):
 
 @dataclass(eq=False, repr=False)
 class FitPath(Result):
-    """A `Fit` for each step: `path[step]`. `coef`, `criteria` and `predict` have one row or column each."""
+    """A model for each size or penalty, as `fit` gives it for a procedure with `select=None`.
+
+    `path[step]` is one `Fit`, and iterating gives them all. A step is a search's size, or a penalty's
+    position.
+
+    Attributes:
+        fits: Each `Fit`, by step.
+        coef, criteria: Frames with a row for each step.
+        n_separated: Fits whose likelihood had no finite maximum, and which were replaced by Firth's.
+        n_dropped, missing: How many rows were dropped as incomplete, and how many values each column lacks.
+        response_note: A remark on how the response was read, such as which label is the event; or None.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> path = mca.fit(X, y, mca.Forward(select=None))
+        >>> path[1].selected, path[2].selected
+        (('x1',), ('x1', 'x2'))
+        >>> path.criteria["r2"].round(2).tolist()
+        [0.0, 0.65, 0.78, 0.78, 0.79, 0.79, 0.79]
+    """
 
     fits: dict[int, Fit]
 
@@ -292,37 +345,53 @@ class FitPath(Result):
 
     @property
     def n_dropped(self) -> int:  # type: ignore[override]
+        """How many rows were dropped as incomplete."""
         return next(iter(self)).n_dropped
 
     @property
     def missing(self) -> dict[str, int]:  # type: ignore[override]
+        """How many values each column lacks."""
         return next(iter(self)).missing
 
     @property
     def n_separated(self) -> int:  # type: ignore[override]
+        """How many of the models had no finite maximum, and are Firth's."""
         return sum(fit.n_separated for fit in self)
 
     @property
     def response_note(self) -> str | None:  # type: ignore[override]
+        """A remark on how the response was read, or None."""
         return next(iter(self)).response_note
 
     @property
     def coef(self) -> pd.DataFrame:
+        """The coefficients, with a row for each step."""
         return self._by_step([fit.coef for fit in self])
 
     @property
     def criteria(self) -> pd.DataFrame:
+        """Scores such as aic and bic, with a row for each step."""
         return self._by_step([fit.criteria for fit in self])
 
     def predict(self, X: Any, *, offset: Any = None, scale: str = "response") -> np.ndarray:
-        """(rows, steps)."""
+        """Predict new rows by every model, as an array of (rows, steps).
+
+        Args:
+            X: Rows in the form that was fitted.
+            offset: The new rows', if the model has one. By default, their column of its name.
+            scale: "response" for the mean, such as a risk; or "link" for the linear predictor.
+        """
         return np.column_stack([fit.predict(X, offset=offset, scale=scale) for fit in self])
 
     def to_frame(self) -> pd.DataFrame:
+        """Each model's table of coefficients, one under another, with the column `step`."""
         return pd.concat([fit.to_frame().assign(step=step) for step, fit in self.fits.items()])
 
     def plot(self, ax: Any = None) -> Any:
-        """Each coefficient along the path. Those of a penalty are standardised, and drawn against its log."""
+        """Draw each coefficient along the path, on `ax` or new axes. Return those.
+
+        The coefficients of a penalty are standardised, and drawn against its log.
+        """
         return fits.path(self, ax)
 
     def _title(self) -> str:
@@ -339,13 +408,30 @@ class FitPath(Result):
 
 @dataclass(frozen=True, repr=False)
 class FTest(Result):
-    """`df` is the pair of numerator and denominator degrees of freedom."""
+    """The test of a model against a larger one, as `f_test` gives it.
+
+    Attributes:
+        statistic: F; or for families other than the Gaussian, the fall in deviance.
+        df: The pair of numerator and denominator degrees of freedom.
+        pvalue: The chance of so large a statistic, if the smaller model is true.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> test = mca.f_test(mca.fit(X, y, mca.OLS(["x1"])), mca.fit(X, y, mca.OLS(["x1", "x2"])))
+        >>> round(test.statistic, 1), test.df
+        (56.5, (1, 97))
+    """
 
     statistic: float
     df: tuple[int, int]
     pvalue: float
 
     def to_frame(self) -> pd.DataFrame:
+        """One row of `statistic`, `df`, `residual_df` and `pvalue`."""
         row = {
             "statistic": self.statistic,
             "df": self.df[0],
@@ -355,7 +441,7 @@ class FTest(Result):
         return pd.DataFrame([row])
 
     def plot(self, ax: Any = None) -> Any:
-        """The statistic against its null distribution."""
+        """Draw the statistic against its null distribution, on `ax` or new axes. Return those."""
         return fits.f_test(self, ax)
 
     def _conclusion(self) -> str:

@@ -11,7 +11,7 @@ lazy from .plots import sums
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Importance(Result):
-    """Shapley shares of a least-squares model's R2.
+    """Each term's Shapley share of a least-squares model's R2, as `importance` gives it.
 
     Attributes:
         shares: By term. Without a `max_size` they sum to `r2` less `r2_included`.
@@ -20,6 +20,20 @@ class Importance(Result):
         r2_included: Of the model with those alone.
         max_size: The largest models' size, if it is less than that of the model with all the terms.
         draws: The shares in each resample, or None.
+        level: The confidence level of the intervals.
+        response, n: The response's name, and the rows in use.
+        n_dropped, missing: How many rows were dropped as incomplete, and how many values each column lacks.
+        seed: The seed that repeats this result.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> found = mca.importance(X, y, n_resamples=200, seed=1)
+        >>> found.to_frame().loc["x1"].round(2).to_dict()
+        {'r2': 0.64, 'lower': 0.54, 'upper': 0.71}
     """
 
     response: str
@@ -44,7 +58,7 @@ class Importance(Result):
         return frame.assign(lower=self.draws.quantile(tail), upper=self.draws.quantile(1 - tail))
 
     def plot(self, ax: Any = None) -> Any:
-        """The shares, largest first, with their intervals."""
+        """Draw the shares, largest first, with their intervals, on `ax` or new axes. Return those."""
         return sums.shares(self, ax)
 
     def _conclusion(self) -> str:

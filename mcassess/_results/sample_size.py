@@ -12,12 +12,22 @@ lazy from .plots import simulations
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class SampleSize(Result):
-    """The least n at which a procedure reaches a target on new rows.
+    """The least n at which a procedure reaches a target on new rows, as `sample_size` gives it.
 
     Attributes:
         n: The estimate.
         lower, upper: Its 95% interval, of Monte Carlo error alone, and not of doubt about the truth.
         min_n: The least size that was searched.
+        procedure, metric, target, assurance: What was asked for.
+        seed: The seed that repeats this result.
+
+    Examples:
+        >>> import mcassess as mca
+        >>> def truth(n):
+        ...     return mca.Truth.gaussian(n, [1, 1, 0, 0, 0, 0], snr=1)
+        >>> needed = mca.sample_size(truth, metric="mse", target=2.5, tolerance=0.05, seed=1)
+        >>> needed.lower, needed.n, needed.upper
+        (33, 36, 38)
     """
 
     n: int
@@ -41,7 +51,7 @@ class SampleSize(Result):
         return self._curve.copy()
 
     def plot(self, ax: Any = None) -> Any:
-        """The learning curve, with the target and the sample size."""
+        """Draw the learning curve, with the target and the sample size, on `ax` or new axes. Return those."""
         return simulations.learning_curve(self, ax)
 
     @property

@@ -17,14 +17,27 @@ lazy from .plots import common, simulations
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Simulation(Result):
-    """Means over replicates, with their Monte Carlo errors.
+    """What `simulate` gives: means over simulated data sets, with Monte Carlo standard errors (MCSEs).
+
+    `to_frame` has the errors of prediction, `coefficients` the accuracy of the coefficients, `estimators`
+    that of the methods, and `differences` the comparisons between procedures.
 
     Attributes:
+        truth, n_replicates: What the data sets were drawn from, in words; and how many.
         replicates, coefs: With `keep=True`, a row for each replicate and procedure. Else None.
         n_failed: Fits that gave NaN, raised an error or did not converge, and were left out.
         first_error: The first that an `Estimator` raised, in words; or None.
-        n_separated: Fits that had no finite maximum, and were replaced by Firth's.
+        n_separated: Fits whose likelihood had no finite maximum, and which were replaced by Firth's.
         n_rank_deficient: Resamples and folds that lost rank.
+        seed: The seed that repeats this result.
+
+    Examples:
+        >>> import mcassess as mca
+        >>> truth = mca.Truth.gaussian(30, [1, 0.3, 0])
+        >>> found = mca.simulate(truth, mca.BestSubset("bic"), n_replicates=1000, seed=1)
+        >>> table = found.coefficients().set_index("term")[["inclusion", "coverage"]]
+        >>> table.loc["x2"].round(2).to_dict()  # a weak term is often lost
+        {'inclusion': 0.43, 'coverage': 0.4}
     """
 
     truth: str
@@ -39,18 +52,25 @@ class Simulation(Result):
 
     @property
     def n_failed(self) -> int:
+        """How many fits gave NaN, raised an error or did not converge, and were left out."""
         return sum(summary.n_failed for summary in self._summaries.values())
 
     @property
     def n_separated(self) -> int:  # type: ignore[override]
+        """How many fits had no finite maximum, and were replaced by Firth's."""
         return sum(summary.n_separated for summary in self._summaries.values())
 
     @property
     def n_rank_deficient(self) -> int:
+        """How many resamples and folds lost rank."""
         return sum(summary.n_lost_rank for summary in self._summaries.values())
 
     def to_frame(self) -> pd.DataFrame:
-        """Columns procedure, quantity, estimate and mcse; and metric and step, if there are any."""
+        """Columns procedure, quantity, estimate and mcse; and metric and step, if there are any.
+
+        Among the quantities are the expected loss on new responses at the same X, `in_sample`, and on new
+        rows, `out_of_sample`; its parts `bias2`, `variance` and `noise`; and each method's estimate.
+        """
         return tables.by_procedure(tables.quantities, self._layouts, self._summaries)
 
     def estimators(self) -> pd.DataFrame:
@@ -100,14 +120,16 @@ class Simulation(Result):
 
     @cached_property
     def replicates(self) -> pd.DataFrame | None:
+        """With `keep=True`, the quantities of each replicate and procedure. Else None."""
         return self._kept(tables.replicates)
 
     @cached_property
     def coefs(self) -> pd.DataFrame | None:
+        """With `keep=True`, the coefficients of each replicate and procedure. Else None."""
         return self._kept(tables.coefs)
 
     def dataset(self, index: int) -> tuple[Any, np.ndarray]:
-        """(X, y) of one replicate, drawn again alone.
+        """(X, y) of the replicate of that `index`, drawn again alone.
 
         X is a frame of the truth's columns for a plasmode of a frame, and where there is a `formula`.
         """
@@ -116,9 +138,14 @@ class Simulation(Result):
         return self._dataset(int(index))
 
     def plot(self, kind: str | None = None, ax: Any = None, *, metric: str | None = None) -> Any:
-        """ "bias_variance" or "df" against complexity, "estimators" against the true error, or "coverage".
+        """Draw the simulation, and return the axes.
 
-        With `metrics`, it shows one `metric`: by default mse for "bias_variance", and otherwise the first.
+        Args:
+            kind: "bias_variance" or "df" against complexity, "estimators" against the true error, or the
+                "coverage" of the coefficients' intervals. By default, one that suits what was run.
+            ax: The Matplotlib axes to draw on. By default, new ones.
+            metric: With `metrics`, the one to show. By default mse for "bias_variance", and otherwise the
+                first.
         """
         kind, ax = common.choice_and_axes(kind, ax)
         if kind == "coverage":

@@ -19,13 +19,32 @@ _FIRMLY = 0.9
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Stability(Result):
-    """The summaries of Heinze, Wallisch and Dunkler (2018).
+    """How a selection varies over resamples, as `stability` gives it.
+
+    The summaries are those of Heinze, Wallisch and Dunkler (2018).
 
     Attributes:
         inclusion: The share of resamples that select each term.
         models: Each model that won, with its count and frequency, commonest first.
         coefs: Each resample's coefficients; NaN for one that failed.
         full, selected: The fits to the data, of all candidates and of the procedure.
+        n_rank_deficient: Resamples in which the columns lost rank.
+        n_failed: Fits that gave NaN, raised an error or did not converge, and were left out.
+        n_separated: Fits whose likelihood had no finite maximum, and which were replaced by Firth's.
+        n_dropped, missing: How many rows were dropped as incomplete, and how many values each column lacks.
+        response_note: A remark on how the response was read, such as which label is the event; or None.
+        seed: The seed that repeats this result.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> found = mca.stability(X, y, mca.BestSubset("bic"), n_resamples=200, seed=1)
+        >>> commonest = found.models.iloc[0]
+        >>> commonest["terms"], float(commonest["frequency"])
+        (('x1', 'x2'), 0.67)
     """
 
     coefs: pd.DataFrame
@@ -43,11 +62,13 @@ class Stability(Result):
 
     @cached_property
     def inclusion(self) -> pd.Series:
+        """The share of resamples that select each term."""
         share = bitsets.unpack(self._codes, len(self._terms)).mean(0)
         return pd.Series(share, pd.Index(self._terms.names, name="term"), name="inclusion")
 
     @cached_property
     def models(self) -> pd.DataFrame:
+        """Each model that won, with its terms, size, count and frequency, commonest first."""
         codes, counts = np.unique(self._codes, axis=0, return_counts=True)
         order = np.lexsort((*bitsets.tie_keys(codes), -counts))
         codes = codes[order]
@@ -86,7 +107,7 @@ class Stability(Result):
         return pd.DataFrame(columns).join(quantiles)
 
     def plot(self, ax: Any = None) -> Any:
-        """Inclusion frequencies."""
+        """Draw how often each term is selected, on `ax` or new axes. Return those."""
         return assessments.inclusion(self, ax)
 
     def _conclusion(self) -> str:

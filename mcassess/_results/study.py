@@ -23,12 +23,27 @@ _RUN_AGAIN = "Run it again with this folder, which reuses the saved work."
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Study(Result):
-    """A simulation for each cell of a grid. Every table starts with a column for each axis.
+    """A simulation for each cell of a grid, as `study` and `load` give it.
+
+    `table` shows one figure over the grid. The other tables are in long form, and start with a column for
+    each axis.
 
     Attributes:
+        axes: The names of the grid's settings.
         cells: Each cell's number of replicates, of failed fits and of refits that lost rank.
         replicates, coefs: With `keep=True`, a row for each replicate and procedure. Else None.
         record: The settings, seed, versions and device.
+        n_separated: Fits whose likelihood had no finite maximum, and which were replaced by Firth's.
+        seed: The seed that repeats this result.
+
+    Examples:
+        >>> import mcassess as mca
+        >>> def truth(n):
+        ...     return mca.Truth.gaussian(n, [1, 0.5, 0, 0])
+        >>> procedures = {"bic": mca.BestSubset("bic")}
+        >>> found = mca.study(truth, {"n": [20, 80]}, procedures, n_replicates=300, seed=1)
+        >>> found.table("exact_recovery")["bic"].round(2).to_dict()  # how often it finds the true model
+        {20: 0.46, 80: 0.9}
     """
 
     cells: pd.DataFrame
@@ -54,14 +69,17 @@ class Study(Result):
 
     @property
     def seed(self) -> int:
+        """The seed that repeats this study."""
         return self.record["identity"]["seed"]
 
     @property
     def n_separated(self) -> int:  # type: ignore[override]
+        """How many fits had no finite maximum, and were replaced by Firth's."""
         return int(self.cells["n_separated"].sum()) if "n_separated" in self.cells else 0
 
     @property
     def axes(self) -> list[str]:
+        """The names of the grid's settings."""
         return self.record["axes"]
 
     def to_frame(self) -> pd.DataFrame:
@@ -69,11 +87,11 @@ class Study(Result):
         return self._frames["summary"].copy()
 
     def estimators(self) -> pd.DataFrame:
-        """`Simulation.estimators` for every cell."""
+        """Each method's bias and RMSE against the true error: `Simulation.estimators` for every cell."""
         return self._frames["estimators"].copy()
 
     def coefficients(self) -> pd.DataFrame:
-        """`Simulation.coefficients` for every cell."""
+        """Each coefficient's bias, coverage and the like: `Simulation.coefficients` for every cell."""
         frame = tables.require_coefficients(self._stored("coefficients", "Run it into a new folder."))
         absent = frame[frame[column("inclusion", self.axes)].isna()]
         if len(absent):
@@ -84,11 +102,11 @@ class Study(Result):
         return frame.copy()
 
     def relative_errors(self) -> pd.DataFrame:
-        """`Simulation.relative_errors` for every cell."""
+        """The true squared error beside signal and noise: `Simulation.relative_errors` for every cell."""
         return tables.require_squared_loss(self._stored("relative_errors", _RUN_AGAIN)).copy()
 
     def differences(self, baseline: str | None = None) -> pd.DataFrame:
-        """`Simulation.differences` for every cell."""
+        """Each procedure's quantities less the `baseline`'s: `Simulation.differences` for every cell."""
         procedures = list(self._frames["summary"]["procedure"].unique())
         baseline = tables.checked_baseline(baseline, procedures)
         pairs = self._stored("differences", _RUN_AGAIN)
@@ -145,9 +163,10 @@ class Study(Result):
         return Shown(rows, f"{label}, less that of {baseline}")
 
     def replay(self, replicate: int, cell: Mapping[str, Any] | int | None = None) -> Replicate:
-        """Run one replicate again: its data set, and what each procedure made of it.
+        """Run one replicate again, and give its data set and what each procedure made of it.
 
         Args:
+            replicate: Its number, from 0.
             cell: Its values of the axes, or its row in `cells`.
         """
         if self._replay is None:
@@ -179,10 +198,12 @@ class Study(Result):
 
     @cached_property
     def replicates(self) -> pd.DataFrame | None:
+        """With `keep=True`, the quantities of each replicate and procedure. Else None."""
         return self._kept("replicates")
 
     @cached_property
     def coefs(self) -> pd.DataFrame | None:
+        """With `keep=True`, the coefficients of each replicate and procedure. Else None."""
         return self._kept("coefs")
 
     def plot(
@@ -196,13 +217,17 @@ class Study(Result):
         baseline: str | None = None,
         kind: str = "lines",
     ) -> Any:
-        """Draw a figure that `table` would give, with bands of two MCSEs.
+        """Draw a figure that `table` would give, with bands of two Monte Carlo standard errors.
 
         Args:
+            quantity: What to draw. By default, the prediction error.
             x: The axis along which the lines run. By default, that with most values.
             ax: One axes for each panel. The array of them is returned.
-            kind: "lines", with a panel for each value of the other axes; "coverage", the same of the
-                `term`'s intervals; or "nested_loop", with all the cells along one axis.
+            metric: With `metrics`, which. By default, the first that has the quantity.
+            term: For a column of `coefficients`, which. By default, the first slope.
+            baseline: Draw each procedure's difference from this one.
+            kind: "lines", with a panel for each value of the other axes; "coverage", the same of the `term`'s
+                intervals; or "nested_loop", with all the cells along one axis.
         """
         if checks.one_of("kind", kind, ("lines", "coverage", "nested_loop")) == "coverage":
             quantity = checks.one_of("quantity", quantity or "coverage", ("coverage",))

@@ -41,12 +41,28 @@ def _require_room(rows: int, remedy: str) -> None:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Subsets(Result):
-    """Subsets of terms and their scores. `len` counts them.
+    """Subsets of terms and their scores, as `all_subsets` and `best_subsets` give them. `len` counts them.
 
     Attributes:
         scores: The score columns of `to_frame`. `curve` and `best` also take any criterion.
+        by: The score that ranks the subsets of each size.
         proven: False if a time limit ended the search early.
         n_datasets: For a stack of data sets, how many; else None.
+        n_dropped, missing: How many rows were dropped as incomplete, and how many values each column lacks.
+        response_note: A remark on how the response was read, such as which label is the event; or None.
+        seed: The seed that repeats this result.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> subsets = mca.all_subsets(X, y)
+        >>> subsets.ranked("bic", n_best=2)["terms"].tolist()
+        [('x1', 'x2'), ('x1', 'x2', 'x5')]
+        >>> subsets.curve("bic").round().tolist()  # the best of each size, from 0 terms
+        [460.0, 359.0, 318.0, 321.0, 325.0, 329.0, 334.0]
     """
 
     scores: tuple[str, ...]
@@ -152,6 +168,7 @@ class Subsets(Result):
         The rows keep their labels in `to_frame`, which `fit` takes.
 
         Args:
+            score: What to rank by: a criterion, or one of `scores`.
             n_best: How many, or None for all.
             dataset: For a stack, which data set's.
         """
@@ -177,7 +194,7 @@ class Subsets(Result):
         return frame.assign(delta=delta).set_axis(label[rows])
 
     def fit(self, row: int) -> Fit:
-        """The subset with that label in `to_frame` or `ranked`, as a `Fit`."""
+        """The subset whose label in `to_frame` or `ranked` is `row`, as a `Fit`."""
         if checks.whole_number("row", row, 0) >= len(self):
             raise ValueError(f"row={row} does not exist. Give 0 to {len(self) - 1}.")
         return replace(self._fitted(self._listed[row]), procedure=f"Subset {row}")
@@ -188,7 +205,7 @@ class Subsets(Result):
         return least
 
     def curve(self, score: str | None = None) -> Any:
-        """The best value of each size, by default of the RSS or deviance. A stack has a row for each."""
+        """The best `score` of each size, by default of the RSS or deviance. A stack has a row for each."""
         score = score or self._criteria.misfit
         sizes = pd.RangeIndex(self._size.min(), self._size.max() + 1, name="size")
         least = self._least_by_cell(direction(score) * self._values(score))
@@ -236,7 +253,7 @@ class Subsets(Result):
         return next(iter(span.start + np.flatnonzero((self._codes[span] == code).all(1))), None)
 
     def best(self, score: str = "bic", dataset: int | None = None) -> Any:
-        """The winning subset as a `Fit`. For a stack, that of one `dataset`, or a list of them all."""
+        """The winner by `score`, as a `Fit`. For a stack, that of one `dataset`, or a list of them all."""
         if dataset is None and self.n_datasets is not None:
             return [self.best(score, index) for index in range(self.n_datasets)]
         index = self._checked_dataset(dataset)
@@ -261,12 +278,13 @@ class Subsets(Result):
         return found
 
     def plot(self, score: str | None = None, ax: Any = None, *, kind: str = "scores") -> Any:
-        """Draw the subsets.
+        """Draw the subsets, and return the axes.
 
         Args:
             score: By default the test error if there is one, else the score that they are ranked by.
-            kind: "scores" against size, with the best of each; "train_test", the two errors of the
-                models of least RSS; or "terms", which terms the best models hold.
+            ax: The Matplotlib axes to draw on. By default, new ones.
+            kind: "scores" against size, with the best of each; "train_test", the two errors of the models of
+                least RSS; or "terms", which terms the best models hold.
         """
         score, ax = common.choice_and_axes(score, ax)
         score = score or next((name for name in _OF_A_TEST_SET if name in self.scores), self.by)

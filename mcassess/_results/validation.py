@@ -36,14 +36,34 @@ class Diagnostics(Protocol):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Validation(Result):
-    """The apparent and the corrected value of each metric.
+    """A model's performance on its own rows and corrected for overfitting, as `validate` gives it.
 
     Attributes:
         method, reason: How the values were corrected, and why so.
-        fit: The model on all the rows.
+        fit: The model on all the rows, as a `Fit`.
         outer: With `n_outer`, the corrected values in each outer resample. Otherwise None.
-        predictions: If the method is kfold, as for an `Assessment`.
-        n_failed, n_separated, first_error: As for an `Assessment`.
+        level: The confidence level of the intervals.
+        predictions: If the method is kfold, its held-out predictions, with a row for each row as given and a
+            column for each repeat.
+        procedure, response, n: What was validated, by name; and the rows in use.
+        n_failed: Fits that gave NaN, raised an error or did not converge, and were left out.
+        n_separated: Fits whose likelihood had no finite maximum, and which were replaced by Firth's.
+        first_error: The first that an `Estimator` raised, in words; or None.
+        n_dropped, missing: How many rows were dropped as incomplete, and how many values each column lacks.
+        response_note: A remark on how the response was read, such as which label is the event; or None.
+        seed: The seed that repeats this result.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(150, 6))
+        >>> y = X[:, 0] + rng.logistic(size=150) > 0
+        >>> checked = mca.validate(X, y, family="binomial", n_resamples=200, seed=1)
+        >>> checked.method
+        'boot_optimism'
+        >>> checked.to_frame().loc["auc", ["apparent", "corrected"]].round(2).to_dict()
+        {'apparent': 0.79, 'corrected': 0.76}
     """
 
     method: str
@@ -71,7 +91,10 @@ class Validation(Result):
     _with_mcse = ("apparent", "optimism", "corrected", "lower", "upper")
 
     def to_frame(self) -> pd.DataFrame:
-        """`optimism` is apparent less corrected. `n_draws` counts those on which the metric is defined."""
+        """A row for each metric, with its `apparent` and `corrected` value.
+
+        `optimism` is apparent less corrected. `n_draws` counts those on which the metric is defined.
+        """
         estimates = self._estimates
         corrected = np.array([estimate.value for estimate in estimates])
         columns = {
@@ -95,10 +118,12 @@ class Validation(Result):
 
     @cached_property
     def fit(self) -> Fit:
+        """The model on all the rows."""
         return self._diagnostics.fit()
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
+        """kfold's held-out predictions, with a row for each row as given and a column for each repeat."""
         if self._held_out is None:
             raise ValueError(f'predictions are those of kfold, not {self.method}. Give method="kfold".')
         return self._held_out.to_frame()
@@ -124,10 +149,13 @@ class Validation(Result):
         )
 
     def plot(self, kind: str | None = None, ax: Any = None) -> Any:
-        """Draw the "calibration" curve; or "instability": refits' predictions against the model's.
+        """Draw the model's performance, and return the axes.
 
-        "observed" draws the responses against the model's predictions. For two classes, there are
-        also the "roc" and the "decision" curve.
+        Args:
+            kind: The "calibration" curve, by default; "instability", refits' predictions against the model's;
+                or the "observed" responses against the model's predictions. For two classes, there are also
+                the "roc" and the "decision" curve.
+            ax: The Matplotlib axes to draw on. By default, new ones.
         """
         kind, ax = common.choice_and_axes(kind, ax)
         return validations.KINDS[checks.one_of("kind", kind or "calibration", validations.KINDS)](self, ax)

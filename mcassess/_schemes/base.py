@@ -15,7 +15,11 @@ from .splits import Division, Splits
 
 
 class Resampling(ABC):
-    """Says how often each row is in a resample. The rows that it leaves out are out of bag."""
+    """A way to draw resamples. Pass an instance of your subclass as `resamples=`.
+
+    Write `counts`, which says how often each row is in a resample. The rows that it leaves out are out of
+    bag.
+    """
 
     traceable: ClassVar[bool] = False  # see _engine/tracing.py
 
@@ -74,7 +78,10 @@ class Folds(ABC):
 
 
 class Splitting(Folds):
-    """Labels the rows. Fold k is tested on those labelled k, and fitted to those that it `trains` on.
+    """A way to cut the rows into folds. Pass an instance of your subclass as `folds=`.
+
+    Set `count`, and write `labels`. Fold k is tested on the rows labelled k, and fitted to those that it
+    `trains` on.
 
     Attributes:
         count: The number of folds.

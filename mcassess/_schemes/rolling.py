@@ -18,15 +18,28 @@ _FEWEST_TO_TRAIN = 3  # in an inner fold: on two rows all columns fit alike, and
 
 @dataclass(frozen=True)
 class Rolling:
-    """As `folds=`, the splits of scikit-learn's `TimeSeriesSplit`, for rows that are in order of time.
+    """Cross-validation for rows that are in order of time, in which no fit sees the future.
 
-    The last rows are cut into `n_splits` equal runs, and each is predicted from the rows before it. A
-    procedure that tunes by a count of folds then predicts forwards too. With `groups`, all the numbers
-    count groups, whose rows must lie together.
+    Give it as `folds=`. The splits are those of scikit-learn's `TimeSeriesSplit`: the last rows are cut into
+    `n_splits` equal runs, and each is predicted from the rows before it. A procedure that tunes by a count of
+    folds then predicts forwards too. With `groups`, all the numbers count groups, whose rows must lie
+    together.
 
     Args:
+        n_splits: How many runs of rows are predicted.
         gap: Rows to leave out between those that train and those that test.
         window: The most rows to train on. By default, all the earlier ones.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> day = np.arange(120)
+        >>> y = rng.normal(size=120).cumsum()  # a random walk, whose trend will not last
+        >>> round(mca.assess(day, y, seed=1)["kfold"].value, 1)  # random folds flatter it
+        1.5
+        >>> round(mca.assess(day, y, folds=mca.Rolling(5))["kfold"].value, 1)
+        3.3
     """
 
     n_splits: int = 5

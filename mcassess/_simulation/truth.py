@@ -47,21 +47,35 @@ class PresentTruth:
 
 
 class Truth:
-    """y = mean + sigma noise, at a fixed X. `linear`, `gaussian`, `plasmode` and `random` build other kinds.
+    """A known model from which `simulate`, `study` and `sample_size` draw their data sets.
+
+    This constructor keeps X fixed, and draws y = mean + sigma noise. `Truth.linear`, `Truth.gaussian`,
+    `Truth.plasmode` and `Truth.random` build other kinds.
 
     Args:
-        X: An array or data frame.
+        X: The predictors, as an array or a frame.
         mean: The true mean of each row, or a function from X to them.
         sigma: The noise's standard deviation: one number, one for each row, or a function from X to those.
         noise: "normal", "laplace", a Student t such as "t5", or the skewed "gumbel", "exponential" and
             "lognormal", all with mean 0 and variance 1; or a JAX function of (key, shape) that draws such.
-        family: With "binomial" or "poisson", `mean` holds risks or expected counts, and there is no
-            `sigma` or `noise`. The `coef` and `intercept` of other kinds are then on the link's scale.
+        family: With "binomial" or "poisson", `mean` holds risks or expected counts, and there is no `sigma`
+            or `noise`. The `coef` and `intercept` of other kinds are then on the link's scale.
 
     Attributes:
+        n, p: The rows and columns of a data set.
+        family: The family's name.
         sigma: As given, or as `snr` implies.
         coef: The true intercept and slopes by name, if the mean is linear in the columns. Otherwise None.
         null_error: The error of predicting the overall mean: signal plus noise variance.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> x = np.linspace(0, 3, 40)
+        >>> truth = mca.Truth(x, np.sin(x), sigma=0.5)  # a curve, to which a line will be fitted
+        >>> table = mca.simulate(truth, mca.OLS(), n_replicates=1000, seed=1).to_frame()
+        >>> table.set_index("quantity")["estimate"][["bias2", "variance", "noise"]].round(2).to_dict()
+        {'bias2': 0.09, 'variance': 0.01, 'noise': 0.25}
     """
 
     _index: pd.Index | None = None  # the labels of a fixed X's rows
@@ -94,13 +108,27 @@ class Truth:
         prevalence: float | None = None,
         auc: float | None = None,
     ) -> Self:
-        """A fixed X with mean intercept + X coef.
+        """A truth with a fixed X, and the mean intercept + X coef.
 
         Args:
-            coef: A list in the columns' order, or a Series or dictionary by their names.
-            snr: var(mean)/sigma^2, instead of sigma, which is otherwise 1.
+            X: The predictors, as an array or a frame.
+            coef: The slopes: a list in the columns' order, or a Series or dictionary by their names.
+            intercept: The mean where every column is 0.
+            sigma: The noise's standard deviation: one number, one for each row, or a function from X to
+                those. By default, 1.
+            snr: The ratio of signal to noise, var(mean)/sigma^2, instead of `sigma`.
+            noise: "normal", "laplace", a Student t such as "t5", or the skewed "gumbel", "exponential" and
+                "lognormal", all with mean 0 and variance 1; or a JAX function of (key, shape) that draws
+                such.
+            family: With "binomial" or "poisson", `coef` and `intercept` are on the scale of the log odds or
+                the log, and there is no `sigma`, `snr` or `noise`.
             prevalence: For "binomial", the mean risk, instead of `intercept`.
-            auc: For "binomial", the true model's. `coef` is multiplied by whatever gives it.
+            auc: For "binomial", the true model's AUC. `coef` is multiplied by whatever gives it.
+
+        Examples:
+            >>> import mcassess as mca
+            >>> mca.Truth.linear([0, 1, 2, 3], [2], intercept=10).fixed_mean().tolist()
+            [10.0, 12.0, 14.0, 16.0]
         """
         family = checked_family(family)
         truth = cls.__new__(cls)
@@ -124,14 +152,35 @@ class Truth:
         prevalence: float | None = None,
         auc: float | None = None,
     ) -> Self:
-        """Real covariates: each replicate draws n rows of X with replacement, by default as many as it has.
+        """A truth with real covariates: each replicate draws rows of X with replacement, and new responses.
 
-        Errors on new rows are exact, over all the rows of X. The other arguments are as for `linear`.
+        Errors on new rows are exact, over all the rows of X.
 
         Args:
-            coef: By name, it may leave out the columns whose coefficient is 0.
+            X: The real predictors, as an array or a frame.
+            coef: The slopes: a list in the columns' order, or a Series or dictionary by their names, which
+                may leave out the columns whose coefficient is 0.
+            n: The rows of a data set. By default, as many as X has.
+            intercept: The mean where every column is 0.
+            sigma: The noise's standard deviation: one number, one for each row of X, or a function from X to
+                those. By default, 1.
             mean: Instead of `coef`, the true mean of each row of X, or a function from X to them.
-            sigma: One number, one for each row of X, or a function from X to those.
+            snr: The ratio of signal to noise, var(mean)/sigma^2, instead of `sigma`.
+            noise: "normal", "laplace", a Student t such as "t5", or the skewed "gumbel", "exponential" and
+                "lognormal", all with mean 0 and variance 1; or a JAX function of (key, shape) that draws
+                such.
+            family: With "binomial" or "poisson", `coef` and `intercept` are on the scale of the log odds or
+                the log, and there is no `sigma`, `snr` or `noise`.
+            prevalence: For "binomial", the mean risk, instead of `intercept`.
+            auc: For "binomial", the true model's AUC. `coef` is multiplied by whatever gives it.
+
+        Examples:
+            >>> import pandas as pd
+            >>> import mcassess as mca
+            >>> X = pd.DataFrame({"age": [34, 51, 47, 62, 29], "dose": [1, 0, 2, 2, 1]})
+            >>> truth = mca.Truth.plasmode(X, {"dose": 0.5}, n=200)
+            >>> truth.n, truth.coef.to_dict()
+            (200, {'Intercept': 0.0, 'age': 0.0, 'dose': 0.5})
         """
         family = checked_family(family)
         if (coef is None) == (mean is None):
@@ -166,14 +215,32 @@ class Truth:
         prevalence: float | None = None,
         auc: float | None = None,
     ) -> Self:
-        """Gaussian rows of mean 0, drawn anew each replicate, with correlation rho^|i-j| or `cov`.
-
-        The other arguments are as for `linear`.
+        """A truth with a linear mean, whose predictors are normal with mean 0, and drawn anew each replicate.
 
         Args:
-            sigma: It may be a JAX function from the (n, p) rows to a value for each.
-            binary: Shares of ones by column, such as {"x1": 0.3}. Such a column is 1 where its normal is
-                in that top share, and otherwise 0.
+            n: The rows of a data set.
+            coef: The slopes, one for each column.
+            rho: Columns i and j have the correlation `rho^|i-j|`, and variance 1.
+            sigma: The noise's standard deviation: one number, one for each row, or a JAX function from the
+                (n, p) rows to those. By default, 1.
+            cov: The columns' covariance matrix, instead of `rho`.
+            binary: Shares of ones by column, such as {"x1": 0.3}. Such a column is 1 where its normal is in
+                that top share, and otherwise 0.
+            intercept: The mean where every column is 0.
+            snr: The ratio of signal to noise, var(mean)/sigma^2, instead of `sigma`.
+            noise: "normal", "laplace", a Student t such as "t5", or the skewed "gumbel", "exponential" and
+                "lognormal", all with mean 0 and variance 1; or a JAX function of (key, shape) that draws
+                such.
+            family: With "binomial" or "poisson", `coef` and `intercept` are on the scale of the log odds or
+                the log, and there is no `sigma`, `snr` or `noise`.
+            prevalence: For "binomial", the mean risk, instead of `intercept`.
+            auc: For "binomial", the true model's AUC. `coef` is multiplied by whatever gives it.
+
+        Examples:
+            >>> import mcassess as mca
+            >>> truth = mca.Truth.gaussian(100, [3, 4, 0], snr=4)  # the mean has variance 25
+            >>> round(truth.sigma, 2), round(truth.null_error, 2)
+            (2.5, 31.25)
         """
         family = checked_family(family)
         coef, cov = matched_to_cov(coef, cov)
@@ -208,9 +275,27 @@ class Truth:
         noise: str | Callable = "normal",
         family: Any = "gaussian",
     ) -> Self:
-        """Rows drawn anew by the JAX function `draw_x(key, n)`, with true means `mean(X)`.
+        """A truth whose predictors are drawn anew each replicate, by your own JAX function.
 
-        `sigma` may be a JAX function of X too.
+        Args:
+            n: The rows of a data set.
+            draw_x: `draw_x(key, n)` gives (n, p) predictors, drawn from the key with `jax.random`.
+            mean: A JAX function from those rows to their true means.
+            sigma: The noise's standard deviation: one number, one for each row, or a JAX function of X.
+            noise: "normal", "laplace", a Student t such as "t5", or the skewed "gumbel", "exponential" and
+                "lognormal", all with mean 0 and variance 1; or a JAX function of (key, shape) that draws
+                such.
+            family: With "binomial" or "poisson", `mean` gives risks or expected counts, and there is no
+                `sigma` or `noise`.
+
+        Examples:
+            >>> import jax
+            >>> import mcassess as mca
+            >>> def draw_x(key, n):
+            ...     return jax.random.uniform(key, (n, 2))
+            >>> truth = mca.Truth.random(50, draw_x, mean=lambda X: X[:, 0] * X[:, 1], sigma=0.1)
+            >>> truth.n, truth.p
+            (50, 2)
         """
         family = checked_family(family)
         source = _drawn(
@@ -259,10 +344,12 @@ class Truth:
 
     @property
     def family(self) -> str:
+        """The name of the response's family, such as "gaussian"."""
         return self._family.name
 
     @property
     def null_error(self) -> float:
+        """The error of predicting the overall mean, which is the signal's variance plus the noise's."""
         if not isinstance(self._family, Gaussian):
             raise ValueError(
                 f"null_error is for a Gaussian truth. For a {self.family} one, simulate GLM([])."
@@ -272,6 +359,7 @@ class Truth:
 
     @property
     def coef(self) -> pd.Series | None:
+        """The true intercept and slopes by name, or None if the mean is not linear in the columns."""
         source = self._present().source
         if source.true_coef is None:
             return None

@@ -21,12 +21,27 @@ from .mapping import fit_each, predict_each
 
 
 class Custom(Procedure):
-    """Any model written as two JAX functions, which are run under `vmap`.
+    """A procedure made of any model that is written as two JAX functions, which are run under `vmap`.
+
+    Give it as the `procedure` of `fit`, `assess` and the like.
 
     Args:
-        fit: `fit(X, y, weights)` gives parameters, as any pytree of arrays. X has no column of
-            ones. Resamples and folds arrive as weights, so a row of weight 0 must have no effect.
+        fit: `fit(X, y, weights)` gives parameters, as any pytree of arrays. X has no column of ones.
+            Resamples and folds arrive as weights, so a row of weight 0 must have no effect.
         predict: `predict(params, X)` gives a prediction for each row.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> def fit(X, y, weights):  # a line through the origin, on the first column
+        ...     return (weights * X[:, 0] * y).sum() / (weights * X[:, 0] ** 2).sum()
+        >>> def predict(slope, X):
+        ...     return slope * X[:, 0]
+        >>> round(float(mca.fit(X, y, mca.Custom(fit, predict)).params), 2)
+        2.02
     """
 
     def __init__(self, fit: Callable, predict: Callable) -> None:

@@ -39,12 +39,28 @@ def is_estimator(model: Any) -> bool:
 
 
 class Estimator(Procedure):
-    """Any model with scikit-learn's `fit` and `predict`, such as a forest or a `Pipeline`.
+    """A procedure made of any model with scikit-learn's interface, such as a forest or a `Pipeline`.
 
-    Each fit is of a clone, to the rows and columns as you gave them, missing values included. A formula
-    of plain columns chooses among them; any other gives its model matrix. A `random_state` that is None
-    comes from the call's seed. `weights` go to `fit` as `sample_weight`, and `groups` too if it takes them.
+    A model that is given as the `procedure` of `assess` and the like is wrapped in this for you.
+
+    Each fit is of a clone, to the rows and columns as you gave them, missing values included. A formula of
+    plain columns chooses among them; any other gives its model matrix. A `random_state` that is None comes
+    from the call's seed. `weights` go to `model.fit` as `sample_weight`, and `groups` too if it takes them.
     For `family="binomial"` a classifier is fitted to your labels, and its risks are from `predict_proba`.
+
+    Args:
+        model: Anything with the methods fit and predict. It is left as it is.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> from sklearn.tree import DecisionTreeRegressor
+        >>> error = mca.assess(X, y, mca.Estimator(DecisionTreeRegressor()), repeats=2, seed=1)
+        >>> round(error["train"].value), round(error["kfold"].value)  # a full tree only seems perfect
+        (0, 2)
     """
 
     def __init__(self, model: Any) -> None:

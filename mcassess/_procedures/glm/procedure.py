@@ -16,13 +16,23 @@ from .cost import can_be_traced, cost_of_fits, suits_one_kernel
 
 
 class GLM(OnFixedTerms):
-    """Maximum likelihood in any family, as R's `glm`. For "gaussian" it is `OLS`.
+    """The procedure of maximum likelihood in any family, as R's `glm`. For "gaussian" it is `OLS`.
 
-    A fit that has no finite maximum is replaced by Firth's, and counted in `n_separated`. A column that
-    depends on earlier ones gets coefficient 0.
+    It is the default `procedure` of `fit`, `assess` and the like, which take the `family`. A fit that has no
+    finite maximum is replaced by Firth's, and counted in `n_separated`. A column that depends on earlier ones
+    gets coefficient 0.
 
     Args:
-        terms: Names or 0-based positions of the candidates to use. By default, all of them.
+        terms: Names or 0-based positions of the terms to use. By default, all of them.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(500, 2))
+        >>> y = rng.random(500) < 1 / (1 + np.exp(-X[:, 0]))  # the log odds are x1
+        >>> mca.fit(X, y, mca.GLM(), family="binomial").coef.round(2).to_dict()
+        {'Intercept': 0.15, 'x1': 1.08, 'x2': 0.06}
     """
 
     def bind(self, sample: Sample, given: GivenRows) -> Fitter:
@@ -31,9 +41,19 @@ class GLM(OnFixedTerms):
 
 
 class Firth(OnFixedTerms):
-    """Maximum likelihood with Jeffreys's prior as a penalty, as R's brglm2. Takes `GLM`'s `terms`.
+    """The procedure of maximum likelihood with Jeffreys's prior as a penalty, as R's brglm2.
 
-    Its estimates are always finite, and have less bias. For "gaussian" it is `OLS`.
+    Give it as the `procedure` of `fit`, `assess` and the like, for a logistic or Poisson model with few rows
+    or rare events. Its estimates are always finite, and have less bias. For "gaussian" it is `OLS`.
+
+    Args:
+        terms: Names or 0-based positions of the terms to use. By default, all of them.
+
+    Examples:
+        >>> import mcassess as mca
+        >>> x, y = [1, 2, 3, 4, 5, 6], [0, 0, 0, 1, 1, 1]  # maximum likelihood would give an infinite slope
+        >>> mca.fit(x, y, mca.Firth(), family="binomial").coef.round(2).to_dict()
+        {'Intercept': -3.95, 'x1': 1.13}
     """
 
     def bind(self, sample: Sample, given: GivenRows) -> Fitter:

@@ -36,10 +36,22 @@ class OnFixedTerms(Procedure):
 
 
 class OLS(OnFixedTerms):
-    """Least squares. A column that depends on earlier ones gets coefficient 0, as in R's `lm`.
+    """The procedure of ordinary least squares, on terms that are fixed beforehand.
+
+    Give it as the `procedure` of `fit`, `assess` and the like. A column that depends on earlier ones gets
+    coefficient 0, as in R's `lm`.
 
     Args:
-        terms: Names or 0-based positions of the candidates to use. By default, all of them.
+        terms: Names or 0-based positions of the terms to use. By default, all of them.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> mca.fit(X, y, mca.OLS(["x1", "x2"])).coef.round(2).to_dict()
+        {'Intercept': -0.09, 'x1': 1.99, 'x2': -0.93, 'x3': 0.0, 'x4': 0.0, 'x5': 0.0, 'x6': 0.0}
     """
 
     def bind(self, sample: Sample, given: GivenRows) -> Fitter:

@@ -26,21 +26,36 @@ from .standardise import scaled_factors, scaled_moments
 
 
 class Lasso(Penalised):
-    """Minimises RSS/(2n) + alpha |b|_1, as scikit-learn's Lasso, exactly, by following its path.
+    """The procedure of the lasso, which shrinks the coefficients and sets some of them to 0.
 
-    In other families the deviance takes the place of the RSS, as in glmnet, and a grid goes down to 0.0001.
+    Give it as the `procedure` of `fit`, `assess` and the like. It minimises `RSS/(2n) + alpha |b|_1` over the
+    slopes b, as scikit-learn's Lasso, exactly, by following its path. In other families the deviance takes
+    the place of the RSS, as in glmnet, and a grid goes down to 0.0001.
 
     Args:
         alpha: A penalty, or a list to choose from.
-        n_alphas: Instead, that many (50), from the least that selects nothing down to 0.001 of it, or
-            further down where the best penalty may lie there.
-        select: Among several: a criterion, "cv", "cv1se", "validation", a largest size, or None for
-            them all.
+        n_alphas: Instead, that many (50), from the least that selects nothing down to 0.001 of it, or further
+            down where the best penalty may lie there.
+        select: How to choose among several. Give a criterion, such as "bic"; "cv" for the least
+            cross-validated error, or "cv1se" for the largest penalty within one standard error of that;
+            "validation" for a simulation's validation set; a largest size; or None to keep them all.
         standardize: Whether to scale the columns to unit variance, in each refit anew.
-        folds: For "cv" and "cv1se".
-        relax: The share of the least-squares refit on the selected columns to blend in. A list
-            gives each penalty a step for each share.
+        folds: For "cv" and "cv1se": a count, a label for each row, or a splitter.
+        relax: The share of the least-squares refit on the selected columns to blend in. A list gives each
+            penalty a step for each share.
         max_size: The most terms in a model that `select` may choose.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> model = mca.fit(X, y, mca.Lasso(select="cv1se"), seed=1)
+        >>> model.selected
+        ('x1', 'x2')
+        >>> model.coef[["x1", "x2"]].round(2).tolist()
+        [1.68, -0.61]
     """
 
     def __init__(

@@ -19,17 +19,32 @@ from .standardise import scaled_moments
 
 
 class Ridge(Penalised):
-    """Minimises RSS + alpha |b|^2, as scikit-learn's Ridge. k is the trace of the hat matrix.
+    """The procedure of ridge regression, which keeps every term and shrinks its coefficient towards 0.
 
-    In other families the deviance takes the place of the RSS.
+    Give it as the `procedure` of `fit`, `assess` and the like. It minimises `RSS + alpha |b|^2` over the
+    slopes b, as scikit-learn's Ridge. In other families the deviance takes the place of the RSS. Criteria
+    take the trace of the hat matrix as k, the number of parameters.
 
     Args:
         alpha: A penalty, or a list to choose from.
-        n_alphas: Instead, that many (50), from 1000 down to 0.0001 times a column's mean sum of squares,
-            or further down where the best penalty may lie there.
-        select: Among several: a criterion, "cv", "cv1se", "validation", or None for them all.
+        n_alphas: Instead, that many (50), from 1000 down to 0.0001 times a column's mean sum of squares, or
+            further down where the best penalty may lie there.
+        select: How to choose among several. Give a criterion, such as "gcv" or "aic"; "cv" for the least
+            cross-validated error, or "cv1se" for the largest penalty within one standard error of that;
+            "validation" for a simulation's validation set; or None to keep them all.
         standardize: Whether to scale the columns to unit variance, in each refit anew.
-        folds: For "cv" and "cv1se".
+        folds: For "cv" and "cv1se": a count, a label for each row, or a splitter.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> mca.fit(X, y, mca.Ridge(alpha=100)).coef[["x1", "x2"]].round(2).tolist()  # about halved
+        [1.0, -0.48]
+        >>> round(mca.fit(X, y, mca.Ridge(), seed=1).tuning["alpha"], 1)  # chosen by cross-validation
+        2.7
     """
 
     def _penalty(self, sample: Sample) -> Penalty:

@@ -26,13 +26,25 @@ from ..glm.cost import cost_of_fits
 
 
 class Average(Procedure):
-    """The average of the coefficients of every subset's fit, as `average` gives it.
+    """The procedure that averages the coefficients of every subset's fit, with more weight on better models.
+
+    Give it as the `procedure` of `assess`, `compare` and the like, to learn how well averaging predicts. For
+    the weights and standard errors on one data set, call `average`.
 
     Args:
         by: "aicc", "aic" or "bic". A model's weight is in proportion to exp(-criterion/2).
-        include: Terms in every model.
-        exclude: Terms in none.
-        max_size: The most terms, included ones counted.
+        include: Terms that are in every model, by name or 0-based position.
+        exclude: Terms that are in none.
+        max_size: The most terms in a model, included ones counted.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> mca.fit(X, y, mca.Average("bic")).coef.round(2).to_dict()  # the idle terms are shrunk towards 0
+        {'Intercept': -0.09, 'x1': 1.99, 'x2': -0.93, 'x3': -0.01, 'x4': 0.0, 'x5': -0.02, 'x6': 0.01}
     """
 
     def __init__(

@@ -20,15 +20,32 @@ from .base import Search, SubsetProcedure, fit_terms
 
 
 class BestSubset(SubsetProcedure):
-    """The best of all subsets of the terms, exactly.
+    """The procedure that chooses the best of all subsets of the terms, exactly.
+
+    Give it as the `procedure` of `fit`, `assess` and the like. A term is one column, or all the columns of a
+    factor or spline. If it selects by a criterion, the search also prunes by it.
+    The criteria are "aic", "aicc" and "bic"; and for least squares also "cp", "mallows_cp", "gcv", "adj_r2"
+    and "r2".
 
     Args:
-        select: A criterion, by which the search also prunes; "cv" or "cv1se"; "validation", in a
-            simulation; a size; or None for the best model of every size.
-        include: Terms in every model.
-        exclude: Terms in none.
-        max_size: The most terms, included ones counted.
+        select: How the size is chosen. Give a criterion; "cv" for the least cross-validated error, or "cv1se"
+            for the smallest model within one standard error of that; "validation" for a simulation's
+            validation set; a number of terms; or None to keep a model of every size.
+        include: Terms that are in every model, by name or 0-based position.
+        exclude: Terms that are in none.
+        max_size: The most terms in a model, included ones counted.
         folds: For "cv" and "cv1se": a count, a label for each row, or a splitter.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> mca.fit(X, y, mca.BestSubset("bic")).selected
+        ('x1', 'x2')
+        >>> mca.fit(X, y, mca.BestSubset(2, include=["x6"])).selected
+        ('x1', 'x6')
     """
 
     def _search(self, space: Space, sample: Sample) -> Search:

@@ -21,7 +21,31 @@ from .base import Search, SubsetProcedure, fit_terms
 
 
 class Nested(SubsetProcedure):
-    """The first j terms, for the j that `select` chooses. Takes `BestSubset`'s options."""
+    """The procedure that keeps the first so many terms, for those with an order, such as a polynomial's.
+
+    Give it as the `procedure` of `fit`, `assess` and the like.
+    The criteria are "aic", "aicc" and "bic"; and for least squares also "cp", "mallows_cp", "gcv", "adj_r2"
+    and "r2".
+
+    Args:
+        select: How the size is chosen. Give a criterion; "cv" for the least cross-validated error, or "cv1se"
+            for the smallest model within one standard error of that; "validation" for a simulation's
+            validation set; a number of terms; or None to keep a model of every size.
+        include: Terms that are in every model, by name or 0-based position.
+        exclude: Terms that are in none.
+        max_size: The most terms in a model, included ones counted.
+        folds: For "cv" and "cv1se": a count, a label for each row, or a splitter.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> x = rng.uniform(-2, 2, 100)
+        >>> y = x**3 + rng.normal(size=100)
+        >>> powers = x[:, None] ** [1, 2, 3, 4, 5, 6]
+        >>> mca.fit(powers, y, mca.Nested("bic")).selected  # a cubic, with its lower powers
+        ('x1', 'x2', 'x3')
+    """
 
     def _search(self, space: Space, sample: Sample) -> Search:
         return _LeadingTerms(space)

@@ -54,18 +54,70 @@ class Stepwise(SubsetProcedure):
 
 
 class Forward(Stepwise):
-    """Add one term at a time. Takes `BestSubset`'s options, and `select="f"`.
+    """The procedure of forward stepwise selection, which adds one term at a time.
 
-    A criterion stops the search at the first step that does not improve it, as R's `step`. With
-    "f" a term enters while its p-value is below `level`. Paths and sizes go by the p-value too.
-    For families other than the Gaussian, the test is that of the likelihood ratio.
+    Give it as the `procedure` of `fit`, `assess` and the like. A criterion stops the search at the first step
+    that does not improve it, as R's `step`. With `select="f"`, a size or a whole path, the next term is that
+    with the least p-value in an F-test; or for families other than the Gaussian, in a likelihood-ratio test.
+
+    The criteria are "aic", "aicc" and "bic"; and for least squares also "cp", "mallows_cp", "gcv", "adj_r2"
+    and "r2".
+
+    Args:
+        select: Where to stop. Give a criterion; "f" for the test; "cv" for the least cross-validated error,
+            or "cv1se" for the smallest model within one standard error of that; "validation" for a
+            simulation's validation set; a number of terms; or None to keep a model of every size.
+        include: Terms that are in every model, by name or 0-based position.
+        exclude: Terms that are in none.
+        max_size: The most terms in a model, included ones counted.
+        folds: For "cv" and "cv1se": a count, a label for each row, or a splitter.
+        level: For "f": a term enters while its p-value is below this.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> mca.fit(X, y, mca.Forward("f", level=0.01)).selected
+        ('x1', 'x2')
+        >>> mca.fit(X, y, mca.Forward(1)).selected
+        ('x1',)
     """
 
     _backward = False
 
 
 class Backward(Stepwise):
-    """Drop one term at a time from the model with them all. Takes `Forward`'s options."""
+    """The procedure of backward elimination, which drops one term at a time from the model with them all.
+
+    Give it as the `procedure` of `fit`, `assess` and the like. It needs more rows than coefficients. A
+    criterion stops the search at the first step that does not improve it, as R's `step`. With `select="f"`, a
+    size or a whole path, the next term to go is that with the greatest p-value in an F-test; or for families
+    other than the Gaussian, in a likelihood-ratio test.
+
+    The criteria are "aic", "aicc" and "bic"; and for least squares also "cp", "mallows_cp", "gcv", "adj_r2"
+    and "r2".
+
+    Args:
+        select: Where to stop. Give a criterion; "f" for the test; "cv" for the least cross-validated error,
+            or "cv1se" for the smallest model within one standard error of that; "validation" for a
+            simulation's validation set; a number of terms; or None to keep a model of every size.
+        include: Terms that are in every model, by name or 0-based position.
+        exclude: Terms that are in none.
+        max_size: The most terms in a model, included ones counted.
+        folds: For "cv" and "cv1se": a count, a label for each row, or a splitter.
+        level: For "f": a term leaves while its p-value is above this.
+
+    Examples:
+        >>> import numpy as np
+        >>> import mcassess as mca
+        >>> rng = np.random.default_rng(1)
+        >>> X = rng.normal(size=(100, 6))
+        >>> y = 2 * X[:, 0] - X[:, 1] + rng.normal(size=100)  # x1 and x2 matter, and the noise has variance 1
+        >>> mca.fit(X, y, mca.Backward("bic")).selected
+        ('x1', 'x2')
+    """
 
     _backward = True
 
