@@ -20,6 +20,7 @@ from .._results.conclusions import Choice, errors_of_the_mean
 from .._results.estimates import estimates_of
 from .._results.held_out import HeldOutPredictions
 from .._results.validation import Validation
+from .._results.words import counted
 from .common import Prepared
 from .diagnostics import Diagnostics
 
@@ -211,7 +212,7 @@ def _chosen(method: Any, fitter: Fitter, has_test: bool, names_folds: bool, name
     sample = fitter.sample
     candidates = sample.p if fitter.traits.terms is None else int(sample.terms.widths @ fitter.traits.terms)
     unit = "rows" if sample.units is None else "groups"
-    sizes = f"{sample.n_units:,} {unit} for {candidates:,} candidate columns"
+    sizes = f"{sample.n_units:,} {unit} for {counted(candidates, 'candidate column')}"
     if sample.n_units >= _ROWS_A_CANDIDATE * candidates:
         return Choice("boot_optimism", f"this regression has {sizes}")
     method = "kfold" if sample.n_units >= USUAL_FOLDS else "loocv"

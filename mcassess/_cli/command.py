@@ -47,7 +47,7 @@ def command(function: Callable[..., Report]) -> Callable[..., None]:
     keywords = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in parameters]
     run.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return app.command()(run)
+    return app.command(short_help=function.__doc__)(run)
 
 
 def _parameters_of(group: Any) -> list[inspect.Parameter]:

@@ -12,6 +12,7 @@ import mcassess as mca
 
 from .._basics import checks
 from .._families.catalogue import FAMILIES
+from .._methods import catalogue
 from .._methods.options import USUAL_FOLDS
 from . import session
 from .files import table
@@ -19,6 +20,8 @@ from .files.columns import Use
 from .files.levels import as_flags_or_numbers
 from .files.table import ColumnsInUse, FileOptions, Table
 lazy from .._input.formula.parsing import parse
+
+_IN_ORDER = ("train", "kfold", "holdout")
 
 
 class Roles(NamedTuple):
@@ -73,6 +76,15 @@ class Data:
         """The same, for a call that resamples."""
         return self.keywords | {"groups": self.roles.groups}
 
+    def require_in_order(self, flag: str, methods: Sequence[str]) -> None:
+        """With --ordered, refuse the methods that fit on rows after those that they predict."""
+        mixing = [name for name in methods if name in catalogue.METHODS and name not in _IN_ORDER]
+        if self.is_ordered and mixing:
+            raise ValueError(
+                f"With --ordered, {flag} {mixing[0]} would let a model see the future. Give kfold, which "
+                "then predicts only forwards."
+            )
+
     def folds(self, count: int | None) -> Any:
         if not self.is_ordered:
             return USUAL_FOLDS if count is None else count
@@ -106,6 +118,11 @@ class Data:
         """Those, and any offset. The other file's own names for them may be in another case."""
         names: dict[str, str] = {}
         for name in dict.fromkeys(filter(None, [*wanted, self.roles.offset])):
+            if not table.fitting(name, other.names):
+                raise ValueError(
+                    f"{option}: {other.path} has no column {name!r}, which the model needs. Its columns are "
+                    f"{checks.brief(other.names)}."
+                )
             own = other.name(option, name)
             if own in names:
                 raise ValueError(

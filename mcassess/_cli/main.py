@@ -41,7 +41,7 @@ def fit(
     """Choose and fit a model, print its coefficients, and predict new rows."""
     data = source.read()
     new = predictions.new_rows(data, predict, out)
-    chosen = model.procedure(procedure, data)
+    chosen = model.sole_user_of_folds(procedure, data)
     result = mca.fit(*data.arguments, chosen, sigma2=model.sigma2, seed=seed, **data.grouped)
     if new is not None and out is not None:
         predictions.write(result, result.selected, data, new, out)
@@ -66,6 +66,7 @@ def validate(
 ) -> Report:
     """Say how well a model will do on new rows, corrected for overfitting."""
     data = source.read()
+    data.require_in_order("--method", [method or "kfold"])
     result = mca.validate(
         *data.arguments,
         model.procedure(procedure, data),
@@ -137,6 +138,7 @@ def assess(
     if procedure is not None and select is not None:
         raise ValueError("--procedure and --select are both given. Give one of them.")
     data = source.read()
+    data.require_in_order("--methods", split_names(methods or []))
     text = procedure or ("ols" if select is None else f"best_subset:{select}")
     result = mca.assess(
         *data.arguments,
@@ -211,7 +213,7 @@ def stability(
     """Repeat a selection in resamples, and say how often each term is chosen."""
     data = source.read()
     _warn_if_ordered(data)
-    chosen = model.procedure(procedure, data)
+    chosen = model.sole_user_of_folds(procedure, data)
     result = mca.stability(
         *data.arguments, chosen, n_resamples=n_resamples, sigma2=model.sigma2, seed=seed, **data.grouped
     )

@@ -69,7 +69,7 @@ class Output:
     def show(self, report: Report, reworded: Callable[[str], str]) -> None:
         """With --json, standard output holds the records alone."""
         result = report.result
-        notes = [] if report.columns is None else _notes(report.columns, result.n_dropped)
+        notes = [] if report.columns is None else _notes(report.columns, result)
         if self.as_json:
             print(_as_json(_records(result)))
             seed = getattr(result, "seed", None)
@@ -108,15 +108,15 @@ def _is_same(one: Path, other: Path) -> bool:
     return one.samefile(other) if one.exists() and other.exists() else one.resolve() == other.resolve()
 
 
-def _notes(data: pd.DataFrame, n_dropped: int) -> list[str]:
+def _notes(data: pd.DataFrame, result: Any) -> list[str]:
     """A result reports any dropped rows itself."""
     factors = [
         f"{name} ({column.nunique()} levels)"
         for name, column in data.items()
-        if column.dtype.kind not in "fiub"
+        if column.dtype.kind not in "fiub" and name != getattr(result, "response", None)
     ]
     notes = [f"Taken as factors: {', '.join(factors) or 'none'}."]
-    if not n_dropped:
+    if not result.n_dropped:
         notes.append("No rows were dropped.")
     return notes
 

@@ -12,6 +12,7 @@ from .._procedures.base import Procedure
 from .inputs import Data
 from .spec import kinds_of_procedure
 
+_BY_FOLDS = ("cv", "cv1se")
 HELP = (
     "ols; best_subset, forward or backward, each with :bic, :aic, :cv or a size; lasso or ridge, with "
     ":cv1se or a penalty; average; firth. ols:a,b uses those terms alone."
@@ -37,7 +38,7 @@ class ModelOptions:
         if len(found) < len(texts):
             raise ValueError("--procedure names one twice. Take one out.")
         for name in limits:
-            if not any(hasattr(procedure, name) for procedure in found.values()):
+            if not any(name in inspect.signature(type(one)).parameters for one in found.values()):
                 flag = name.replace("_", "-")
                 raise ValueError(
                     f"--{flag} has no effect on --procedure {', '.join(texts)}. Give a search, such as "
@@ -47,6 +48,13 @@ class ModelOptions:
 
     def procedure(self, text: str, data: Data) -> Procedure:
         return self.procedures([text], data)[text]
+
+    def sole_user_of_folds(self, text: str, data: Data) -> Procedure:
+        """The same, for a command in which only the procedure could use the folds."""
+        procedure = self.procedure(text, data)
+        if self.folds is not None and getattr(procedure, "select", None) not in _BY_FOLDS:
+            raise ValueError(f"--folds has no effect on --procedure {text}, which uses none. Omit it.")
+        return procedure
 
 
 def _procedure(text: str, data: Data, limits: dict[str, Any], folds: Any) -> Procedure:
@@ -58,7 +66,7 @@ def _procedure(text: str, data: Data, limits: dict[str, Any], folds: Any) -> Pro
     arguments = {key: value for key, value in limits.items() if key in takes}
     if choice := choice.strip():
         arguments |= _chosen(choice, takes, data)
-    if "folds" in takes and arguments.get("select", takes["select"].default) in ("cv", "cv1se"):
+    if "folds" in takes and arguments.get("select", takes["select"].default) in _BY_FOLDS:
         arguments["folds"] = folds
     try:
         return kind(**arguments)
@@ -76,6 +84,8 @@ def _chosen(choice: str, takes: Any, data: Data) -> dict[str, Any]:
         number = float(choice)
     except ValueError:
         return {"select": choice}
+    if number < 0:
+        raise ValueError(f"--procedure: the choice {choice} is below 0. Give a size or a penalty.")
     return {"alpha": number} if "alpha" in takes else {"select": number}
 
 

@@ -115,7 +115,10 @@ class Estimate(Result):
         return "Optimism of the training error" if self.method == "optimism" else "Estimated prediction error"
 
     def _notes(self) -> list[str]:
-        return cautions([self], self.n_failed)
+        notes = cautions([self], self.n_failed)
+        if self.method in ("cp", "gcv"):
+            notes.append("It counts only the model's coefficients, and so is too low after a search.")
+        return notes
 
 
 def _steps_by_methods(rows: pd.DataFrame) -> pd.DataFrame:
@@ -128,7 +131,11 @@ def cautions(estimates: list[Estimate], n_failed: int, error: str | None = None)
     if n_failed:
         return [f"{failures_in_words(n_failed, error)} So the estimates are not reliable."]
     notes = []
-    shaky = dict.fromkeys(estimate.method for estimate in estimates if not np.all(estimate.reliable))
+    shaky = [
+        f"{one.metric} by {one.method}" if one.metric else one.method
+        for one in estimates
+        if not np.all(one.reliable)
+    ]
     if shaky:
         notes.append(f"Not reliable, since one draw supplies over a tenth of the sum: {', '.join(shaky)}.")
     undefined = [
@@ -278,7 +285,8 @@ class Assessment(Result):
         found = conclusions.in_words(
             estimate.metric or self.loss, estimate.value, estimate.mcse, self._of_the_mean.get(metric)
         )
-        return f"Predicting {self.response} on new rows, expect {found}. That is by {method}."
+        doubt = "" if estimate.reliable else " It is not reliable here: see the notes."
+        return f"Predicting {self.response} on new rows, expect {found}. That is by {method}.{doubt}"
 
     def _best_step(self, estimate: Estimate) -> Any:
         if estimate.metric in self._ideals:
@@ -311,6 +319,7 @@ class Assessment(Result):
             names = (f"{method}: {words.named(method)}" for method in self if words.named(method) != method)
             about = f"{'; '.join(names)}. to_frame() has the Monte Carlo errors."
         notes = [f"{about} Seed {self.seed}."]
+        notes.extend(conclusions.about_choices(self.procedure, self._adapts))
         estimate = self.recommended
         if estimate is not None and estimate.method == "kfold" and np.isnan(estimate.mcse).any():
             notes.append("kfold rests on one random split, which can be far off. Give repeats=10 or more.")

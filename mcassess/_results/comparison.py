@@ -69,9 +69,8 @@ class Comparison(Result):
         return validations.comparison(self, ax)
 
     def _title(self) -> str:
-        return (
-            f"Comparison for {self.response}: {self.n:,} rows, {self.metric} on {len(self.splits):,} splits"
-        )
+        scored = f"{words.named(self.metric)} on {len(self.splits):,} splits"
+        return f"Comparison for {self.response}: {self.n:,} rows, {scored}"
 
     def _table(self) -> pd.DataFrame:
         table = self.to_frame()
@@ -82,9 +81,8 @@ class Comparison(Result):
     def _notes(self) -> list[str]:
         notes = [
             f"difference is from {self.baseline}. Judge it by se and its {100 * self.level:g}% interval, "
-            "which allow "
-            "for the splits' overlap. mcse is not sampling error: it shows only how far other random splits "
-            f"of these rows would move an estimate. Seed {self.seed}.",
+            "which allow for the splits' overlap. mcse is not sampling error: it shows only how far other "
+            f"random splits of these rows would move an estimate. Seed {self.seed}.",
         ]
         if self.metric == "r2":
             notes.append(
@@ -105,7 +103,7 @@ class Comparison(Result):
             badness = abs(estimates - self._ideal)
         best = badness.idxmin()
         figure = words.figure(estimates[best], 10 * frame["mcse"][best])
-        lead = f"The best {words.named(self.metric)} is that of {words.procedure(str(best))}: {figure}."
+        lead = f"{words.capital(words.cited(str(best)))} has the best {words.named(self.metric)}: {figure}."
         if frame["se"].isna().all():
             return f"{lead} No difference can be tested on one split. Give several."
         higher, lower = ("Better", "Worse") if self._higher_is_better else ("Worse", "Better")
@@ -113,11 +111,13 @@ class Comparison(Result):
         if self._ideal is not None:
             higher, lower = "Higher", "Lower"
             direction = f"The ideal value is {self._ideal:g}."
-        baseline = words.procedure(self.baseline)
+        baseline = words.cited(self.baseline)
         clear = {higher: frame.index[frame["lower"] > 0], lower: frame.index[frame["upper"] < 0]}
         found = [
-            f"{word} than {baseline}: {'; '.join(map(words.procedure, names))}."
+            f"{word} than {baseline}: {'; '.join(map(words.cited, names))}."
             for word, names in clear.items()
             if len(names)
         ]
-        return " ".join([lead, direction, *(found or [f"None differs clearly from {baseline}."])])
+        return " ".join(
+            [lead, direction, *(found or [f"No other differs clearly from the baseline, {baseline}."])]
+        )

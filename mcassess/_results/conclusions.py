@@ -19,7 +19,7 @@ from . import words
 _SQUARED = ("squared", "mse")
 # Best first, where neither a test set nor the procedure settles it.
 _REASONS = {
-    "kfold": "each refit has most of the rows, and makes all the procedure's choices again",
+    "kfold": "it tests on unseen rows, and each refit has most of the rest",
     "loocv": "it is nearly unbiased",
     "nested_cv": "it has an interval",
     "boot632plus": "it is the least biased of those that were run",
@@ -52,6 +52,17 @@ def recommended(methods: Collection[str], traits: Traits, options: MethodOptions
         return Choice("nested_cv", "it averages over many splits, and has an interval")
     usable = (name for name in _REASONS if name in methods and not is_too_low(name, traits.adapts))
     return next((Choice(name, _REASONS[name]) for name in usable), None)
+
+
+def about_choices(procedure: str, adapts: bool) -> list[str]:
+    """A note on whether the estimates allow for choosing the model."""
+    if adapts:
+        return ["Every refit makes the procedure's choices again, so resampling allows for them."]
+    if "terms=" in procedure:
+        return [
+            "If these rows chose the terms, the estimates are too kind: give that search as the procedure."
+        ]
+    return []
 
 
 def is_too_low(method: str, adapts: bool) -> bool:
@@ -87,9 +98,12 @@ def _is_our_error(metric: Metric) -> bool:
 def in_words(metric: str, value: float, mcse: float, of_the_mean: float | None) -> str:
     """A squared error is given by its root, which is on the response's scale."""
     text = f"{words.named(metric)} {words.figure(value, 10 * mcse)}"
+    shown = value
     if metric in _SQUARED and value >= 0:
-        text = f"a typical error of {words.figure(math.sqrt(value), most=3)} (the root of {text})"
+        shown = math.sqrt(value)
+        text = f"a typical error of {words.figure(shown, most=3)} (the root of {text})"
         of_the_mean = None if of_the_mean is None else math.sqrt(of_the_mean)
     if of_the_mean is None:
         return text
-    return f"{text}, against {words.figure(of_the_mean, most=3)} for always predicting the mean"
+    link = "against" if shown < of_the_mean else "no better than the"
+    return f"{text}, {link} {words.figure(of_the_mean, most=3)} for always predicting the mean"

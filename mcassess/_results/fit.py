@@ -250,7 +250,12 @@ class Fit(Result):
         if len(self.selected) < candidates:
             verb = "chose" if self._unit_se is None else "used"
             return f"{who} {verb} {len(self.selected)} of {candidates} terms: {words.listing(self.selected)}."
-        return f"{who} keeps {'the one term' if candidates == 1 else f'all {candidates} terms'}."
+        lead = f"{who} keeps every term."
+        if not self._has_inference:
+            return lead
+        pvalues = self.to_frame()["pvalue"].iloc[1:]
+        clear = pvalues.index[pvalues < 0.05]
+        return f"{lead} Clear of 0 at the 5% level: {words.listing(clear) if len(clear) else 'none'}."
 
     def _title(self) -> str:
         tuning = "".join(
@@ -393,6 +398,9 @@ class FitPath(Result):
         The coefficients of a penalty are standardised, and drawn against its log.
         """
         return fits.path(self, ax)
+
+    def _conclusion(self) -> str:
+        return "No model is chosen, and the fit to these rows flatters the larger ones. Cross-validate them."
 
     def _title(self) -> str:
         return f"{words.capital(words.procedure(next(iter(self)).procedure))}: {len(self)} models"

@@ -134,6 +134,6 @@ class ModelAverage(Result):
         best = self.models.iloc[0]
         firm = self.inclusion.index[self.inclusion >= _FIRMLY]
         return (
-            f"In models with at least {_FIRMLY:.0%} of the weight: {words.listing(firm)}. The best model "
-            f"alone has {best['weight']:.1%}, with {words.listing(best['terms'])}."
+            f"Terms with at least {_FIRMLY:.0%} of the weight behind them: {words.listing(firm)}. The best "
+            f"single model has {best['weight']:.1%} of the weight, and holds {words.listing(best['terms'])}."
         )

@@ -184,11 +184,31 @@ class Simulation(Result):
         if best.empty:
             return ""
         row = best.iloc[0]
-        who = words.procedure(row["procedure"])
+        who = words.cited(row["procedure"])
         if pd.notna(row.get("step")):
             who += f" at step {row['step']}"
         value = words.figure(row["estimate"], 10 * row["mcse"])
-        return f"The {'best ' if len(rows) > 1 else ''}{label} is {value}, by {who}."
+        if len(rows) == 1:
+            return f"The {label} is {value}."
+        lead = f"The best {label} is {value}, by {who}."
+        close = self._close_to(row)
+        return f"{lead} Within Monte Carlo error of it: {words.listing(close)}." if close else lead
+
+    def _close_to(self, best: pd.Series) -> list[str]:
+        """The procedures whose paired difference from that row of the table is under two of its errors."""
+        rows = tables.differences(self._layouts, self._summaries, best["procedure"])
+        if rows.empty:
+            return []
+        for key in ("quantity", "metric", "step"):
+            if pd.notna(best.get(key)) and key in rows:
+                rows = rows[rows[key] == best[key]]
+        close = rows["procedure"][rows["difference"].abs() <= 2 * rows["mcse"]]
+        return list(map(words.cited, close.unique()))
+
+    def _table(self) -> pd.DataFrame:
+        table = self.to_frame()
+        table.insert(table.columns.get_loc("quantity") + 1, "name", table["quantity"].map(words.named))
+        return table
 
     def _title(self) -> str:
         return f"{self.n_replicates:,} replicates of {self.truth}"

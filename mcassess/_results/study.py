@@ -243,7 +243,7 @@ class Study(Result):
         if rows["procedure"].nunique() < 2 or wins.empty:
             return ""
         tally = ", ".join(
-            f"{words.procedure(str(name))} in {words.counted(count, 'cell')}" for name, count in wins.items()
+            f"{words.cited(str(name))} in {words.counted(count, 'cell')}" for name, count in wins.items()
         )
         return f"The best {label} is by {tally}."
 
@@ -262,8 +262,8 @@ class Study(Result):
     def _notes(self) -> list[str]:
         mcse = self._measure(None, None, None, None).rows["mcse"].max()
         notes = [
-            f"The Monte Carlo standard errors are at most {mcse:.2g}. Those of the differences between "
-            "procedures are usually smaller. The full tables have both, and other quantities.",
+            f"The Monte Carlo standard errors are at most {words.figure(mcse, most=2)}. Those of the "
+            "differences between procedures are usually smaller. The full tables have both, and more.",
             f"Seed {self.seed}.",
         ]
         if failed := self.cells.n_failed.sum():

@@ -310,7 +310,7 @@ class Subsets(Result):
         held = f"{len(self):,} subsets of {len(self._terms)} terms"
         if self.n_datasets is not None:
             return f"{held}, in {self.n_datasets:,} data sets"
-        return f"{held}, on {self._criteria.n[0]:,.0f} rows: the best of each size by {self.by}"
+        return f"{held}, on {self._criteria.n[0]:,.0f} rows: ranked within each size by {self.by}"
 
     @property
     def _shown_scores(self) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from .fit import Fit
 from .held_out import HeldOutPredictions
 lazy from .plots import common, validations
 
+_ROUNDING = 1e-10  # beside the corrected value, as a calibration intercept has on the fitted rows
 _LEADING = ("auc", "brier", "rmse", "r2", "calibration_slope")  # the metrics that a conclusion gives
 
 
@@ -167,9 +168,17 @@ class Validation(Result):
             conclusions.in_words(
                 name, by_metric[name].value, by_metric[name].mcse, self._of_the_mean.get(name)
             )
+            if by_metric[name].reliable
+            else f"no reliable {words.named(name)}"
             for name in leading
         ]
         return f"Predicting {self.response} on new rows, expect {'; '.join(figures)}."
+
+    def _table(self) -> pd.DataFrame:
+        table = self.to_frame()
+        is_rounding = table["apparent"].abs() < _ROUNDING * table["corrected"].abs()
+        table.loc[is_rounding, "apparent"] = 0.0
+        return table
 
     def _title(self) -> str:
         return f"Validation of {words.procedure(self.procedure)} for {self.response}: {self.n:,} rows"

@@ -48,7 +48,7 @@ _SCORES = {
     "f": "p-value",
 }
 _QUANTITIES = {
-    "in_sample": "error at the same rows",
+    "in_sample": "error on new responses",
     "out_of_sample": "error on new rows",
     "df": "degrees of freedom",
     "optimism": "optimism",
@@ -89,6 +89,7 @@ _ARGUMENTS = {
     "exclude": "without",
     "max_size": "up to size",
 }
+_LONGEST_CALL = 50
 _CALL = re.compile(r"(\w+)\((.*)\)", re.DOTALL)
 _ARGUMENT = re.compile(r"(?:^|, )([a-z_]+)=")
 
@@ -115,10 +116,15 @@ def procedure(description: str) -> str:
     if kind == "Estimator":
         return arguments.removeprefix("model=").partition("(")[0]
     if kind not in PROCEDURES:
-        return description if arguments else kind
+        return description if arguments and len(description) <= _LONGEST_CALL else kind
     _, *pairs = _ARGUMENT.split("" if kind == "Custom" else arguments)
     parts = (_argument(name, value) for name, value in zip(pairs[::2], pairs[1::2], strict=True))
     return " ".join([PROCEDURES[kind], *parts])
+
+
+def cited(description: str) -> str:
+    """The same for use in a sentence, where a user's own name needs quotes."""
+    return procedure(description) if _CALL.fullmatch(description) else f'"{description}"'
 
 
 def _argument(name: str, value: str) -> str:

@@ -43,8 +43,8 @@ class Space:
         if max_size is not None:
             if checks.whole_number("max_size", max_size, 0) < forced.sum():
                 raise ValueError(
-                    f"max_size={max_size} is below the {forced.sum()} terms that include forces in. "
-                    "Raise it: forced terms count towards the size."
+                    f"max_size={max_size} is below the number of terms that include forces in, "
+                    f"{forced.sum()}. Raise it: forced terms count towards the size."
                 )
             limit = min(limit, int(max_size))
         return cls(terms, forced, np.flatnonzero(~forced & ~barred), limit)

@@ -37,7 +37,7 @@ def estimate(found: Any, kind: str, ax: Any) -> Any:
 
 def assessment(found: Any, estimates: list, kind: str, ax: Any) -> Any:
     """Draws those of its `estimates`, which are all by one metric."""
-    title = f"Predicting {found.response} by {words.procedure(found.procedure)}"
+    title = f"Predicting {found.response} with {words.procedure(found.procedure)}"
     if np.ndim(estimates[0].value):
         ax = _by_step(ax, estimates, title)
         if found.recommended in estimates:

@@ -25,6 +25,8 @@ def choice_and_axes(first: Any, ax: Any) -> tuple[Any, Any]:
 
 
 def axes(ax: Any, x: str, y: str, title: str = "", counted_x: bool = False, height: float = 4.2) -> Any:
+    if isinstance(ax, str):
+        raise ValueError(f"ax={ax!r} is not a set of axes. To choose a picture, give kind={ax!r}.")
     if ax is None:
         ax = plt.subplots(figsize=(7, height), layout="constrained")[1]
     ax.set(xlabel=text(x), ylabel=text(y), title=text(textwrap.fill(title, _TITLE_LENGTH)))

@@ -49,10 +49,22 @@ def observed(model: Any, ax: Any) -> Any:
         _title(model),
     )
     _points(ax, model.fitted, model.fitted + model.residuals)
+    if model._predict.family.has_classes:
+        _shares_of_events(model, ax)
     centre = model.fitted.mean()
-    ax.axline((centre, centre), slope=1, color="k", linestyle=":", linewidth=1, label="Perfect prediction")
+    ax.axline((centre, centre), slope=1, color="k", linestyle=":", linewidth=1, label="As predicted")
     ax.legend(frameon=False)
     return ax
+
+
+def _shares_of_events(model: Any, ax: Any) -> None:
+    """Zeros and ones show little until they are averaged."""
+    groups = np.array_split(np.argsort(model.fitted), min(model.n, 10))
+    predicted, observed = (
+        [np.average(values[rows], weights=model.weights[rows]) for rows in groups]
+        for values in (model.fitted, model.fitted + model.residuals)
+    )
+    ax.plot(predicted, observed, "s", color="k", label="Mean of a tenth of the rows")
 
 
 def coefficients(model: Any, ax: Any) -> Any:

@@ -32,7 +32,7 @@ def df(found: Any, ax: Any) -> Any:
     frame = found.to_frame()
     if "step" not in frame:
         return _across_procedures(frame, ["df"], ax, "Degrees of freedom")
-    ax = axes(ax, "Mean number of terms", "Degrees of freedom", counted_x=True)
+    ax = axes(ax, "Mean number of terms", "Degrees of freedom", "What a search costs", counted_x=True)
     for place, (name, rows) in enumerate(frame.groupby("procedure", sort=False)):
         size = _rows_of(rows, "model_size")["estimate"]
         if len(size):
@@ -74,7 +74,9 @@ def coverage(found: Any, ax: Any) -> Any:
             "No procedure has a coverage, which needs true coefficients and an unpenalised model."
         )
     terms = list(table["term"].unique())
-    ax = axes(ax, "Coverage of the naive 95% interval, within two MCSEs", "", height=1.6 + 0.3 * len(terms))
+    title = f"Coverage over {found.n_replicates:,} replicates"
+    label = "Coverage of the naive 95% interval, within two MCSEs"
+    ax = axes(ax, label, "", title, height=1.6 + 0.3 * len(terms))
     ax.axvline(0.95, color="0.6", linewidth=0.8)
     for name, rows in table.groupby("procedure", sort=False):
         place = procedures.index(name)
@@ -218,5 +220,10 @@ def _bias_by_method(table: pd.DataFrame, ax: Any) -> None:
             x, rows["bias"], rows["rmse"], fmt=style_of(place)["marker"], color=f"C{place}", label=label
         )
     ax.set_xticks(
-        range(len(methods)), [textwrap.fill(words.titled(name), 14) for name in methods], size="small"
+        range(len(methods)),
+        map(words.titled, methods),
+        size="small",
+        rotation=30,
+        ha="right",
+        rotation_mode="anchor",
     )

@@ -58,7 +58,7 @@ def instability(found: Any, ax: Any) -> Any:
         ax.plot(centres, lower, "--", color="C0", label=label)
         ax.plot(centres, upper, "--", color="C0")
     _diagonal(ax, own.mean(), "The model")
-    ax.legend(frameon=False, loc="upper left")
+    legend_beside(ax)
     return ax
 
 
