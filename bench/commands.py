@@ -1,6 +1,6 @@
 """Every command on small, tall, wide and awkward files, as a whole process, beside a script for the job.
 
-Usage: python -m bench.commands [SEED], which draws the sizes.
+Usage: python -m bench.commands [SEED [COMMAND ...]]. The seed draws the sizes.
 """
 
 import os
@@ -44,6 +44,7 @@ def cases(folder, seed):
             refits = f"{{A <- as.matrix(d); for (b in 1:{count}) {{{draw}; {refit}}}}}"
             options = "--select", "bic", "--methods", "oob", "--n-resamples", count
             yield shape, ["assess", file, "--target", "y", *options], *in_r("lmSubsets", file, refits)
+        yield from of_models(shape, file, count)
         yield shape, ["simulate", spec, "--out"], "NumPy loop", [*SCRIPT, "simulate", n, p, count]
     file, options = folder / "awkward.csv", ("--weights", "w", "--groups", "site", "--n-resamples", 5000)
     yield (
@@ -52,6 +53,30 @@ def cases(folder, seed):
         "pandas, NumPy loop",
         [*SCRIPT, "assess", file, 5000],
     )
+
+
+def of_models(shape, file, count):
+    """The same for the commands that fit, validate, compare and average."""
+    few = [2] * (shape == "wide")
+    limit = ["--max-size", *few] if few else []
+    jobs = {
+        "fit": (["--predict", file, "--out", file.with_name("predictions.csv")], []),
+        "validate": (["--method", "boot_optimism", "--n-resamples", count], [count]),
+        "compare": (["--procedure", "ols", "--procedure", "ridge:1"], [100]),
+        "average": (limit, few),
+        "importance": (limit, few),
+    }
+    for name, (options, numbers) in jobs.items():
+        yield (
+            shape,
+            [name, file, "--target", "y", *options],
+            "pandas, NumPy loop",
+            [*SCRIPT, name, file, *numbers],
+        )
+    count = min(count, 200) if few else count
+    search = "leaps::regsubsets(A[i, -ncol(A)], A[i, ncol(A)], nvmax = ncol(A), method = 'backward')"
+    refits = f"{{A <- as.matrix(d); for (b in 1:{count}) {{i <- sample(nrow(A), replace = TRUE); {search}}}}}"
+    yield shape, ["stability", file, "--target", "y", "--n-resamples", count], *in_r("leaps", file, refits)
 
 
 def write_files(folder, seed):
@@ -67,14 +92,16 @@ def write_files(folder, seed):
     data.frame(311, 9).assign(**extras).to_csv(folder / "awkward.csv", index=False)
 
 
-def rows(folder, seed):
+def rows(folder, seed, commands):
     for shape, arguments, peer, theirs in cases(folder, seed):
+        if commands and arguments[0] not in commands:
+            continue
         environment, runs = os.environ | {"XDG_CACHE_HOME": tempfile.mkdtemp(dir=folder)}, []
         for _ in range(2):
             out = [Path(tempfile.mkdtemp(dir=folder)) / "study"] * (arguments[-1] == "--out")
             runs.append(process([sys.executable, "-m", "mcassess", *arguments, *out], environment))
         (first, _), (second, peak), seconds = *runs, theirs and min(process(theirs)[0] for _ in range(2))
-        name = " ".join(str(word) for word in [arguments[0], *arguments[4:]])
+        name = " ".join(str(word) for word in [arguments[0], *arguments[4:]] if not isinstance(word, Path))
         yield [
             shape,
             name,
@@ -93,4 +120,4 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         in_new_process(write_files, Path(name), seed)  # a child's peak memory starts from its parent's
         header = ["input", "command", "empty cache", "second run", "peak MB", "peer", "its time", "ratio"]
-        print_table(header, rows(Path(name), seed))
+        print_table(header, rows(Path(name), seed, sys.argv[2:]))

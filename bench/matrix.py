@@ -14,7 +14,7 @@ import pandas as pd
 import mcassess as mca
 
 from . import data
-from .peers import loops, r, vectorised
+from .peers import loops, model_loops, r, vectorised
 from .timing import (
     IN_A_LOOP,
     best_of,
@@ -69,6 +69,13 @@ def statsmodels(X, y, **options):
     import statsmodels.api as sm
 
     found = sm.WLS(y, sm.add_constant(X), **options).fit()
+    return found.params, found.bse, found.aic
+
+
+def statsmodels_logit(X, y):
+    import statsmodels.api as sm
+
+    found = sm.Logit(y, sm.add_constant(X)).fit(disp=0)
     return found.params, found.bse, found.aic
 
 
@@ -190,6 +197,55 @@ def by_shape(shape, seed, wanted=""):
     return cases
 
 
+def of_models(shape, seed, wanted=""):
+    """The same for validating, comparing, averaging and simulating models, linear and logistic."""
+    (n, p), B, part = data.shapes(seed)[shape], DRAWS[shape], PART[shape]
+    X, y = (data.events if "logistic" in wanted else data.one)(n, p)
+    loop = partial(python, "NumPy loop", scale=B / part)
+    few, coef = 2 if shape == "wide" else None, np.full(p, p**-0.5)
+    validate = partial(mca.validate, X, y, method="boot_optimism", n_resamples=B, seed=0)
+    binomial = partial(mca.Truth.gaussian, coef=coef, family="binomial")
+    cases = {
+        f"validate, {B}": (validate, loop(lambda: model_loops.optimism(X, y, part))),
+        "compare OLS and Ridge, 50 splits": (
+            lambda: mca.compare(X, y, [mca.OLS(), mca.Ridge(1.0)], repeats=5, seed=0),
+            python("NumPy loop", lambda: model_loops.comparison(X, y, 5), 10),
+        ),
+        "average": (
+            lambda: mca.average(X, y, max_size=few),
+            python("NumPy loop", lambda: model_loops.average(X, y, few)),
+        ),
+        "importance": (
+            lambda: mca.importance(X, y, max_size=few),
+            python("NumPy loop", lambda: model_loops.shares(X, y, few)),
+        ),
+        f"simulate, plasmode, {B}": (
+            lambda: mca.simulate(mca.Truth.plasmode(X, coef), n_replicates=B, seed=0),
+            loop(lambda: list(model_loops.plasmode(X, coef, part))),
+        ),
+        "fit logistic": (
+            lambda: mca.fit(X, y, family="binomial").to_frame(),
+            python("statsmodels", lambda: statsmodels_logit(X, y)),
+        ),
+        f"validate logistic, {B}": (
+            partial(validate, family="binomial"),
+            loop(lambda: model_loops.optimism(X, y, part, model_loops.logistic, model_loops.logistic_scores)),
+        ),
+        f"simulate logistic, {B}": (
+            lambda: mca.simulate(binomial(n), n_replicates=B, n_population=10_000, seed=0),
+            loop(lambda: list(model_loops.logistic_replicates(n, coef, part))),
+        ),
+    }
+    if not few:
+        cases[f"oob Average, {B}"] = (
+            lambda: mca.oob(X, y, mca.Average(), n_resamples=B, seed=0),
+            python("NumPy loop", lambda: model_loops.average(X, y), B),
+        )
+    if shape == "small":
+        cases["sample_size, logistic"] = lambda: mca.sample_size(binomial, seed=0), lambda: ("none", None)
+    return cases
+
+
 def awkward(*_):
     import statsmodels.formula.api as smf
 
@@ -258,7 +314,14 @@ def awkward(*_):
 
 
 def cases(shape, seed, wanted=""):
-    return (awkward if shape == "awkward" else by_shape)(shape, seed, wanted)
+    if shape == "awkward":
+        return awkward()
+    found = by_shape(shape, seed, wanted)
+    if wanted in found:
+        return found
+    if wanted:
+        found.clear()  # lest its inputs count in the peak memory
+    return found | of_models(shape, seed, wanted)
 
 
 def our_times(shape, name, seed):
@@ -288,7 +351,7 @@ def measure(*case):
     better = min(in_new_process(first_call, *case, compile_above) for compile_above in (np.inf, 0))
     peer, theirs = in_new_process(peers_time, *case)
     figures = show(first), choice(first, better), show(warm), f"{peak:.0f}"
-    return [*case[:2], *figures, peer, show(theirs), ratio(theirs, warm)]
+    return [*case[:2], *figures, peer, show(theirs), ratio(theirs, warm) if peer != "none" else ""]
 
 
 def names(seed):

@@ -106,7 +106,7 @@ ROUTES = SEARCHES | {
     "moments one by one": _chosen_by(moments, "_one_by_one"),
     "a stack's moments": Route([], (moments, "_a_few_designs_at_once")),
     "sweep by LAPACK": Route([], (sweep, "_all_at_once")),
-    "solve by panels": _chosen_by(solve, "_by_panels", False),
+    "solve by panels": _chosen_by(solve, "_by_panels", True),
     "solve entry by entry": _chosen_by(solve, "_entry_by_entry", False),
     "solve by Cholesky": _chosen_by(solve, "_by_cholesky", False),
     "lasso by sweeps": Route([], (lasso_path, "_by_sweeps")),

@@ -86,6 +86,14 @@ def test_the_draws_of_sibling_keys_and_purposes_are_uncorrelated():
     assert stats.kstest(correlations * 5000**0.5, "norm").pvalue > 0.001
 
 
+@pytest.mark.parametrize("shape", [(3,), (2, 3)])
+def test_normal_draws_in_pieces_are_the_same(shape, monkeypatch):
+    keys = np.arange(np.prod(shape), dtype=np.uint64).reshape(shape)
+    whole = random.normal(np, keys, 101)
+    monkeypatch.setattr(random, "_PIECE", 7)
+    assert (random.normal(np, keys, 101) == whole).all()
+
+
 @pytest.mark.parametrize("n", [7, 100, 70_000])
 def test_resamples_are_uniform(n):
     counts = bootstrap_counts(

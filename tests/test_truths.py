@@ -10,6 +10,7 @@ from scipy import special, stats
 from sklearn.metrics import roc_auc_score
 
 import mcassess as mca
+from mcassess._simulation.population import Population
 
 from . import plain, routes
 
@@ -241,3 +242,14 @@ def test_logistic_replicates_of_drawn_rows_are_one_kernel():
     assert calls["whole_batch"] and found.n_separated == expected.n_separated > 0
     assert_allclose(found.to_frame().estimate, expected.to_frame().estimate, rtol=1e-7)
     assert_allclose(found.coefficients().iloc[:, 2:], expected.coefficients().iloc[:, 2:], rtol=1e-7)
+
+
+def test_a_tall_truths_population_does_not_grow_with_its_rows(uncompiled, monkeypatch):
+    """With so many rows the fit is all but the truth, whose mean squared error is its mean count."""
+    truth = mca.Truth.gaussian(60_000, [0.3], family="poisson")
+    sampled, joined = [], Population.joined
+    monkeypatch.setattr(Population, "joined", lambda *given: sampled.append(given[1]) or joined(*given))
+    found = mca.simulate(truth, metrics="mse", n_replicates=2, seed=0)
+    assert sampled == [200_000]
+    row = found.to_frame().set_index("quantity").loc["out_of_sample"]
+    assert row["estimate"] == pytest.approx(np.exp(0.3**2 / 2), abs=4 * row["mcse"])

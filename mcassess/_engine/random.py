@@ -8,6 +8,7 @@ as (G, C) arrays and samples as (G, n, C).
 import math
 import secrets
 import zlib
+from collections.abc import Sequence
 
 import numpy as np
 lazy import jax
@@ -19,6 +20,7 @@ from .special import log, series
 from .tracing import array_module
 
 _WORD = np.uint64
+_PIECE = 1 << 14  # pairs of normal draws
 _BITS_OF_ONE = 0x3FF0000000000000
 _HALF_WORD_LIMIT = 1 << 16  # beyond this, 32 bits would favour some rows by over 1 in 65,536
 
@@ -62,10 +64,22 @@ def _on_circle(u: Array) -> tuple[Array, Array]:
 def normal(xp: Module, keys: Array, n: int) -> Array:
     """Box and Muller's method. (K,) keys give (K, n) draws."""
     pairs = (n + 1) // 2
-    radius = xp.sqrt(-2 * log(xp, 1 - uniform(xp, keys, pairs)))
-    sin, cos = _on_circle(uniform(xp, keys, pairs, pairs))
-    halves = in_one_loop(xp, [(radius * sin)[None], (radius * cos)[None]])
-    return xp.concatenate(halves, 1)[:, :n]
+    if xp is not np or pairs <= _PIECE:
+        return xp.concatenate(_normal_pairs(xp, keys, pairs, 0, pairs), 1)[:, :n]
+    # NumPy passes over the values some eighty times, so it takes them in pieces that stay in cache.
+    found = np.empty((len(keys), 2, pairs, *keys.shape[1:]))
+    for first in range(0, pairs, _PIECE):
+        piece = slice(first, first + _PIECE)
+        count = min(_PIECE, pairs - first)
+        found[:, 0, piece], found[:, 1, piece] = _normal_pairs(np, keys, count, first, pairs)
+    return found.reshape(len(keys), 2 * pairs, *keys.shape[1:])[:, :n]
+
+
+def _normal_pairs(xp: Module, keys: Array, count: int, first: int, pairs: int) -> Sequence[Array]:
+    """Some of all the `pairs`, whose angles follow their radii in a key's stream."""
+    radius = xp.sqrt(-2 * log(xp, 1 - uniform(xp, keys, count, first)))
+    sin, cos = _on_circle(uniform(xp, keys, count, pairs + first))
+    return in_one_loop(xp, [(radius * sin)[None], (radius * cos)[None]])
 
 
 def laplace(xp: Module, keys: Array, n: int) -> Array:

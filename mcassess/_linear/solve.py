@@ -23,7 +23,7 @@ from .._engine.tracing import array_module, at_hand
 from .sweep import diagonal
 
 _UNROLL_LIMIT = 12  # wider systems take too long to compile entry by entry
-_MANY_PROBLEMS = 500  # from which NumPy too is faster entry by entry
+_MANY_PROBLEMS = 300  # from which NumPy too is faster entry by entry
 _PANEL = 6  # columns
 _PANEL_LIMIT = 14  # wider systems are quicker by LAPACK, one at a time
 _ROOM = 1e300  # as the sum of squares of a response that there is not
@@ -47,11 +47,11 @@ def _where_to_solve(columns: int) -> contextlib.AbstractContextManager:
 
 def _route(xp: Module, columns: int, problems: int) -> Callable[[Module, Array], tuple[Array, Array]]:
     """Each gives the coefficients, and the inverses of the pivots or values at least as great."""
-    if not suits_a_kernel(columns) and (xp is np or present_target().accelerator):
+    if xp is np:
+        return _entry_by_entry if 0 < columns <= _PANEL_LIMIT and problems >= _MANY_PROBLEMS else _by_cholesky
+    if not suits_a_kernel(columns) and present_target().accelerator:
         return _by_cholesky
-    if 0 < columns <= _UNROLL_LIMIT and (xp is not np or problems >= _MANY_PROBLEMS):
-        return _entry_by_entry
-    return _by_panels
+    return _entry_by_entry if 0 < columns <= _UNROLL_LIMIT else _by_panels
 
 
 def _solve(xp: Module, M: Array, floor: Array) -> Solution:

@@ -18,6 +18,7 @@ from .._engine.draws import batch_runner
 from .._engine.run import run
 from .._engine.target import RunsOn, job, running_on
 from .._families.binomial import BINOMIAL
+from .._families.gaussian import GAUSSIAN
 from .._linear.moments import is_wide
 from .._methods import catalogue
 from .._methods.evaluation import Evaluation
@@ -40,6 +41,7 @@ from .standard_errors import NaiveErrors
 from .summary import Layout, Summary, absorb
 
 _COPIES_OF_A_RESPONSE = 4
+_LONGEST_SET = 10_000  # rows, of those that make up a population
 _REFITS_AT_ONCE = 200  # of one replicate, in a kernel
 
 
@@ -220,10 +222,15 @@ def _measured(
 def _populations(setup: Setup) -> dict[str, list[Population | NormalScores | None]]:
     """For each procedure and metric."""
     data = setup.data
+    source = data.source
+    # A population is twenty data sets or more, and every replicate is scored on all of it. Normal rows are
+    # independent, so shorter sets will do. Saved studies of a Gaussian response resume on whole ones.
+    if isinstance(source, NormalRows) and data.family != GAUSSIAN and source.n > _LONGEST_SET:
+        source = replace(source, n=_LONGEST_SET)
 
     @functools.cache
     def population(compressed: bool) -> Population:
-        return data.source.population(data.key, compressed, setup.n_population)
+        return source.population(data.key, compressed, setup.n_population)
 
     by_quadrature = _normal_scores(setup)
 
