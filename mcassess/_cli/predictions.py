@@ -1,6 +1,5 @@
 """A new file's rows, with a column of predictions."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,7 +20,7 @@ Out = Annotated[
     Path | None, Option(metavar="FILE", help="A CSV file for those rows, with a column `prediction`.")
 ]
 
-_SIGNED_NUMBER = re.compile(r"[+-][$€£]?[\d., ']+([eE][+-]?\d+)? ?[%$€£]?|[+-]")  # which no spreadsheet runs
+_NUMBER = r"(?:[+-]?[$€£]?[\d., ']+(?:[eE][+-]?\d+)? ?[%$€£]?|[+-])"  # which no spreadsheet runs
 
 
 def new_rows(data: Data, predict: Path | None, out: Path | None) -> Table | None:
@@ -43,7 +42,7 @@ def write(model: Any, terms: tuple[str, ...], data: Data, new: Table, out: Path)
     frame = data.columns_of(new, _needed(terms, data, new), "--predict").reindex(rows.index)
     predicted = model.predict(frame)
 
-    rows = rows.astype(object).map(_kept_as_text).rename(columns=files.as_text).assign(prediction=predicted)
+    rows = rows.apply(_kept_as_text).rename(columns=files.as_text).assign(prediction=predicted)
     has_commas = new.marks.likely == ","  # so that the spreadsheet that saved it can open it
     text = rows.to_csv(index=False, sep=";" if has_commas else ",", decimal="," if has_commas else ".")
     output.write(out, text.encode())
@@ -68,5 +67,9 @@ def _as_written(stored: Stored) -> pd.Series:
     return stored.cells.map(lambda code: stored.labels.get(numerals.spelled(code), code), na_action="ignore")
 
 
-def _kept_as_text(cell: Any) -> Any:
-    return cell if isinstance(cell, str) and _SIGNED_NUMBER.fullmatch(cell) else files.as_text(cell)
+def _kept_as_text(cells: pd.Series) -> pd.Series:
+    if cells.dtype != TEXT:
+        return cells.astype(object).map(files.as_text)
+    # Most cells of a text file are numbers, which need no look one by one.
+    is_number = cells.str.fullmatch(_NUMBER).fillna(True).to_numpy(bool)
+    return cells if is_number.all() else cells.mask(~is_number, cells[~is_number].map(files.as_text))
