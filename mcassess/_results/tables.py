@@ -116,7 +116,7 @@ def differences(
         if not (is_wanted and are_comparable(layout, other)):
             continue
         figures = found.between(key, other_key)
-        columns = {
+        columns: dict[str, np.ndarray] = {
             "procedure": np.array(layout.procedure, object),
             "baseline": np.array(other.procedure, object),
         }

@@ -121,7 +121,7 @@ class CurveSearch:
         def first_where(is_met: np.ndarray) -> float:
             """From which size on it is."""
             unmet = np.flatnonzero(~is_met)
-            return first if not len(unmet) else sizes[min(unmet[-1] + 1, len(sizes) - 1)]
+            return first if not len(unmet) else sizes[min(int(unmet[-1]) + 1, len(sizes) - 1)]
 
         lower = first_where(gaps + margins >= 0)
         upper = first_where(gaps - margins >= 0)

@@ -143,7 +143,7 @@ class Split:
             fitting = max(_LEAST_LANES, min(fitting, self.cost.task_subsets >> len(self.terms) + 2))
         return min(fitting, self.heads.count())
 
-    def run[Part](self, work: Callable[[np.ndarray], Part], collect: Callable[[Part], None]) -> None:
+    def run[Part](self, work: Callable[[np.ndarray], Part], collect: Callable[[Part], object]) -> None:
         """Collect what the work makes of each task's (L, T) heads."""
         count = self.heads.count()
         tasks = self.heads.listed(self.at_once)
