@@ -42,7 +42,7 @@ CASES = [
     (lambda: mca.assess(X, Y, folds=np.arange(20) % 2, repeats=2), "repeats=2"),
     (lambda: mca.assess(X, Y, folds=np.arange(20) % 2, groups=np.arange(20) // 2), "splits"),
     (lambda: mca.assess(X, Y, n_resamples=0), "n_resamples=0"),
-    (lambda: mca.assess(X, Y, n_resamples=10**13), "10,000,000,000,0.*GB"),
+    (lambda: mca.assess(X, Y, n_resamples=10**13), "10,000,000,000,500 refits.*GB"),
     (lambda: mca.assess(X, Y, resamples=np.ones((3, 20)) * 20), "subtract 1"),
     (lambda: mca.assess(X, Y, resamples=np.zeros((3, 7), int)), r"shape \(3, 7\)"),
     (lambda: mca.oob(X, Y, resamples=[range(20)]), "leaves a row out"),

@@ -219,6 +219,6 @@ def test_a_study_of_metrics_is_saved_and_extended(tmp_path):
     assert_frame_equal(extended.to_frame(), whole.to_frame(), check_dtype=False)
     kept = (one.replicates.set_index(["n", "metric", "replicate"]).sort_index() for one in (extended, whole))
     assert_frame_equal(*kept, check_dtype=False)
-    assert mca.load(tmp_path).plot(metric="mae").flat[0].get_ylabel() == "out_of_sample mae"
+    assert mca.load(tmp_path).plot(metric="mae").flat[0].get_ylabel() == "Mean absolute error on new\nrows"
     with pytest.raises(ValueError, match="metrics"):
         mca.study(lambda n: mca.Truth.gaussian(n, COEF), {"n": [20]}, mca.Forward(), out=tmp_path)

@@ -148,7 +148,7 @@ def test_a_command_repairs_a_damaged_cache_entry(tmp_path):
 
         cache.use_compilation_cache()
         session.tell = print
-        with session.reporting(), mca.options(compile_above=0):
+        with session.reporting(str, resumable=False), mca.options(compile_above=0):
             print(mca.cp([1, 2, 3, 5], [1, 3, 2, 4]).value)
     """
     environment = {"XDG_CACHE_HOME": str(tmp_path), "JAX_COMPILATION_CACHE_DIR": None}

@@ -153,6 +153,18 @@ def test_a_search_by_a_criterion_equals_brute_force(route):
         check()
 
 
+def test_a_winner_may_hold_a_copy_that_an_interaction_needs():
+    X, y = plain.data(60, 5, 2, 0.999, 0)
+    X[:, 1] = X[:, 0]
+    frame = pd.DataFrame(X, columns=plain.names(range(5))).assign(y=y)
+    problem = Problem(frame, [*frame.columns[:5], "x1:x4", "x1:x2"], {}, intercept=False)
+    expected = winner(brute_force(problem), "aic", 60)
+    for search in (mca.best_subsets, mca.all_subsets):
+        found = search(*problem.arguments, n_best=1, intercept=False)
+        assert expected not in list(found.to_frame().terms)
+        assert found.best("aic").selected == expected
+
+
 def interacting(seed=0):
     frame = plain.with_factors(60, seed)
     return frame.assign(y=frame.y + 3 * frame.a * frame.b + frame.c * (frame.g == "u"))

@@ -130,7 +130,7 @@ def test_a_replicate_is_replayed(tmp_path):
 
 def test_a_study_prints_as_cells_by_procedures():
     study = run()
-    assert repr(study).splitlines()[2].split() == ["n", "snr", "ols", "bic"]
+    assert repr(study).splitlines()[4].split() == ["n", "snr", "ols", "bic"]
     table = study.table()
     assert list(table.index) == [(30, 0.5), (30, 2), (20, 0.5), (20, 2)]
     assert_allclose(table.stack(), study.to_frame().query("quantity == 'out_of_sample'").estimate)

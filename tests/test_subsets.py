@@ -161,7 +161,7 @@ def test_a_time_limit_returns_the_best_so_far():
 def test_kfold_uses_the_folds_of_assess():
     X, y = plain.data()
     assert mca.all_subsets(X, y, scores="kfold", seed=3).curve("kfold")[5] == pytest.approx(
-        mca.assess(X, y, seed=3)["kfold"].value
+        mca.assess(X, y, repeats=1, seed=3)["kfold"].value
     )
 
 

@@ -402,7 +402,7 @@ def test_subsets_are_ranked_overall(score):
     for label, row in ranked.iterrows():
         assert subsets.fit(label).selected == row.terms
     assert len(subsets.ranked(score, None)) == 64
-    (marked,) = (line for line in repr(subsets).splitlines()[3:] if score in line)
+    (marked,) = (line for line in repr(subsets).split("\n\n")[2].splitlines()[1:] if score in line)
     assert marked.endswith("  " + ", ".join(subsets.best(score).selected))
 
 

@@ -270,7 +270,7 @@ def test_all_procedures_have_the_same_rows_and_splits():
 
 def test_a_clear_difference_is_put_in_words():
     found = mca.compare(X, Y, {"none": mca.OLS([]), "all": mca.OLS()}, "r2", folds=4, seed=0)
-    assert "Higher is better. Better than none: all." in repr(found)
+    assert 'Higher is better. Better than "none": "all".' in repr(found)
 
 
 @pytest.mark.parametrize(

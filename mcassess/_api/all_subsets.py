@@ -118,7 +118,7 @@ def all_subsets(
         found = search.run(scorers, criteria)
 
     winners = Winners.of(design, space)
-    may_lack_winners = n_best is not None and scoring.by == "rss" and space.widest > 1
+    may_lack_winners = n_best is not None and scoring.by == "rss" and space.ranks_vary
     return Subsets(
         scores=columns,
         by=scoring.by,

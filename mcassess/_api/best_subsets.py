@@ -148,7 +148,7 @@ def best_subsets(
         _dataset=found.problem if is_stack else None,
         _criteria=criteria,
         _refit=winners.refit,
-        _search=winners.search if found.proven and space.widest > 1 else None,
+        _search=winners.search if found.proven and space.ranks_vary else None,
         _lists_all=True,
     )
 

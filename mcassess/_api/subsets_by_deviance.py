@@ -80,7 +80,7 @@ def subsets_by_deviance(
         order = ranked(sizes, measured[scoring.by])
         kept = order[places(sizes[order]) < n_best]
     winners = Winners.of(design, space)
-    may_lack_winners = searches and found.proven and scoring.by == "deviance" and space.widest > 1
+    may_lack_winners = searches and found.proven and scoring.by == "deviance" and space.ranks_vary
     return Subsets(
         scores=scoring.columns(criteria),
         by=scoring.by,

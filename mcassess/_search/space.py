@@ -102,6 +102,14 @@ class Space:
         """The most columns in one free term."""
         return int(self.free_widths.max(initial=1))
 
+    @property
+    def ranks_vary(self) -> bool:
+        """Whether a criterion may prefer a model to the best-fitting one of its size, for its lower rank.
+
+        A term may be wider than another; or add no rank, and be there only because an interaction needs it.
+        """
+        return self.widest > 1 or self.terms.hierarchical
+
     @cached_property
     def columns_by_term(self) -> np.ndarray:
         """(free terms, widest) columns, padded with -1."""
